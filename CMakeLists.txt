@@ -1,0 +1,85 @@
+cmake_minimum_required(VERSION 3.25)
+project(weft VERSION 0.1.0 DESCRIPTION "A deterministic InfiniBand fabric simulator" LANGUAGES CXX)
+
+option(WEFT_WERROR "Treat compiler warnings as errors" OFF)
+option(WEFT_SANITIZE "Build with ASan and UBSan" OFF)
+option(WEFT_PRECOMPILE "Precompile the standard library and Abseil headers" OFF)
+option(BUILD_TESTING "Build the tests" ON)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 16)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+find_package(absl REQUIRED)
+find_package(PkgConfig REQUIRED)
+
+find_program(WEFT_CCACHE ccache)
+if(WEFT_CCACHE AND NOT WEFT_PRECOMPILE)
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${WEFT_CCACHE})
+endif()
+include(CheckLinkerFlag)
+check_linker_flag(CXX -fuse-ld=mold WEFT_HAS_MOLD)
+if(WEFT_HAS_MOLD)
+  add_link_options(-fuse-ld=mold)
+endif()
+
+add_compile_options(
+  -Wall -Wextra -Wshadow -Wnon-virtual-dtor -Woverloaded-virtual -Wimplicit-fallthrough
+  -Wno-missing-field-initializers  # Designated initialisers leave fields at their defaults.
+  -ffp-contract=off                # Fused arithmetic would round differently between machines.
+  $<$<BOOL:${WEFT_WERROR}>:-Werror>)
+if(WEFT_SANITIZE)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_compile_definitions(_GLIBCXX_ASSERTIONS)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+
+if(WEFT_PRECOMPILE)
+  file(CONFIGURE OUTPUT precompiled.cc CONTENT "")
+  add_library(weft_precompiled OBJECT ${PROJECT_BINARY_DIR}/precompiled.cc)
+  target_precompile_headers(weft_precompiled PRIVATE
+    <algorithm> <chrono> <deque> <filesystem> <functional> <map> <memory> <optional> <set>
+    <sstream> <string> <variant> <vector> <absl/container/flat_hash_map.h>
+    <absl/container/flat_hash_set.h> <absl/functional/any_invocable.h> <absl/status/statusor.h>
+    <absl/strings/str_cat.h> <absl/strings/str_format.h> <absl/strings/str_join.h>
+    <absl/strings/str_split.h> <absl/types/span.h>)
+endif()
+
+# Sets `result` to the sources under the current folder, but for those in the subfolders ARGN.
+function(weft_sources result)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cc)
+  foreach(excluded IN LISTS ARGN)
+    list(FILTER sources EXCLUDE REGEX "^${excluded}")
+  endforeach()
+  set(${result} ${sources} PARENT_SCOPE)
+endfunction()
+
+# The current folder as the library weft::NAME.
+function(weft_library name)
+  cmake_parse_arguments(ARG "" "" "PUBLIC;PRIVATE;EXCEPT" ${ARGN})
+  weft_sources(sources ${ARG_EXCEPT})
+  add_library(weft_${name} STATIC ${sources})
+  add_library(weft::${name} ALIAS weft_${name})
+  target_include_directories(weft_${name} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
+  target_link_libraries(weft_${name} PUBLIC ${ARG_PUBLIC} PRIVATE ${ARG_PRIVATE})
+  if(WEFT_PRECOMPILE)
+    target_precompile_headers(weft_${name} REUSE_FROM weft_precompiled)
+  endif()
+endfunction()
+
+foreach(folder mad sim cm sm fabric hca_model traces scenarios cli)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
+    add_subdirectory(${folder})
+  endif()
+endforeach()
+
+if(BUILD_TESTING)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

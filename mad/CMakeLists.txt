@@ -1,0 +1,4 @@
+weft_library(mad
+  EXCEPT umad/
+  PUBLIC absl::any_invocable absl::flat_hash_map absl::flat_hash_set absl::function_ref absl::span
+         absl::status absl::statusor absl::str_format absl::strings)

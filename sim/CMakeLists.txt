@@ -1,0 +1,1 @@
+weft_library(sim PUBLIC absl::any_invocable absl::strings)
