@@ -1,0 +1,86 @@
+// Nodes and cables: what a fabric is made of, before anything runs on it.
+#pragma once
+
+#include <compare>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "mad/ids.h"
+#include "mad/wire/link_rate.h"
+#include "mad/wire/smp_attributes.h"
+
+namespace weft::fabric {
+
+struct PortRef {
+  NodeId node;
+  PortNumber port = 0;
+
+  friend std::strong_ordering operator<=>(const PortRef&, const PortRef&) = default;
+};
+
+struct PortSpec {
+  Guid guid;  // Of an adapter's port, or a switch's port 0.
+  Lid lid;    // What it held when the fabric was dumped, or 0.
+  uint8_t lmc = 0;
+  std::optional<PortRef> peer;
+  mad::LinkRate rate;  // Of the cable.
+};
+
+struct NodeSpec {
+  bool is_switch() const { return type == mad::NodeType::kSwitch; }
+  PortNumber port_count() const { return static_cast<PortNumber>(ports.size() - 1); }
+
+  mad::NodeType type = mad::NodeType::kCa;
+  Guid guid;
+  Guid system_image_guid;
+  uint32_t vendor_id = 0;
+  uint16_t device_id = 0;
+  std::string description;
+  std::vector<PortSpec> ports;  // By number; entry 0 is used by switches only.
+};
+
+class Topology {
+ public:
+  // Its ports must have no peers yet.
+  NodeId Add(NodeSpec node);
+  // Both ports must exist and be free.
+  void Connect(PortRef a, PortRef b, mad::LinkRate rate = {});
+
+  // A NodeId is an index into this.
+  const std::vector<NodeSpec>& nodes() const { return nodes_; }
+  const NodeSpec& node(NodeId id) const { return nodes_[id.value()]; }
+  const PortSpec& port(PortRef ref) const { return node(ref.node).ports[ref.port]; }
+
+  void SetLid(PortRef ref, Lid lid, uint8_t lmc);
+
+  // Where the SM or a command runs by default.
+  std::optional<PortRef> FirstCabledHostPort() const;
+  // A switch's port 0, or an adapter's first cabled port (port 1 if it has none).
+  PortRef DefaultPort(NodeId id) const;
+
+ private:
+  std::vector<NodeSpec> nodes_;
+};
+
+// How users name nodes: by description where that is unique, and always by GUID.
+class NodeNames {
+ public:
+  explicit NodeNames(const Topology& topology);
+
+  // By NodeId: the description if it is unique, or else the GUID in hex. Not quoted or escaped.
+  const std::vector<std::string>& all() const { return names_; }
+  const std::string& operator[](NodeId id) const { return names_[id.value()]; }
+
+  // Takes a description, a node GUID or a port GUID. The error suggests the nearest name, or the
+  // GUIDs of the nodes that share the description.
+  absl::StatusOr<NodeId> Find(absl::string_view name) const;
+
+ private:
+  std::vector<std::string> names_;
+};
+
+}  // namespace weft::fabric
