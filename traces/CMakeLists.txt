@@ -1,0 +1,1 @@
+weft_library(traces PUBLIC weft::mad)

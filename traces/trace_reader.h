@@ -1,0 +1,35 @@
+// Reads a trace file one event at a time. Any bytes may be given to it.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "mad/events.h"
+#include "traces/trace.h"
+
+namespace weft::traces {
+
+// The string_views in its events live as long as the reader.
+class TraceReader {
+ public:
+  // Refuses a file that is no trace, or of a newer format, with INVALID_ARGUMENT.
+  static absl::StatusOr<std::unique_ptr<TraceReader>> Open(const std::string& path);
+
+  virtual ~TraceReader() = default;
+
+  virtual const TraceHeader& header() const = 0;
+
+  // The next event, or nothing after the last. If the file is cut short or damaged, the events
+  // before that place come first, and then DATA_LOSS.
+  virtual absl::StatusOr<std::optional<mad::Event>> Next() = 0;
+
+  // The closing record, once Next has returned nothing.
+  virtual const std::optional<TraceEnd>& end() const = 0;
+
+  // Gives `sink` all the events that are left. Fails as Next does.
+  absl::Status Replay(mad::EventSink& sink);
+};
+
+}  // namespace weft::traces
