@@ -1,0 +1,51 @@
+// The Subnet Administrator: answers the SA class on the SM's port from what the SM knows, and
+// keeps the multicast groups and the subscriptions to notices.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+
+#include "absl/status/statusor.h"
+#include "mad/env.h"
+#include "mad/ids.h"
+#include "mad/transport.h"
+#include "mad/wire/common_attributes.h"
+
+namespace weft::sm {
+
+class Subnet;
+
+// It answers BUSY unless the SM is master and has given it a subnet. It never calls the SM.
+class SubnetAdministrator {
+ public:
+  // Registers for the SA's methods. `env` and `transport` must outlive the result.
+  static absl::StatusOr<std::unique_ptr<SubnetAdministrator>> Create(mad::Env& env,
+                                                                     mad::Transport& transport);
+  virtual ~SubnetAdministrator() = default;
+
+  // Mastership begins with the well-known groups, and no members or subscriptions; its end forgets
+  // them all. Saying the same twice changes nothing.
+  virtual void SetMaster(bool is_master) = 0;
+
+  // What to answer from, or null. It must live until the next call or Stop. The SM may change it
+  // meanwhile, since the SA keeps no pointer into it between calls.
+  virtual void SetSubnet(const Subnet* subnet) = 0;
+
+  // An end port has joined or left the subnet: call these after SetSubnet shows it. Subscribers get
+  // trap 64 or 65, and a port that has left loses its memberships and subscriptions.
+  virtual void OnPortJoined(const Gid& gid) = 0;
+  virtual void OnPortLeft(const Gid& gid) = 0;
+
+  // Reports a device's trap to those who subscribe to it and may see its issuer. The issuer's GID
+  // is filled in here, from its LID.
+  virtual void Report(const mad::Notice& notice) = 0;
+
+  // Ends all transfers and reports, lets go of the subnet and gives up the registration. Nothing is
+  // sent afterwards, and every other call does nothing.
+  virtual void Stop() = 0;
+
+  // Transfers and reports that have not ended.
+  virtual size_t outstanding() const = 0;
+};
+
+}  // namespace weft::sm
