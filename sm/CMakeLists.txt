@@ -1,0 +1,1 @@
+weft_library(sm PUBLIC weft::mad absl::inlined_vector)

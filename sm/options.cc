@@ -1,0 +1,35 @@
+#include "sm/options.h"
+
+#include "absl/strings/str_format.h"
+#include "mad/support/status_macros.h"
+#include "sm/routing/engine.h"
+
+namespace weft::sm {
+namespace {
+
+absl::Status CheckRange(absl::string_view name, int value, int least, int most) {
+  if (value >= least && value <= most) return absl::OkStatus();
+  return absl::InvalidArgumentError(
+      absl::StrFormat("%s must be from %d to %d, not %d", name, least, most, value));
+}
+
+absl::Status CheckPositive(absl::string_view name, Duration value) {
+  if (value > Duration::zero()) return absl::OkStatus();
+  return absl::InvalidArgumentError(absl::StrFormat("%s must be longer than 0s", name));
+}
+
+}  // namespace
+
+absl::Status Options::Validate() const {
+  WEFT_RETURN_IF_ERROR(CheckRange("priority", priority, 0, 15));
+  WEFT_RETURN_IF_ERROR(CheckRange("window", window, 1, 1024));
+  WEFT_RETURN_IF_ERROR(CheckRange("the subnet timeout", subnet_timeout, 0, 31));
+  WEFT_RETURN_IF_ERROR(CheckRange("the number of SMP retries", smp_retry.retries, 0, 100));
+  WEFT_RETURN_IF_ERROR(CheckRange("the poll limit", poll_limit, 1, 100));
+  WEFT_RETURN_IF_ERROR(CheckPositive("the sweep interval", sweep_interval));
+  WEFT_RETURN_IF_ERROR(CheckPositive("the SMP timeout", smp_retry.timeout));
+  WEFT_RETURN_IF_ERROR(CheckPositive("the poll interval", poll_interval));
+  return routing::MakeEngine(routing).status();
+}
+
+}  // namespace weft::sm

@@ -1,0 +1,132 @@
+#include "sm/routing/minhop.h"
+
+#include <algorithm>
+#include <array>
+#include <limits>
+#include <utility>
+
+#include "mad/wire/smp_attributes.h"
+
+namespace weft::sm::routing {
+namespace {
+
+constexpr uint16_t kUnreachable = std::numeric_limits<uint16_t>::max();
+
+// The hops between every two switches.
+class HopMatrix {
+ public:
+  explicit HopMatrix(const Graph& graph)
+      : size_(graph.switches.size()), hops_(size_ * size_, kUnreachable) {
+    std::vector<SwitchIndex> queue;
+    for (SwitchIndex source = 0; source < size_; ++source) {
+      uint16_t* hops = &hops_[source * size_];
+      hops[source] = 0;
+      queue.assign(1, source);
+      for (size_t next = 0; next < queue.size() && queue.size() < size_; ++next) {
+        const SwitchIndex from = queue[next];
+        for (const Link& link : graph.switches[from].links) {
+          if (hops[link.peer] != kUnreachable) continue;
+          hops[link.peer] = static_cast<uint16_t>(hops[from] + 1);
+          queue.push_back(link.peer);
+        }
+      }
+    }
+  }
+
+  uint16_t Between(SwitchIndex from, SwitchIndex to) const { return hops_[from * size_ + to]; }
+
+ private:
+  size_t size_;
+  std::vector<uint16_t> hops_;
+};
+
+// Makes one switch's table.
+class TableBuilder {
+ public:
+  TableBuilder(const Graph& graph, const HopMatrix& hops, SwitchIndex self)
+      : graph_(graph), hops_(hops), self_(self), table_(graph.top_lid.value() + 1, mad::kNoRoute) {}
+
+  std::vector<PortNumber> Build() && {
+    for (const Destination& own : graph_.switches[self_].destinations) {
+      table_[own.lid.value()] = own.port;
+    }
+    if (!graph_.switches[self_].previous_table.empty()) {
+      // A fresh table shows what each port's fair share is.
+      ForEachTarget(&TableBuilder::Spread);
+      fair_load_ = std::exchange(load_, {});
+      ForEachTarget(&TableBuilder::KeepPrevious);
+    }
+    ForEachTarget(&TableBuilder::Spread);
+    return std::move(table_);
+  }
+
+ private:
+  // Calls `visit` for each other switch in reach, with `ports_` as the ports that lead nearer it.
+  void ForEachTarget(void (TableBuilder::*visit)(const Switch&)) {
+    for (SwitchIndex target = 0; target < graph_.switches.size(); ++target) {
+      const uint16_t distance = hops_.Between(self_, target);
+      ports_.clear();
+      for (const Link& link : graph_.switches[self_].links) {
+        if (hops_.Between(link.peer, target) < distance) ports_.push_back(link.port);
+      }
+      if (!ports_.empty()) (this->*visit)(graph_.switches[target]);
+    }
+  }
+
+  // Gives each LID that has no route the least loaded port.
+  void Spread(const Switch& target) {
+    size_t cursor = ports_.size();
+    uint32_t least = 0;
+    for (const Destination& destination : target.destinations) {
+      if (table_[destination.lid.value()] != mad::kNoRoute) continue;
+      // Loads only grow, so the search goes on from the last choice until `least` is used up.
+      while (cursor < ports_.size() && load_[ports_[cursor]] != least) ++cursor;
+      if (cursor == ports_.size()) {
+        const auto lighter = [&](PortNumber a, PortNumber b) { return load_[a] < load_[b]; };
+        cursor = std::min_element(ports_.begin(), ports_.end(), lighter) - ports_.begin();
+        least = load_[ports_[cursor]];
+      }
+      Assign(destination, ports_[cursor]);
+    }
+  }
+
+  // Leaves each LID with its previous route, or none. Without the limit on load, a cable that
+  // comes back would never be used again.
+  void KeepPrevious(const Switch& target) {
+    const absl::Span<const PortNumber> previous = graph_.switches[self_].previous_table;
+    for (const Destination& destination : target.destinations) {
+      const uint16_t lid = destination.lid.value();
+      const PortNumber port = lid < previous.size() ? previous[lid] : mad::kNoRoute;
+      table_[lid] = mad::kNoRoute;
+      if (!std::binary_search(ports_.begin(), ports_.end(), port)) continue;
+      if (destination.port == 0 || load_[port] <= fair_load_[port]) Assign(destination, port);
+    }
+  }
+
+  void Assign(const Destination& destination, PortNumber port) {
+    table_[destination.lid.value()] = port;
+    if (destination.port != 0) ++load_[port];  // A switch's own LID draws next to no traffic.
+  }
+
+  const Graph& graph_;
+  const HopMatrix& hops_;
+  const SwitchIndex self_;
+  std::vector<PortNumber> table_;
+  std::vector<PortNumber> ports_;
+  std::array<uint32_t, 256> load_{};  // By port: the hosts' LIDs that go through it.
+  std::array<uint32_t, 256> fair_load_{};
+};
+
+}  // namespace
+
+absl::StatusOr<Routes> MinHop::Route(const Graph& graph) const {
+  const HopMatrix hops(graph);
+  Routes routes{.engine = std::string(kName)};
+  routes.tables.reserve(graph.switches.size());
+  for (SwitchIndex index = 0; index < graph.switches.size(); ++index) {
+    routes.tables.push_back(TableBuilder(graph, hops, index).Build());
+  }
+  return routes;
+}
+
+}  // namespace weft::sm::routing

@@ -1,0 +1,90 @@
+#include "sm/subnet.h"
+
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "mad/support/check.h"
+#include "mad/support/text.h"
+
+namespace weft::sm {
+
+std::string FormatPath(const DirectedPath& path) {
+  std::string text = "0";
+  for (const int port : path) absl::StrAppend(&text, ",", port);
+  return text;
+}
+
+std::vector<PortRef> Subnet::EndPorts() const {
+  std::vector<PortRef> end_ports;
+  for (NodeIndex index = 0; index < nodes_.size(); ++index) {
+    const Node& owner = nodes_[index];
+    const PortNumber last = owner.is_switch() ? 0 : owner.port_count();
+    for (PortNumber number = 0; number <= last; ++number) {
+      if (owner.ports[number].known) end_ports.push_back({index, number});
+    }
+  }
+  return end_ports;
+}
+
+std::optional<NodeIndex> Subnet::FindNode(Guid node_guid) const {
+  const auto found = nodes_by_guid_.find(node_guid);
+  if (found == nodes_by_guid_.end()) return std::nullopt;
+  return found->second;
+}
+
+std::optional<PortRef> Subnet::FindPort(Guid port_guid) const {
+  const auto found = ports_by_guid_.find(port_guid);
+  if (found == ports_by_guid_.end()) return std::nullopt;
+  return found->second;
+}
+
+std::optional<PortRef> Subnet::FindLid(Lid lid) const {
+  return lid.value() < ports_by_lid_.size() ? ports_by_lid_[lid.value()] : std::nullopt;
+}
+
+Lid Subnet::top_lid() const {
+  return Lid(ports_by_lid_.empty() ? 0 : static_cast<uint16_t>(ports_by_lid_.size() - 1));
+}
+
+std::string Subnet::Describe(PortRef ref) const {
+  const Node& owner = node(ref.node);
+  return absl::StrFormat("%s (%s) port %d at path %s", Quoted(owner.description),
+                         FormatGuid(owner.guid()), ref.port, FormatPath(port(EndPortOf(ref)).path));
+}
+
+NodeIndex Subnet::AddNode(const mad::NodeInfo& info) {
+  const auto index = static_cast<NodeIndex>(nodes_.size());
+  if (index == 0) local_port_ = info.Get(mad::kNodeInfo.local_port_num);
+  Node& added = nodes_.emplace_back();
+  added.info = info;
+  added.ports.resize(info.Get(mad::kNodeInfo.num_ports) + 1);
+  const bool is_new = nodes_by_guid_.emplace(added.guid(), index).second;
+  WEFT_CHECK(is_new, "a node is added once");
+  return index;
+}
+
+void Subnet::AddEndPort(PortRef ref, Guid guid, DirectedPath path) {
+  const bool is_new = ports_by_guid_.emplace(guid, ref).second;
+  WEFT_CHECK(is_new, "a port is added once");
+  port(ref).guid = guid;
+  port(ref).path = std::move(path);
+}
+
+void Subnet::Link(PortRef a, PortRef b) {
+  port(a).peer = b;
+  port(b).peer = a;
+}
+
+void Subnet::Unlink(PortRef ref) {
+  if (const auto peer = std::exchange(port(ref).peer, std::nullopt)) port(*peer).peer.reset();
+}
+
+void Subnet::AssignLid(PortRef ref, Lid lid) {
+  WEFT_CHECK(IsUnicast(lid) && !FindLid(lid), "an assigned LID is unicast and free");
+  if (lid.value() >= ports_by_lid_.size()) ports_by_lid_.resize(lid.value() + 1);
+  ports_by_lid_[lid.value()] = ref;
+  port(ref).lid = lid;
+}
+
+}  // namespace weft::sm

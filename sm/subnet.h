@@ -1,0 +1,122 @@
+// The SM's picture of the subnet: what one sweep found, and what the SM has since written to it.
+// All of it came from the wire, so an attribute may hold any value; only the indices and
+// references that this class hands out are known to be in range.
+#pragma once
+
+#include <compare>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/inlined_vector.h"
+#include "mad/ids.h"
+#include "mad/wire/smp_attributes.h"
+
+namespace weft::sm {
+
+// An index into Subnet::nodes(). It means nothing in another picture: remember GUIDs instead.
+using NodeIndex = uint32_t;
+
+// The ports that an SMP leaves through, from the SM's own onwards.
+using DirectedPath = absl::InlinedVector<PortNumber, 8>;
+
+// As smpquery -D takes it: "0,1,5".
+std::string FormatPath(const DirectedPath& path);
+
+struct PortRef {
+  NodeIndex node = 0;
+  PortNumber port = 0;
+
+  friend std::strong_ordering operator<=>(const PortRef&, const PortRef&) = default;
+};
+
+// An end port is one that holds a LID: a switch's port 0, or any port of another node.
+struct Port {
+  mad::PortState state() const { return info.Get(mad::kPortInfo.port_state); }
+
+  bool known = false;  // Whether `info` was read.
+  mad::PortInfo info;  // As last read or confirmed; its state may lag the port's by one SMP.
+  std::optional<PortRef> peer;  // Both ends of a link are known.
+
+  // Of an end port that was reached; otherwise zero or empty.
+  Guid guid;
+  Lid lid;  // As assigned; `info` shows it once the port has taken it.
+  DirectedPath path;
+};
+
+struct Node {
+  bool is_switch() const { return info.Get(mad::kNodeInfo.node_type) == mad::NodeType::kSwitch; }
+  Guid guid() const { return info.Get(mad::kNodeInfo.node_guid); }
+  PortNumber port_count() const { return static_cast<PortNumber>(ports.size() - 1); }
+
+  // The port that a switch sends `lid` to, or mad::kNoRoute.
+  PortNumber Route(Lid lid) const {
+    return lid.value() < forwarding_table.size() ? forwarding_table[lid.value()] : mad::kNoRoute;
+  }
+
+  mad::NodeInfo info;       // As read through the first port that was reached.
+  std::string description;  // Raw bytes, up to the first zero.
+  std::vector<Port> ports;  // By number; entry 0 is used by switches only.
+
+  // Of a switch.
+  mad::SwitchInfo switch_info;
+  std::vector<PortNumber> forwarding_table;  // By LID, as written.
+  std::vector<uint32_t> unconfirmed_blocks;  // Those of its 64-LID blocks that may not be there.
+};
+
+class Subnet {
+ public:
+  // In the order of discovery; the first is the SM's own.
+  const std::vector<Node>& nodes() const { return nodes_; }
+  const Node& node(NodeIndex index) const { return nodes_[index]; }
+  Node& node(NodeIndex index) { return nodes_[index]; }
+  const Port& port(PortRef ref) const { return nodes_[ref.node].ports[ref.port]; }
+  Port& port(PortRef ref) { return nodes_[ref.node].ports[ref.port]; }
+
+  // The end port that the SM runs on. There must be a node.
+  PortRef sm_port() const { return EndPortOf({0, local_port_}); }
+  Lid sm_lid() const { return port(sm_port()).lid; }
+  uint64_t gid_prefix() const { return gid_prefix_; }
+
+  // Port 0 for any port of a switch; otherwise `ref` itself.
+  PortRef EndPortOf(PortRef ref) const {
+    return node(ref.node).is_switch() ? PortRef{ref.node, 0} : ref;
+  }
+  // The known ones, in the order of nodes().
+  std::vector<PortRef> EndPorts() const;
+
+  std::optional<NodeIndex> FindNode(Guid node_guid) const;
+  // These two find end ports.
+  std::optional<PortRef> FindPort(Guid port_guid) const;
+  std::optional<PortRef> FindLid(Lid lid) const;
+  // The highest LID that is assigned.
+  Lid top_lid() const;
+
+  // For the log: `"leaf3" (0x0002c90300000004) port 5 at path 0,1,7`.
+  std::string Describe(PortRef ref) const;
+
+  // The rest is for the SM, which builds the picture.
+
+  void set_gid_prefix(uint64_t prefix) { gid_prefix_ = prefix; }
+  // The node's GUID must be new, and its port count at most 254.
+  NodeIndex AddNode(const mad::NodeInfo& info);
+  // `guid` must be new.
+  void AddEndPort(PortRef ref, Guid guid, DirectedPath path);
+  void Link(PortRef a, PortRef b);
+  // Does nothing if the port has no peer.
+  void Unlink(PortRef ref);
+  // `lid` must be a unicast LID that is free.
+  void AssignLid(PortRef ref, Lid lid);
+
+ private:
+  std::vector<Node> nodes_;
+  PortNumber local_port_ = 0;
+  uint64_t gid_prefix_ = kDefaultGidPrefix;
+  absl::flat_hash_map<Guid, NodeIndex> nodes_by_guid_;
+  absl::flat_hash_map<Guid, PortRef> ports_by_guid_;
+  std::vector<std::optional<PortRef>> ports_by_lid_;
+};
+
+}  // namespace weft::sm
