@@ -1,0 +1,115 @@
+// A running fabric: switches and adapters with their SMAs, the cables between them, and the faults
+// that a scenario sets. It is also where a run's events are stamped and handed to the sinks.
+//
+// Every NodeId and PortRef that is passed in must exist in the topology.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "fabric/fault.h"
+#include "fabric/parameters.h"
+#include "fabric/port.h"
+#include "fabric/recorder.h"
+#include "fabric/software.h"
+#include "fabric/topology/topology.h"
+#include "mad/address.h"
+#include "mad/events.h"
+#include "mad/support/handle.h"
+#include "mad/transport.h"
+#include "sim/event_queue.h"
+
+namespace weft::fabric {
+
+class ForwardingTables;
+
+class Fabric {
+ public:
+  // All nodes start powered. Cabled ports are in Init and hold the topology's LIDs; forwarding
+  // tables are empty. `queue` must outlive the Fabric, which leaves no step behind in it.
+  Fabric(sim::EventQueue& queue, Topology topology, uint64_t seed,
+         const Parameters& parameters = {});
+  ~Fabric();
+
+  sim::EventQueue& queue() const { return recorder_.queue(); }
+  uint64_t seed() const { return seed_; }
+  const Parameters& parameters() const { return parameters_; }
+  // As it was built; see Snapshot.
+  const Topology& topology() const { return topology_; }
+
+  // Events. `sink` must live as long as anything emits.
+
+  void AddSink(mad::EventSink& sink) { recorder_.AddSink(sink); }
+  template <typename Body>
+  mad::EventId Emit(NodeId node, Body&& body) {
+    return recorder_.Emit(node, std::forward<Body>(body));
+  }
+
+  // Actions. Each takes effect at once, and does nothing if it is in effect already.
+
+  // Pulls the cable at `port`, which must have one. It stays out across reboots, until LinkUp is
+  // called for either end.
+  void LinkDown(PortRef port);
+  void LinkUp(PortRef port);
+
+  // The node loses all its state. To reboot one: PowerOff, destroy its software, PowerOn, and
+  // attach new software.
+  void PowerOff(NodeId node);
+  void PowerOn(NodeId node);
+
+  // Its SMA answers nothing and sends no traps, and a switch passes on no directed SMPs.
+  void Mute(NodeId node);
+
+  FaultId AddFault(Fault fault);
+  // Also after Heal.
+  uint64_t times_fired(FaultId fault) const;
+  // Removes all MAD faults and unmutes all nodes. MADs that are being delayed still arrive.
+  void Heal();
+
+  // Forgets the traps that wait to be repressed and raises no more, so that the queue can drain.
+  void QuietTraps();
+
+  // Sends `mad` as it is from an end port: an adapter's, or a switch's port 0. INVALID_ARGUMENT
+  // for a directed route that cannot start there, FAILED_PRECONDITION if the node is off; neither
+  // is recorded. Nothing is delivered inside this call.
+  absl::Status Transmit(PortRef from, const mad::Mad& mad, const mad::Address& to);
+
+  // For a node's software.
+
+  // A node has at most one at a time, and needs none to answer SMPs.
+  Handle Attach(NodeId node, Software& software);
+  // Raises trap 144 if it changes the end port's capability mask.
+  void SetIsSm(PortRef port, bool is_sm);
+
+  // The true state.
+
+  const Port& port(PortRef ref) const;
+  // Of an end port.
+  mad::PortStatus StatusOf(PortRef ref) const;
+  bool powered(NodeId node) const;
+  bool muted(NodeId node) const;
+  // 0 until its first reboot.
+  uint32_t boot_count(NodeId node) const;
+  const ForwardingTables& forwarding_tables() const;
+  // The same nodes under the same IDs, with the LIDs that they hold and the cables that are up.
+  Topology Snapshot() const;
+
+  // Changes whenever a port's state, LID, SM LID, P_Keys or IsSM, a forwarding table, a link, or a
+  // node's power or muting does.
+  uint64_t revision() const;
+  // On cables, in SMAs' queues, or held by a delay.
+  size_t mads_in_flight() const;
+
+ private:
+  struct Parts;
+
+  const Topology topology_;
+  const uint64_t seed_;
+  const Parameters parameters_;
+  Recorder recorder_;
+  std::unique_ptr<Parts> parts_;
+};
+
+}  // namespace weft::fabric

@@ -1,0 +1,31 @@
+// Something that goes wrong with MADs as they are sent.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "mad/events.h"
+#include "mad/match.h"
+#include "mad/support/strong_int.h"
+#include "mad/support/time.h"
+
+namespace weft::fabric {
+
+using FaultId = StrongInt<struct FaultIdTag, uint32_t, Radix::kDecimal>;
+
+struct Fault {
+  using Kind = mad::MadFaulted::Kind;
+  static constexpr uint32_t kCertain = 1'000'000;
+
+  Kind kind = Kind::kDropped;
+  mad::Match match;                   // Sees each MAD as it was sent, before any rewrite.
+  uint64_t skip = 0;                  // Matches to let pass first.
+  std::optional<uint64_t> count = 1;  // How often it fires; nothing means without end.
+  // The chance that a match fires it, drawn from a stream of the run's seed that is its own.
+  uint32_t chance_per_million = kCertain;
+  Duration delay{};                       // For kDelayed.
+  std::vector<mad::FieldValue> rewrites;  // For kRewritten.
+};
+
+}  // namespace weft::fabric

@@ -1,0 +1,65 @@
+// The true state of one port.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "absl/types/span.h"
+#include "fabric/topology/topology.h"
+#include "mad/ids.h"
+#include "mad/support/time.h"
+#include "mad/wire/smp_attributes.h"
+
+namespace weft::fabric {
+
+inline constexpr size_t kPKeysPerPort = 64;
+inline constexpr size_t kGuidsPerPort = 8;
+inline constexpr uint8_t kVlArbitrationEntries = 8;
+
+// The tables that most ports never have written.
+struct PortTables {
+  std::array<PKey, kPKeysPerPort> p_keys{kDefaultPKey};
+  std::array<Guid, kGuidsPerPort>
+      alias_guids{};  // Entry 0 stands for the port's own; it is unused.
+  // Low priority, then high; a VL and a weight for each entry.
+  std::array<std::array<uint8_t, size_t{2} * kVlArbitrationEntries>, 2> vl_arbitration{};
+  std::vector<mad::SlToVlTable> sl_to_vl;  // By input port, as far as they have been written.
+};
+
+// Addresses, keys and capabilities belong to end ports: an adapter's, and a switch's port 0.
+struct Port {
+  mad::PortState state() const { return info.Get(mad::kPortInfo.port_state); }
+  Lid lid() const { return info.Get(mad::kPortInfo.lid); }
+  uint8_t lmc() const { return info.Get(mad::kPortInfo.lmc); }
+  Lid sm_lid() const { return info.Get(mad::kPortInfo.master_sm_lid); }
+  bool is_sm() const { return (info.Get(mad::kPortInfo.capability_mask) & mad::kIsSm) != 0; }
+  // Whether its cable carries packets now. Port 0 has none.
+  bool link_up() const { return peer && state() != mad::PortState::kDown; }
+
+  // Zero for an entry that is not in use.
+  Gid gid(size_t index = 0) const;
+  absl::Span<const PKey> p_keys() const { return tables().p_keys; }
+
+  // Whether `destination` is one of its 2^LMC LIDs.
+  bool Holds(Lid destination) const {
+    return IsUnicast(lid()) && destination.value() >> lmc() == lid().value() >> lmc();
+  }
+
+  const PortTables& tables() const;
+  PortTables& mutable_tables();
+
+  mad::PortInfo info;
+  Guid guid;
+  std::optional<PortRef> peer;
+  bool unplugged = false;   // By LinkDown.
+  uint32_t link_epoch = 0;  // Changes when the link falls, which loses the packets on it.
+  uint32_t picoseconds_per_byte = 0;
+  Time transmitter_free;
+  Time m_key_lease_end = Time::max();
+  std::unique_ptr<PortTables> written_tables;  // Null while all hold their defaults.
+};
+
+}  // namespace weft::fabric

@@ -1,0 +1,62 @@
+// The operating system of one simulated node: what its CM and SM are given in place of hardware.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+
+#include "fabric/fabric.h"
+#include "mad/env.h"
+#include "mad/ids.h"
+#include "mad/transport.h"
+#include "mad/verbs.h"
+
+namespace weft::hca_model {
+
+// QPNs count up from 0x40.
+enum class QpnReuse : uint8_t {
+  kNever,      // No number is handed out twice, nor one that a caller has chosen before.
+  kImmediate,  // The lowest number that no live QP has.
+};
+
+// What the software on a node has not let go of.
+struct Resources {
+  size_t timers = 0;
+  size_t qps = 0;
+  size_t channels = 0;
+  size_t pending_sends = 0;
+
+  friend bool operator==(const Resources&, const Resources&) = default;
+};
+
+// Lasts for one boot of an adapter or a switch, which has one Host at a time. The Fabric must
+// outlive it, and it must outlive all that it hands out. None of its callbacks may destroy it.
+class Host {
+ public:
+  Host(fabric::Fabric& fabric, NodeId node);
+  ~Host();
+
+  NodeId node() const;
+  mad::Env& env();
+  // `port` is one of an adapter's, or 0 on a switch.
+  mad::Transport& transport(PortNumber port);
+  mad::Verbs& verbs();
+
+  void set_qpn_reuse(QpnReuse reuse);
+
+  // Holds back MADs, timeouts, port changes and timers, as stopping a process does. The SMA still
+  // answers, and calls into the Host still work. What is cancelled meanwhile is never delivered.
+  void Pause();
+  // Delivers what was held, in order, before it returns.
+  void Resume();
+  bool paused() const;
+
+  Resources resources() const;
+
+ private:
+  class Kernel;
+
+  std::unique_ptr<Kernel> kernel_;
+};
+
+}  // namespace weft::hca_model
