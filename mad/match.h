@@ -13,6 +13,9 @@
 
 namespace weft::mad {
 
+// hex:0a0b, or any text if it was `quoted`.
+absl::StatusOr<std::vector<uint8_t>> ParseBytes(absl::string_view text, bool quoted);
+
 // A field and a value for it.
 struct FieldValue {
   // Numbers are decimal or 0x hex, GIDs are IPv6 text, and bytes are hex:0a0b, or any text if it

@@ -13,6 +13,8 @@
 
 namespace weft::mad {
 
+struct AttributeEntry;
+
 // A kind of MAD as people name it: "REQ", "SubnSet.PortInfo", "*.Notice" or "SubnGet.*".
 class MadType {
  public:
@@ -24,23 +26,28 @@ class MadType {
   static MadType Of(const Mad& mad);
 
   std::string name() const;
+  bool is_any() const { return !method_ && !attribute_; }
   bool Includes(const Mad& mad) const;
 
   // A blank MAD of this type, LID-routed if an SMP; nothing if the type has a wildcard.
   std::optional<Mad> Blank() const;
 
-  // The attribute's own fields, then those of the class's headers and the common header. Offsets
-  // count from the start of the MAD. A type that spans classes has only the common header.
+  // The attribute's own fields, then those of the common header and the class's headers. Offsets
+  // count from the start of the MAD.
   const std::vector<FieldSpec>& fields() const;
 
-  // One of fields(), or "byte.N". Underscores in `name` are optional, so that "pkey" finds "p_key".
+  // One of fields(), or "byte.N". Underscores and a header's prefix are optional: "pkey" finds
+  // "p_key", and "hop_count" finds "smp.hop_count".
   absl::StatusOr<FieldSpec> FindField(absl::string_view name) const;
+
+  // The names of the few fields that tell one MAD of this type from the next.
+  absl::Span<const absl::string_view> key_fields() const;
 
  private:
   std::optional<MgmtClass> class_;  // kSubnLidRouted stands for both kinds of SMP.
   std::optional<Method> method_;
   std::optional<AttributeId> attribute_;
-  std::string attribute_name_;  // For "*.Notice", which several classes have.
+  const AttributeEntry* entry_ = nullptr;  // If the attribute has a name.
 };
 
 }  // namespace weft::mad

@@ -41,6 +41,8 @@ struct FieldSpec {
   uint16_t bit_offset;
   uint16_t bit_width;
   Notation notation;
+  // In the catalog: the offset counts from the payload, which each class keeps in another place.
+  bool floats;
   uint64_t component;
 };
 
@@ -74,8 +76,12 @@ struct Field : FieldSpec {
   using Value = typename FieldTraits<T>::Value;
 
   constexpr Field(const char* field_name, Byte start, Bits width, uint64_t component_bits = 0)
-      : FieldSpec{field_name, static_cast<uint16_t>(start.bit_offset),
-                  static_cast<uint16_t>(width.count), FieldTraits<T>::kNotation, component_bits} {}
+      : FieldSpec{field_name,
+                  static_cast<uint16_t>(start.bit_offset),
+                  static_cast<uint16_t>(width.count),
+                  FieldTraits<T>::kNotation,
+                  false,
+                  component_bits} {}
 };
 
 // Every field of `table`, a struct that holds nothing else, in the order of declaration.

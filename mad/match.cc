@@ -1,0 +1,196 @@
+#include "mad/match.h"
+
+#include <algorithm>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/escaping.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/strip.h"
+#include "mad/support/status_macros.h"
+#include "mad/support/text.h"
+
+namespace weft::mad {
+namespace {
+
+bool IsNumber(const FieldSpec& field) {
+  return field.notation == Notation::kDecimal || field.notation == Notation::kHex;
+}
+
+unsigned BitOffsetIn(const Mad& mad, const FieldSpec& field) {
+  return field.bit_offset + (field.floats ? mad.payload_offset() * 8 : 0);
+}
+
+bool IsRmppControl(const Mad& mad) {
+  return mad.is_rmpp() && mad.Get(kRmpp.type) != RmppType::kData;
+}
+
+void AppendField(const FieldValue& value, std::string& text) {
+  absl::StrAppend(&text, " ", value.field.name, "=", value.text());
+}
+
+void AppendIfSet(const FieldSpec& field, const Mad& mad, std::string& text) {
+  if (const FieldValue value = FieldValue::Read(field, mad); !value.is_zero()) {
+    AppendField(value, text);
+  }
+}
+
+// What the type's name already says, and views that would repeat another field's bytes.
+bool IsImplied(const FieldSpec& field, const Mad& mad) {
+  const absl::string_view name = field.name;
+  if (name == kHeader.base_version.name) return mad.Get(kHeader.base_version) == UMAD_BASE_VERSION;
+  if (name == kHeader.class_version.name) {
+    return mad.Get(kHeader.class_version) == ClassVersion(mad.mgmt_class());
+  }
+  if (name == kHeader.mgmt_class.name) return mad.mgmt_class() != MgmtClass::kSubnDirected;
+  if (name == kHeader.class_specific.name) return mad.is_smp();
+  if (name == kRmpp.new_window_last.name) return mad.Get(kRmpp.type) != RmppType::kAck;
+  if (name == kRmpp.payload_length.name) return mad.Get(kRmpp.type) == RmppType::kAck;
+  return name == kHeader.method.name || name == kHeader.attribute_id.name;
+}
+
+void AppendBrief(const MadType& type, const Mad& mad, std::string& text) {
+  if (IsRmppControl(mad)) {
+    for (const FieldSpec& field : std::initializer_list<FieldSpec>{
+             kRmpp.type, kRmpp.status, kRmpp.segment_number, kRmpp.new_window_last}) {
+      AppendIfSet(field, mad, text);
+    }
+    return;
+  }
+  // A later segment starts in the middle of some record.
+  const bool starts_attribute = !mad.is_rmpp() || mad.Get(kRmpp.first);
+  if (!starts_attribute) AppendIfSet(kRmpp.segment_number, mad, text);
+  const auto keys = type.key_fields();
+  for (const FieldSpec& field : type.fields()) {
+    if (starts_attribute && std::find(keys.begin(), keys.end(), field.name) != keys.end()) {
+      AppendIfSet(field, mad, text);
+    }
+  }
+  if (mad.status() != 0) AppendField(FieldValue::Read(kHeader.status, mad), text);
+  AppendIfSet(kHeader.attribute_modifier, mad, text);
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<uint8_t>> ParseBytes(absl::string_view text, bool quoted) {
+  if (quoted) return std::vector<uint8_t>(text.begin(), text.end());
+  absl::string_view digits = text;
+  if (!absl::ConsumePrefix(&digits, "hex:") || digits.size() % 2 != 0 ||
+      !std::all_of(digits.begin(), digits.end(), absl::ascii_isxdigit)) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("'", Printable(text),
+                     "' is not bytes; write \"text\", or hex: and two digits for each byte"));
+  }
+  const std::string bytes = absl::HexStringToBytes(digits);
+  return std::vector<uint8_t>(bytes.begin(), bytes.end());
+}
+
+absl::StatusOr<FieldValue> FieldValue::Parse(const FieldSpec& field, absl::string_view text,
+                                             bool quoted) {
+  FieldValue value{.field = field};
+  if (IsNumber(field)) {
+    const std::optional<uint64_t> number = ParseNumber(text);
+    if (!number) {
+      return absl::InvalidArgumentError(absl::StrFormat(
+          "%s takes a number of %d bits, not '%s'", field.name, field.bit_width, Printable(text)));
+    }
+    if (field.bit_width < 64 && *number >> field.bit_width != 0) {
+      return absl::InvalidArgumentError(absl::StrFormat("%s is too wide for %s, which has %d bits",
+                                                        text, field.name, field.bit_width));
+    }
+    value.number = *number;
+    return value;
+  }
+  const size_t size = field.bit_width / 8;
+  // A GID may also fill bytes, as it does in a REJ's ARI.
+  if (const std::optional<Gid> gid = quoted ? std::nullopt : ParseGid(text)) {
+    value.bytes.resize(sizeof(Gid));
+    WriteGid(value.bytes.data(), *gid);
+  } else if (field.notation == Notation::kGid) {
+    return absl::InvalidArgumentError(absl::StrFormat(
+        "%s takes a GID such as fe80::2:c903:0:5, not '%s'", field.name, Printable(text)));
+  } else {
+    WEFT_ASSIGN_OR_RETURN(value.bytes, ParseBytes(text, quoted));
+  }
+  if (value.bytes.size() > size) {
+    return absl::InvalidArgumentError(absl::StrFormat("%d bytes are too wide for %s, which has %d",
+                                                      value.bytes.size(), field.name, size));
+  }
+  value.bytes.resize(size);
+  return value;
+}
+
+FieldValue FieldValue::Read(const FieldSpec& field, const Mad& mad) {
+  FieldValue value{.field = field};
+  const unsigned offset = BitOffsetIn(mad, field);
+  if (IsNumber(field)) {
+    value.number = ReadBits(mad.bytes.data(), offset, field.bit_width);
+  } else {
+    const uint8_t* start = &mad.bytes[offset / 8];
+    value.bytes.assign(start, start + field.bit_width / 8);
+  }
+  return value;
+}
+
+bool FieldValue::HoldsIn(const Mad& mad) const {
+  const unsigned offset = BitOffsetIn(mad, field);
+  if (!IsNumber(field)) return std::equal(bytes.begin(), bytes.end(), &mad.bytes[offset / 8]);
+  // The direction bit shares the status's word, but no one means it by `mad.status=0`.
+  if (field.name == absl::string_view(kHeader.status.name) && number == mad.status()) return true;
+  return number == ReadBits(mad.bytes.data(), offset, field.bit_width);
+}
+
+void FieldValue::WriteTo(Mad& mad) const {
+  const unsigned offset = BitOffsetIn(mad, field);
+  if (!IsNumber(field)) {
+    std::copy(bytes.begin(), bytes.end(), &mad.bytes[offset / 8]);
+    return;
+  }
+  const bool keeps_direction = field.name == absl::string_view(kHeader.status.name) &&
+                               mad.mgmt_class() == MgmtClass::kSubnDirected &&
+                               mad.Get(kSmp.returning);
+  WriteBits(mad.bytes.data(), offset, field.bit_width, number);
+  if (keeps_direction) mad.Set(kSmp.returning, true);
+}
+
+bool FieldValue::is_zero() const {
+  return number == 0 && std::all_of(bytes.begin(), bytes.end(), [](uint8_t b) { return b == 0; });
+}
+
+std::string FieldValue::text() const {
+  if (field.notation == Notation::kDecimal) return absl::StrCat(number);
+  if (field.notation == Notation::kHex) return absl::StrFormat("0x%x", number);
+  if (field.notation == Notation::kGid) return FormatGid(ReadGid(bytes.data()));
+  std::string used(bytes.begin(), bytes.end());
+  used.erase(used.find_last_not_of('\0') + 1);
+  if (std::all_of(used.begin(), used.end(), absl::ascii_isprint)) return Quoted(used);
+  return "hex:" + absl::BytesToHexString(used);
+}
+
+bool Match::Matches(NodeId sender, const MadSent& sent) const {
+  if (!type.Includes(sent.mad) || from.value_or(sender) != sender) return false;
+  if (to && to != sent.destination) return false;
+  const auto holds = [&](const FieldValue& value) { return value.HoldsIn(sent.mad); };
+  if (!std::all_of(fields.begin(), fields.end(), holds)) return false;
+  return !IsRmppControl(sent.mad) || type.is_any() ||
+         std::any_of(fields.begin(), fields.end(), [](const FieldValue& value) {
+           return absl::StartsWith(value.field.name, "rmpp.");
+         });
+}
+
+std::string Describe(const Mad& mad, Detail detail) {
+  const MadType type = MadType::Of(mad);
+  std::string text = type.name();
+  if (detail == Detail::kBrief) {
+    AppendBrief(type, mad, text);
+    return text;
+  }
+  for (const FieldSpec& field : type.fields()) {
+    if (!IsImplied(field, mad)) AppendIfSet(field, mad, text);
+  }
+  return text;
+}
+
+}  // namespace weft::mad
