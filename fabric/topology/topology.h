@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "mad/ids.h"
@@ -14,6 +15,11 @@
 #include "mad/wire/smp_attributes.h"
 
 namespace weft::fabric {
+
+// Port 255 means "no route" in a forwarding table.
+inline constexpr int kMaxPorts = 254;
+// Twice what the unicast LIDs of one subnet can address.
+inline constexpr int kMaxNodes = 100'000;
 
 struct PortRef {
   NodeId node;
@@ -28,6 +34,8 @@ struct PortSpec {
   uint8_t lmc = 0;
   std::optional<PortRef> peer;
   mad::LinkRate rate;  // Of the cable.
+
+  friend bool operator==(const PortSpec&, const PortSpec&) = default;
 };
 
 struct NodeSpec {
@@ -41,6 +49,8 @@ struct NodeSpec {
   uint16_t device_id = 0;
   std::string description;
   std::vector<PortSpec> ports;  // By number; entry 0 is used by switches only.
+
+  friend bool operator==(const NodeSpec&, const NodeSpec&) = default;
 };
 
 class Topology {
@@ -49,6 +59,8 @@ class Topology {
   NodeId Add(NodeSpec node);
   // Both ports must exist and be free.
   void Connect(PortRef a, PortRef b, mad::LinkRate rate = {});
+  // Removes the cable at `end`, if there is one.
+  void Disconnect(PortRef end);
 
   // A NodeId is an index into this.
   const std::vector<NodeSpec>& nodes() const { return nodes_; }
@@ -61,6 +73,12 @@ class Topology {
   std::optional<PortRef> FirstCabledHostPort() const;
   // A switch's port 0, or an adapter's first cabled port (port 1 if it has none).
   PortRef DefaultPort(NodeId id) const;
+  // The ports that take a LID: each switch's port 0 and every cabled port of other nodes.
+  std::vector<PortRef> EndPorts() const;
+
+  size_t switch_count() const;
+  size_t host_count() const;  // Channel adapters.
+  size_t cable_count() const;
 
  private:
   std::vector<NodeSpec> nodes_;
@@ -75,12 +93,17 @@ class NodeNames {
   const std::vector<std::string>& all() const { return names_; }
   const std::string& operator[](NodeId id) const { return names_[id.value()]; }
 
+  // "leaf0:3", as a scenario would write it; safe to print.
+  std::string PortName(PortRef ref) const;
+
   // Takes a description, a node GUID or a port GUID. The error suggests the nearest name, or the
   // GUIDs of the nodes that share the description.
   absl::StatusOr<NodeId> Find(absl::string_view name) const;
 
  private:
   std::vector<std::string> names_;
+  absl::flat_hash_map<std::string, std::vector<NodeId>> by_description_;
+  absl::flat_hash_map<Guid, NodeId> by_guid_;
 };
 
 }  // namespace weft::fabric

@@ -1,0 +1,1 @@
+weft_library(fabric PUBLIC weft::mad weft::sim)

@@ -1,0 +1,62 @@
+// Judges forwarding tables by where they take packets. It shares no code with the routing engines.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "fabric/topology/forwarding_tables.h"
+#include "fabric/topology/topology.h"
+
+namespace weft::fabric {
+
+// How many findings of each kind a report spells out.
+inline constexpr size_t kMaxFindings = 5;
+
+struct RouteCheckOptions {
+  // The sources and destinations to judge, each once: adapters' ports and switches' port 0. By
+  // default, Topology::EndPorts(). Packets may cross switches that are not listed.
+  std::optional<std::vector<PortRef>> end_ports;
+  // The virtual lane of a route between hosts. By default all routes share lane 0.
+  std::function<uint8_t(PortRef source, Lid destination)> lane_of;
+};
+
+// Of ordered pairs of end ports. A pair is reachable if both have LIDs, and every LID of the
+// destination's LMC range leads from the source to that very port.
+struct Reachability {
+  uint64_t pairs = 0;
+  uint64_t unreachable_pairs = 0;
+  // "host0:1 cannot reach host5:1 (LID 9): spine0 has no route for it".
+  std::vector<std::string> examples;
+};
+
+// Every string is one line, and safe to print.
+struct RouteReport {
+  bool all_reachable() const {
+    return host_pairs.unreachable_pairs == 0 && switch_pairs.unreachable_pairs == 0;
+  }
+
+  Reachability host_pairs;    // Routers count as hosts.
+  Reachability switch_pairs;  // Those with a switch's own port at either end.
+  // Circles that a judged source's packets enter: "LID 9 (host5:1) circles: a:2 > b:1 > a:2".
+  std::vector<std::string> forwarding_loops;
+
+  // The rest is of delivered routes between hosts.
+
+  // One cycle of output ports for each lane that has any: "lane 0: a:2 > b:2 > c:2 > a:2".
+  std::vector<std::string> credit_loops;
+  // The most routes to base LIDs that leave one port for another switch, and that port.
+  uint64_t max_link_load = 0;
+  std::optional<PortRef> busiest_port;
+  // Cables on the longest route, those of both hosts included.
+  int max_hops = 0;
+};
+
+// `topology` holds the present LIDs, and only the cables that carry packets. Takes time in
+// proportion to LIDs x switches; `lane_of` adds a call for each pair of hosts.
+RouteReport CheckRoutes(const Topology& topology, const ForwardingTables& tables,
+                        const RouteCheckOptions& options = {});
+
+}  // namespace weft::fabric

@@ -1,0 +1,20 @@
+// Writes a fabric and its tables as the stock tools print them.
+#pragma once
+
+#include <string>
+
+#include "absl/status/status.h"
+#include "fabric/topology/forwarding_tables.h"
+#include "fabric/topology/topology.h"
+
+namespace weft::fabric {
+
+// As ibnetdiscover prints it, with nodes in the topology's order. Bytes of a description that could
+// break the format become spaces.
+std::string FormatTopology(const Topology& topology);
+
+// Writes fabric.topo and lfts.dump, the latter as dump_fts prints it. Creates `folder` if need be.
+absl::Status DumpFabric(const Topology& topology, const ForwardingTables& tables,
+                        const std::string& folder);
+
+}  // namespace weft::fabric

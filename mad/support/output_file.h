@@ -1,0 +1,54 @@
+// Files that we write for users. One is replaced only by a complete new one, and no failed write
+// goes unreported.
+#pragma once
+
+#include <cstdio>
+#include <memory>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+
+namespace weft {
+
+class OutputFile {
+ public:
+  enum class Mode {
+    kReplace,  // The path keeps its old content until Commit succeeds.
+    kStream,   // Written in place, so that a run that dies leaves most of what it wrote.
+  };
+
+  // "-" is standard output. That, devices and pipes are written in place in either mode. A path
+  // that cannot be a file is INVALID_ARGUMENT; other errors have the code of their errno.
+  static absl::StatusOr<OutputFile> Create(const std::string& path, Mode mode = Mode::kReplace);
+
+  OutputFile(OutputFile&&) = default;
+  OutputFile& operator=(OutputFile&&) = delete;
+  // Without a Commit, a replacement is discarded.
+  ~OutputFile();
+
+  // Buffered. Commit reports the first failure.
+  void Write(absl::string_view bytes);
+  // The last call.
+  absl::Status Commit();
+
+ private:
+  struct Closer {
+    void operator()(std::FILE* file) const { static_cast<void>(std::fclose(file)); }
+  };
+
+  OutputFile() = default;
+
+  int OpenReplacement();
+
+  std::string path_;       // As the user gave it.
+  std::string target_;     // What the replacement takes the place of, past any symbolic links.
+  std::string temporary_;  // The replacement; empty when writing in place.
+  std::unique_ptr<std::FILE, Closer> file_;
+  int error_ = 0;
+};
+
+// Create, Write and Commit.
+absl::Status WriteFile(const std::string& path, absl::string_view content);
+
+}  // namespace weft
