@@ -51,8 +51,10 @@ class Agent {
   // Transmits once and waits for nothing: a response, or a request that has none.
   virtual absl::Status Send(const Mad& mad, const Address& to) = 0;
 
-  // Sends a response of any size by RMPP: the headers of `response`, then `data`. ALREADY_EXISTS
-  // while a transfer with that TID is going to `to`; RESOURCE_EXHAUSTED if too many are.
+  // Sends a response of any size by RMPP: the headers of `response`, then `data`. While that is
+  // going on, the same `response` to the same address, which is what a repeated request leads to,
+  // sends its first segment again; another with that TID takes its place. RESOURCE_EXHAUSTED if
+  // too many transfers are under way.
   virtual absl::Status SendRmpp(const Mad& response, std::vector<uint8_t> data,
                                 const Address& to) = 0;
 

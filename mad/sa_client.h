@@ -13,13 +13,18 @@
 namespace weft::mad {
 
 // Each transmission goes to the SM that the port then names, so a query survives a takeover. BUSY
-// is retried as silence is. Callbacks and Handles follow the rules of Agent.
+// is retried as silence is. Queries beyond kWindow wait their turn, and that counts against the
+// time that the policy gives them. Callbacks and Handles follow the rules of Agent.
 //
 // Errors: NOT_FOUND for "no records", FAILED_PRECONDITION for any other SA status (the message
-// names it), UNAVAILABLE if the port knows no SM, DEADLINE_EXCEEDED if no answer came.
+// names it), UNAVAILABLE if the port knows no SM, DEADLINE_EXCEEDED if no answer came,
+// RESOURCE_EXHAUSTED beyond kMaxWaiting, and those of Agent.
 class SaClient {
  public:
   static constexpr RetryPolicy kDefaultPolicy{std::chrono::seconds(1), 3};
+  // Keeps one host from overrunning the receive queue that all share at the SM's port.
+  static constexpr size_t kWindow = 64;
+  static constexpr size_t kMaxWaiting = 1 << 16;
 
   template <typename Result>
   using Done = absl::AnyInvocable<void(const absl::StatusOr<Result>&)>;
