@@ -18,6 +18,7 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 find_package(absl REQUIRED)
 find_package(PkgConfig REQUIRED)
+find_package(Protobuf REQUIRED)
 
 find_program(WEFT_CCACHE ccache)
 if(WEFT_CCACHE AND NOT WEFT_PRECOMPILE)
@@ -71,6 +72,22 @@ function(weft_library name)
   if(WEFT_PRECOMPILE)
     target_precompile_headers(weft_${name} REUSE_FROM weft_precompiled)
   endif()
+endfunction()
+
+# The code for `schema`, a .proto file in the current folder, as the library weft::NAME. Its header
+# is included as "FOLDER/SCHEMA.pb.h", and counts as a system header: it is not ours to lint.
+function(weft_proto name schema)
+  set(generated ${PROJECT_BINARY_DIR}/generated)
+  file(MAKE_DIRECTORY ${generated})
+  file(RELATIVE_PATH path ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR}/${schema})
+  string(REGEX REPLACE "\\.proto$" ".pb" stem ${generated}/${path})
+  add_custom_command(OUTPUT ${stem}.cc ${stem}.h DEPENDS ${schema} VERBATIM
+    COMMAND protobuf::protoc --cpp_out=${generated} -I${PROJECT_SOURCE_DIR}
+            ${PROJECT_SOURCE_DIR}/${path})
+  add_library(weft_${name} STATIC ${stem}.cc)
+  add_library(weft::${name} ALIAS weft_${name})
+  target_include_directories(weft_${name} SYSTEM PUBLIC ${generated})
+  target_link_libraries(weft_${name} PUBLIC protobuf::libprotobuf)
 endfunction()
 
 foreach(folder mad sim cm sm fabric hca_model traces scenarios cli)

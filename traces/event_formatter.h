@@ -10,10 +10,12 @@
 
 #include "mad/events.h"
 #include "mad/match.h"
+#include "traces/recent_mads.h"
 
 namespace weft::traces {
 
-// As a sink it only learns names from Named events; a subject that has none is shown by number.
+// As a sink it only learns: the names of subjects, which are otherwise shown by number, and the
+// recent MADs that faults and losses refer to.
 class EventFormatter final : public mad::EventSink {
  public:
   // `node_names` is indexed by NodeId.
@@ -31,9 +33,14 @@ class EventFormatter final : public mad::EventSink {
   std::string NodeName(NodeId node) const;
   std::string SubjectName(NodeId node, mad::Subject subject, uint64_t number) const;
 
+  const RecentMads& recent_mads() const { return recent_; }
+
  private:
+  class Describer;
+
   std::vector<std::string> node_names_;
   std::map<std::tuple<NodeId, mad::Subject, uint64_t>, std::string> subject_names_;
+  RecentMads recent_;
 };
 
 }  // namespace weft::traces

@@ -14,7 +14,7 @@ namespace weft::traces {
 // The string_views in its events live as long as the reader.
 class TraceReader {
  public:
-  // Refuses a file that is no trace, or of a newer format, with INVALID_ARGUMENT.
+  // INVALID_ARGUMENT if the file is no trace or of a newer format; DATA_LOSS if its header is lost.
   static absl::StatusOr<std::unique_ptr<TraceReader>> Open(const std::string& path);
 
   virtual ~TraceReader() = default;

@@ -1,0 +1,60 @@
+#include "traces/trace_writer.h"
+
+#include <utility>
+
+#include "mad/support/status_macros.h"
+#include "traces/event_codec.h"
+#include "traces/record_file.h"
+
+namespace weft::traces {
+namespace {
+
+class ProtobufTraceWriter final : public TraceWriter {
+ public:
+  ProtobufTraceWriter(OutputFile file, const TraceHeader& header) : records_(std::move(file)) {
+    proto::Record record;
+    proto::Header& out = *record.mutable_header();
+    out.set_format_version(kFormatVersion);
+    out.set_scenario_file(header.scenario_file);
+    out.set_scenario_text(header.scenario_text);
+    out.set_topology_text(header.topology_text);
+    out.set_seed(header.seed);
+    for (const std::string& name : header.node_names) out.add_node_names(name);
+    records_.Write(record);
+    records_.Flush();
+  }
+
+  void OnEvent(const mad::Event& event) override {
+    proto::Event& out = *event_record_.mutable_event();
+    out.Clear();
+    encoder_.Encode(event, out);
+    records_.Write(event_record_);
+    // A run that crashes then leaves all that came before the fatal statement.
+    if (std::holds_alternative<mad::StatementRun>(event.body)) records_.Flush();
+  }
+
+  absl::Status Close(const TraceEnd& end) override {
+    proto::Record record;
+    proto::End& out = *record.mutable_end();
+    out.set_digest(end.digest);
+    out.set_passed(end.passed);
+    out.set_failure(end.failure);
+    records_.Write(record);
+    return records_.Close();
+  }
+
+ private:
+  RecordWriter records_;
+  EventEncoder encoder_;
+  proto::Record event_record_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<TraceWriter>> TraceWriter::Create(const std::string& path,
+                                                                 const TraceHeader& header) {
+  WEFT_ASSIGN_OR_RETURN(OutputFile file, OutputFile::Create(path, OutputFile::Mode::kStream));
+  return std::make_unique<ProtobufTraceWriter>(std::move(file), header);
+}
+
+}  // namespace weft::traces
