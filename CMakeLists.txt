@@ -52,12 +52,26 @@ if(WEFT_PRECOMPILE)
     <absl/strings/str_split.h> <absl/types/span.h>)
 endif()
 
+# A file that a mutant patches stays out of the sanitizer build's unity files, so that each mutant
+# costs one small compilation.
+set(WEFT_MUTATED_SOURCES)
+if(WEFT_SANITIZE)
+  file(GLOB patches CONFIGURE_DEPENDS tests/mutants/*.patch)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${patches})
+  foreach(patch IN LISTS patches)
+    file(STRINGS ${patch} lines REGEX "^[+][+][+] b/")
+    list(TRANSFORM lines REPLACE "^[+]+ b/([^\t]*).*" "${PROJECT_SOURCE_DIR}/\\1")
+    list(APPEND WEFT_MUTATED_SOURCES ${lines})
+  endforeach()
+endif()
+
 # Sets `result` to the sources under the current folder, but for those in the subfolders ARGN.
 function(weft_sources result)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cc)
   foreach(excluded IN LISTS ARGN)
     list(FILTER sources EXCLUDE REGEX "^${excluded}")
   endforeach()
+  set_source_files_properties(${WEFT_MUTATED_SOURCES} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
   set(${result} ${sources} PARENT_SCOPE)
 endfunction()
 
@@ -74,6 +88,9 @@ function(weft_library name)
   endif()
 endfunction()
 
+# Every generated header: all that clang-tidy needs to be built.
+add_custom_target(weft_generated)
+
 # The code for `schema`, a .proto file in the current folder, as the library weft::NAME. Its header
 # is included as "FOLDER/SCHEMA.pb.h", and counts as a system header: it is not ours to lint.
 function(weft_proto name schema)
@@ -84,7 +101,10 @@ function(weft_proto name schema)
   add_custom_command(OUTPUT ${stem}.cc ${stem}.h DEPENDS ${schema} VERBATIM
     COMMAND protobuf::protoc --cpp_out=${generated} -I${PROJECT_SOURCE_DIR}
             ${PROJECT_SOURCE_DIR}/${path})
+  add_custom_target(weft_${name}_code DEPENDS ${stem}.h)
+  add_dependencies(weft_generated weft_${name}_code)
   add_library(weft_${name} STATIC ${stem}.cc)
+  add_dependencies(weft_${name} weft_${name}_code)
   add_library(weft::${name} ALIAS weft_${name})
   target_include_directories(weft_${name} SYSTEM PUBLIC ${generated})
   target_link_libraries(weft_${name} PUBLIC protobuf::libprotobuf)
