@@ -19,7 +19,7 @@ struct RouteCheckOptions {
   // The sources and destinations to judge, each once: adapters' ports and switches' port 0. By
   // default, Topology::EndPorts(). Packets may cross switches that are not listed.
   std::optional<std::vector<PortRef>> end_ports;
-  // The virtual lane of a route between hosts. By default all routes share lane 0.
+  // The virtual lane, below 16, of a route between hosts. By default all routes share lane 0.
   std::function<uint8_t(PortRef source, Lid destination)> lane_of;
 };
 

@@ -9,8 +9,8 @@
 
 namespace weft::fabric {
 
-// As ibnetdiscover prints it, with nodes in the topology's order. Bytes of a description that could
-// break the format become spaces.
+// As ibnetdiscover prints it, with nodes in the topology's order. Control characters in a
+// description are written as \xNN.
 std::string FormatTopology(const Topology& topology);
 
 // Writes fabric.topo and lfts.dump, the latter as dump_fts prints it. Creates `folder` if need be.

@@ -21,13 +21,6 @@ namespace {
 
 constexpr mode_t kNewFileMode = 0666;  // Less the umask.
 
-absl::Status CannotWrite(absl::string_view path, int error) {
-  const bool bad_path = error == ENOENT || error == ENOTDIR || error == EISDIR;
-  return {
-      bad_path ? absl::StatusCode::kInvalidArgument : absl::ErrnoToStatusCode(error),
-      absl::StrCat(Printable(path), ": cannot write it: ", std::generic_category().message(error))};
-}
-
 // Opening such a path again would truncate a file that the shell has redirected to.
 std::optional<int> DescriptorNamedBy(absl::string_view path) {
   if (path == "-" || path == "/dev/stdout") return STDOUT_FILENO;
@@ -48,6 +41,14 @@ bool IsReplaceable(const std::string& path) {
 }
 
 }  // namespace
+
+absl::Status CannotWrite(absl::string_view path, int error) {
+  const bool bad_path =
+      error == ENOENT || error == ENOTDIR || error == EISDIR || error == EEXIST || error == EINVAL;
+  return {
+      bad_path ? absl::StatusCode::kInvalidArgument : absl::ErrnoToStatusCode(error),
+      absl::StrCat(Printable(path), ": cannot write it: ", std::generic_category().message(error))};
+}
 
 absl::StatusOr<OutputFile> OutputFile::Create(const std::string& path, Mode mode) {
   OutputFile output;

@@ -11,6 +11,9 @@
 
 namespace weft {
 
+// For an errno: INVALID_ARGUMENT if no such path can be written, and else that errno's code.
+absl::Status CannotWrite(absl::string_view path, int error);
+
 class OutputFile {
  public:
   enum class Mode {
@@ -18,8 +21,7 @@ class OutputFile {
     kStream,   // Written in place, so that a run that dies leaves most of what it wrote.
   };
 
-  // "-" is standard output. That, devices and pipes are written in place in either mode. A path
-  // that cannot be a file is INVALID_ARGUMENT; other errors have the code of their errno.
+  // "-" is standard output. That, devices and pipes are written in place in either mode.
   static absl::StatusOr<OutputFile> Create(const std::string& path, Mode mode = Mode::kReplace);
 
   OutputFile(OutputFile&&) = default;

@@ -1,0 +1,243 @@
+#include "fabric/checks/route_check.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "fabric/checks/channel_dependencies.h"
+#include "fabric/checks/route_explainer.h"
+#include "fabric/checks/route_tree.h"
+#include "fabric/checks/switch_graph.h"
+#include "mad/support/check.h"
+
+namespace weft::fabric {
+namespace {
+
+constexpr size_t kLaneCount = 16;
+
+class RouteChecker {
+ public:
+  RouteChecker(const Topology& topology, const ForwardingTables& tables,
+               const RouteCheckOptions& options)
+      : topology_(topology),
+        options_(options),
+        ends_(options.end_ports ? *options.end_ports : topology.EndPorts()),
+        graph_(topology),
+        tree_(graph_, tables),
+        explainer_(topology, tables),
+        sources_(graph_.switch_count()),
+        traffic_(graph_.switch_count()),
+        loads_(graph_.channel_count()) {}
+
+  RouteReport Run() {
+    for (const PortRef end : ends_) {
+      if (EntryOf(end) == kNotASwitch) strays_.push_back(end);
+      Enrol(end, 1);
+    }
+    for (const PortRef destination : ends_) {
+      Enrol(destination, -1);  // No port sends to itself.
+      CheckDestination(destination);
+      Enrol(destination, 1);
+    }
+    ReportLoad();
+    ReportCreditLoops();
+    return std::move(report_);
+  }
+
+ private:
+  // The judged ports whose packets enter the fabric at one switch, and so share their fate.
+  struct Sources {
+    int hosts = 0;
+    int own_port = 0;
+    std::optional<Lid> lost;  // The first LID of the present destination that they do not reach.
+  };
+  // The routes between hosts that cross one switch, to the present LID.
+  struct Traffic {
+    uint32_t routes = 0;
+    uint16_t lanes = 0;  // A bit for each.
+  };
+
+  static bool IsHost(PortRef end) { return end.port != 0; }
+
+  // The switch port that hands packets to `end`: port 0 itself, or the far end of a host's cable.
+  std::optional<PortRef> AttachmentOf(PortRef end) const {
+    return IsHost(end) ? topology_.port(end).peer : end;
+  }
+
+  SwitchIndex EntryOf(PortRef end) const {
+    const std::optional<PortRef> attachment = AttachmentOf(end);
+    const bool can_send = attachment && IsUnicast(topology_.port(end).lid);
+    return can_send ? graph_.IndexOf(attachment->node) : kNotASwitch;
+  }
+
+  void Enrol(PortRef end, int change) {
+    (IsHost(end) ? host_count_ : switch_count_) += change;
+    const SwitchIndex entry = EntryOf(end);
+    if (entry == kNotASwitch) return;
+    (IsHost(end) ? sources_[entry].hosts : sources_[entry].own_port) += change;
+  }
+
+  Reachability& TallyOf(bool between_hosts) {
+    return between_hosts ? report_.host_pairs : report_.switch_pairs;
+  }
+
+  void CheckDestination(PortRef destination) {
+    const PortSpec& port = topology_.port(destination);
+    const uint64_t lost_before = LostPairs();
+    const int last = IsUnicast(port.lid) ? std::min<int>(port.lid.value() + (1 << port.lmc) - 1,
+                                                         kLastUnicastLid.value())
+                                         : port.lid.value();
+    for (int lid = port.lid.value(); lid <= last; ++lid) CheckLid(destination, Lid(lid));
+    TallyOf(IsHost(destination)).pairs += host_count_;
+    report_.switch_pairs.pairs += switch_count_;
+    for (const PortRef source : strays_) {
+      if (source == destination) continue;
+      if (IsBackToBack(source, destination)) {
+        report_.max_hops = std::max(report_.max_hops, 1);
+      } else {
+        ++TallyOf(IsHost(source) && IsHost(destination)).unreachable_pairs;
+      }
+    }
+    if (LostPairs() == lost_before) return;
+    AddExamples(destination);
+    for (Sources& sources : sources_) sources.lost.reset();
+  }
+
+  uint64_t LostPairs() const {
+    return report_.host_pairs.unreachable_pairs + report_.switch_pairs.unreachable_pairs;
+  }
+
+  bool IsBackToBack(PortRef source, PortRef destination) const {
+    const PortSpec& port = topology_.port(source);
+    return port.peer == destination && IsUnicast(port.lid) &&
+           IsUnicast(topology_.port(destination).lid);
+  }
+
+  void CheckLid(PortRef destination, Lid lid) {
+    const SwitchIndex last = EntryOf(destination);
+    const PortNumber exit = AttachmentOf(destination).value_or(destination).port;
+    tree_.Reset(lid, last == kNotASwitch ? std::nullopt : graph_.ChannelOf(last, exit));
+    for (SwitchIndex index = 0; index < sources_.size(); ++index) {
+      Sources& sources = sources_[index];
+      if (sources.hosts + sources.own_port == 0) continue;
+      if ((IsUnicast(lid) && tree_.Follow(index)) || sources.lost) continue;
+      sources.lost = lid;
+      TallyOf(IsHost(destination)).unreachable_pairs += sources.hosts;
+      report_.switch_pairs.unreachable_pairs += sources.own_port;
+    }
+    for (const std::vector<Channel>& loop : tree_.loops()) {
+      if (report_.forwarding_loops.size() == kMaxFindings) break;
+      report_.forwarding_loops.push_back(absl::StrCat(
+          "LID ", lid.value(), " (", explainer_.Name(destination), ") circles: ", Spell(loop)));
+    }
+    if (IsHost(destination)) {
+      StartTraffic(destination, lid);
+      CarryTraffic(/*counts_as_load=*/lid == topology_.port(destination).lid);
+    }
+  }
+
+  void StartTraffic(PortRef destination, Lid lid) {
+    for (const SwitchIndex index : tree_.delivering()) {
+      const uint32_t routes = sources_[index].hosts;
+      traffic_[index] = {.routes = routes, .lanes = routes != 0 && !options_.lane_of};
+    }
+    if (!options_.lane_of) return;
+    for (const PortRef source : ends_) {
+      const SwitchIndex entry = EntryOf(source);
+      if (!IsHost(source) || source == destination || entry == kNotASwitch) continue;
+      const uint8_t lane = options_.lane_of(source, lid);
+      WEFT_CHECK(lane < kLaneCount, "a route's lane is below 16");
+      traffic_[entry].lanes |= 1U << lane;
+    }
+  }
+
+  // From the farthest switches in, so that each has all of its traffic before it passes it on.
+  void CarryTraffic(bool counts_as_load) {
+    const std::vector<SwitchIndex>& order = tree_.delivering();
+    for (size_t position = order.size(); position-- > 0;) {
+      const Traffic traffic = traffic_[order[position]];
+      const RouteTree::Step& step = tree_.step(order[position]);
+      if (traffic.routes == 0) continue;
+      report_.max_hops = std::max(report_.max_hops, step.switches + 1);
+      if (step.next == kNotASwitch) continue;
+      if (counts_as_load) loads_[step.channel] += traffic.routes;
+      traffic_[step.next].routes += traffic.routes;
+      traffic_[step.next].lanes |= traffic.lanes;
+      for (unsigned lanes = traffic.lanes; lanes != 0; lanes &= lanes - 1) {
+        std::optional<ChannelDependencies>& lane = lanes_[std::countr_zero(lanes)];
+        (lane ? *lane : lane.emplace(graph_)).Add(step.channel, tree_.step(step.next).channel);
+      }
+    }
+  }
+
+  // The first LID of `destination` that packets from `source` do not reach.
+  std::optional<Lid> LostLid(PortRef source, PortRef destination) const {
+    if (source == destination || IsBackToBack(source, destination)) return std::nullopt;
+    const SwitchIndex entry = EntryOf(source);
+    return entry == kNotASwitch ? topology_.port(destination).lid : sources_[entry].lost;
+  }
+
+  void AddExamples(PortRef destination) {
+    const auto wants_more = [](const Reachability& tally) {
+      return tally.examples.size() < std::min<uint64_t>(kMaxFindings, tally.unreachable_pairs);
+    };
+    for (const PortRef source : ends_) {
+      if (!wants_more(report_.host_pairs) && !wants_more(report_.switch_pairs)) return;
+      Reachability& tally = TallyOf(IsHost(source) && IsHost(destination));
+      const std::optional<Lid> lid = LostLid(source, destination);
+      if (lid && wants_more(tally)) {
+        tally.examples.push_back(explainer_.Loss(source, destination, *lid));
+      }
+    }
+  }
+
+  void ReportLoad() {
+    const auto busiest = std::ranges::max_element(loads_);
+    if (busiest == loads_.end() || *busiest == 0) return;
+    report_.max_link_load = *busiest;
+    report_.busiest_port = graph_.sender(busiest - loads_.begin());
+  }
+
+  void ReportCreditLoops() {
+    for (size_t lane = 0; lane < kLaneCount; ++lane) {
+      const std::optional<ChannelDependencies>& dependencies = lanes_[lane];
+      if (!dependencies) continue;
+      const std::vector<Channel> cycle = dependencies->FindCycle();
+      if (cycle.empty()) continue;
+      report_.credit_loops.push_back(absl::StrCat("lane ", lane, ": ", Spell(cycle)));
+    }
+  }
+
+  std::string Spell(const std::vector<Channel>& cycle) {
+    std::vector<PortRef> ports;
+    ports.reserve(cycle.size());
+    for (const Channel channel : cycle) ports.push_back(graph_.sender(channel));
+    return explainer_.Cycle(ports);
+  }
+
+  const Topology& topology_;
+  const RouteCheckOptions& options_;
+  const std::vector<PortRef> ends_;
+  const SwitchGraph graph_;
+  RouteTree tree_;
+  RouteExplainer explainer_;
+  int host_count_ = 0;
+  int switch_count_ = 0;
+  std::vector<Sources> sources_;  // By switch.
+  std::vector<PortRef> strays_;   // Sources with no LID, or with no cable to a switch.
+  std::vector<Traffic> traffic_;  // By switch.
+  std::vector<uint64_t> loads_;   // By channel.
+  std::array<std::optional<ChannelDependencies>, kLaneCount> lanes_;
+  RouteReport report_;
+};
+
+}  // namespace
+
+RouteReport CheckRoutes(const Topology& topology, const ForwardingTables& tables,
+                        const RouteCheckOptions& options) {
+  return RouteChecker(topology, tables, options).Run();
+}
+
+}  // namespace weft::fabric

@@ -1,0 +1,39 @@
+#include "fabric/topology/reader.h"
+
+#include <utility>
+#include <vector>
+
+#include "fabric/topology/draft.h"
+#include "fabric/topology/node_records.h"
+#include "fabric/topology/port_rows.h"
+#include "mad/support/status_macros.h"
+
+namespace weft::fabric {
+namespace {
+
+// Each form passes over the lines of the others, so the first to find a node is the file's.
+absl::StatusOr<Draft> ParseAnyForm(const TextFile& file) {
+  absl::StatusOr<Draft> records = ParseNodeRecords(file);
+  if (!records.ok() || !records->empty()) return records;
+  for (const auto parse : {ParsePortsReport, ParseLinkInfo}) {
+    WEFT_ASSIGN_OR_RETURN(std::vector<PortRow> rows, parse(file));
+    if (!rows.empty()) return GatherRows(std::move(rows), file);
+  }
+  return file.Error(1, file.text().empty() ? "no nodes: the file is empty"
+                                           : "no nodes: expected the output of ibnetdiscover or "
+                                             "iblinkinfo, or an ibsim net file");
+}
+
+}  // namespace
+
+absl::StatusOr<Topology> ParseTopology(const TextFile& file) {
+  WEFT_ASSIGN_OR_RETURN(Draft draft, ParseAnyForm(file));
+  return Assemble(std::move(draft), file);
+}
+
+absl::StatusOr<Topology> ReadTopology(const std::string& path) {
+  WEFT_ASSIGN_OR_RETURN(const TextFile file, TextFile::Read(path));
+  return ParseTopology(file);
+}
+
+}  // namespace weft::fabric
