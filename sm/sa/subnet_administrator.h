@@ -10,6 +10,8 @@
 #include "mad/ids.h"
 #include "mad/transport.h"
 #include "mad/wire/common_attributes.h"
+#include "sm/options.h"
+#include "sm/sa/partitions.h"
 
 namespace weft::sm {
 
@@ -20,7 +22,8 @@ class SubnetAdministrator {
  public:
   // Registers for the SA's methods. `env` and `transport` must outlive the result.
   static absl::StatusOr<std::unique_ptr<SubnetAdministrator>> Create(mad::Env& env,
-                                                                     mad::Transport& transport);
+                                                                     mad::Transport& transport,
+                                                                     const Options& options = {});
   virtual ~SubnetAdministrator() = default;
 
   // Mastership begins with the well-known groups, and no members or subscriptions; its end forgets
@@ -30,6 +33,9 @@ class SubnetAdministrator {
   // What to answer from, or null. It must live until the next call or Stop. The SM may change it
   // meanwhile, since the SA keeps no pointer into it between calls.
   virtual void SetSubnet(const Subnet* subnet) = 0;
+
+  // Who may see, reach and join what from now on. At first all share the default partition.
+  virtual void SetPartitions(sa::Partitions partitions) = 0;
 
   // An end port has joined or left the subnet: call these after SetSubnet shows it. Subscribers get
   // trap 64 or 65, and a port that has left loses its memberships and subscriptions.

@@ -1,0 +1,124 @@
+#include "sm/sa/database.h"
+
+#include <algorithm>
+#include <array>
+
+#include "sm/sa/class_port_info.h"
+#include "sm/sa/mcmember_records.h"
+#include "sm/sa/path_records.h"
+#include "sm/sa/subnet_queries.h"
+
+namespace weft::sm::sa {
+
+absl::Span<const Database::Route> Database::Routes() {
+  using mad::Method;
+  constexpr Handler kDescribe = [](Database&, const Request&) { return GetClassPortInfo(); };
+  constexpr Handler kFindPaths = [](Database& self, const Request& request) {
+    return FindPathRecords(request, self.groups_, self.knowledge_.subnet_timeout);
+  };
+  constexpr Handler kFindMembers = [](Database& self, const Request& request) {
+    return FindMcMemberRecords(request, self.groups_);
+  };
+  constexpr Handler kJoin = [](Database& self, const Request& request) {
+    return JoinGroup(request, self.groups_, self.knowledge_.subnet_timeout);
+  };
+  constexpr Handler kLeave = [](Database& self, const Request& request) {
+    return LeaveGroup(request, self.groups_);
+  };
+  constexpr Handler kSubscribe = [](Database& self, const Request& request) {
+    return self.subscriptions_.Set(request);
+  };
+  static constexpr auto kRoutes = std::to_array<Route>({
+      {Method::kGet, mad::ClassPortInfo::kId, kDescribe},
+      {Method::kGet, mad::PathRecord::kId, kFindPaths},
+      {Method::kGetTable, mad::PathRecord::kId, kFindPaths},
+      {Method::kGet, mad::McMemberRecord::kId, kFindMembers},
+      {Method::kGetTable, mad::McMemberRecord::kId, kFindMembers},
+      {Method::kSet, mad::McMemberRecord::kId, kJoin},
+      {Method::kDelete, mad::McMemberRecord::kId, kLeave},
+      {Method::kSet, mad::InformInfo::kId, kSubscribe},
+  });
+  return kRoutes;
+}
+
+Database::Handler Database::FindHandler(mad::Method method, mad::AttributeId attribute) {
+  for (const Route& route : Routes()) {
+    if (route.method == method && route.attribute == attribute) return route.handler;
+  }
+  return nullptr;
+}
+
+bool Database::Supports(mad::Method method) {
+  return std::ranges::count(Routes(), method, &Route::method) > 0;
+}
+
+Database::Database(mad::Env& env, mad::Agent& agent, const Knowledge& knowledge)
+    : knowledge_(knowledge),
+      groups_(knowledge.subnet_timeout,
+              [this](uint16_t trap_number, const MulticastGroup& group) {
+                AnnounceGroup(trap_number, group);
+              }),
+      reporter_(env, agent) {}
+
+void Database::OnPortJoined(const Gid& gid) { AnnouncePort(UMAD_SM_GID_IN_SERVICE_TRAP, gid); }
+
+void Database::OnPortLeft(const Gid& gid) {
+  subscriptions_.RemoveAll(gid.guid);
+  reporter_.Cancel(gid.guid);
+  AnnouncePort(UMAD_SM_GID_OUT_OF_SERVICE_TRAP, gid);
+  groups_.LeaveAll(gid.guid);
+}
+
+void Database::Forward(mad::Notice notice) {
+  const Subnet* subnet = knowledge_.subnet;
+  if (subnet == nullptr) return;
+  // Without its issuer, there is no telling who may hear of it.
+  const std::optional<PortRef> issuer = subnet->FindLid(notice.Get(mad::kNotice.issuer_lid));
+  if (!issuer) return;
+  const Gid gid = GidOf(*subnet, *issuer);
+  Publish(*subnet, notice.Set(mad::kNotice.issuer_gid, gid),
+          [&](Guid port) { return knowledge_.partitions.CanSee(port, gid.guid); });
+}
+
+void Database::AnnouncePort(uint16_t trap_number, const Gid& gid) {
+  Announce(trap_number, gid,
+           [&](Guid port) { return knowledge_.partitions.CanSee(port, gid.guid); });
+}
+
+void Database::AnnounceGroup(uint16_t trap_number, const MulticastGroup& group) {
+  const PKey key = group.record.Get(mad::kMcMemberRecord.p_key);
+  Announce(trap_number, group.mgid(),
+           [&](Guid port) { return knowledge_.partitions.Includes(port, key); });
+}
+
+void Database::Announce(uint16_t trap_number, const Gid& gid, Audience audience) {
+  constexpr uint8_t kSubnetManagementType = 3;
+  constexpr uint32_t kClassManagerProducer = 4;
+  const Subnet* subnet = knowledge_.subnet;
+  if (subnet == nullptr || subnet->nodes().empty()) return;
+  mad::Notice notice;
+  notice.Set(mad::kNotice.is_generic, true)
+      .Set(mad::kNotice.type, kSubnetManagementType)
+      .Set(mad::kNotice.producer_type, kClassManagerProducer)
+      .Set(mad::kNotice.trap_number, trap_number)
+      .Set(mad::kNotice.issuer_lid, subnet->sm_lid())
+      .Set(mad::kNotice.issuer_gid, GidOf(*subnet, subnet->sm_port()))
+      .Set(mad::kNoticeDetail.gid, gid);
+  Publish(*subnet, notice, audience);
+}
+
+void Database::Publish(const Subnet& subnet, const mad::Notice& notice, Audience audience) {
+  for (const auto& [guid, held] : subscriptions_.by_port()) {
+    const std::optional<PortRef> port = subnet.FindPort(guid);
+    if (!port || !audience(guid)) continue;
+    for (const Subscription& subscription : held) {
+      if (!subscription.Wants(notice)) continue;
+      mad::Address to = subscription.address;
+      to.lid = subnet.port(*port).lid;  // It may have changed since.
+      const uint8_t response_time = subscription.filter.Get(mad::kInformInfo.resp_time_value);
+      reporter_.Send(guid, to, IbTimeout(response_time), notice);
+    }
+  }
+}
+
+}  // namespace weft::sm::sa

@@ -1,0 +1,144 @@
+#include "sm/sa/subnet_administrator.h"
+
+#include <optional>
+#include <utility>
+
+#include "absl/strings/str_format.h"
+#include "mad/agent.h"
+#include "mad/support/status_macros.h"
+#include "sm/sa/database.h"
+#include "sm/sa/responder.h"
+
+namespace weft::sm {
+namespace {
+
+// OpenSM's default, which the stock tools send.
+constexpr uint64_t kSaKey = 1;
+
+// Every method that calls for a response, so that one we lack is refused instead of ignored.
+// Reports are for the subscribers on the SM's own port.
+mad::Registration SaRegistration(uint8_t class_version) {
+  using mad::Method;
+  mad::Registration registration{mad::MgmtClass::kSubnAdm, class_version};
+  for (uint8_t number = 1; number < UMAD_METHOD_RESP_MASK; ++number) {
+    const auto method = static_cast<Method>(number);
+    if (method != Method::kSend && method != Method::kTrap && method != Method::kTrapRepress &&
+        method != Method::kReport) {
+      registration.methods.push_back(method);
+    }
+  }
+  return registration;
+}
+
+class Administrator final : public SubnetAdministrator {
+ public:
+  Administrator(mad::Env& env, const Options& options)
+      : env_(env), knowledge_{.subnet_timeout = static_cast<uint8_t>(options.subnet_timeout)} {}
+
+  absl::Status Open(mad::Transport& transport);
+
+  void SetMaster(bool is_master) override;
+  void SetSubnet(const Subnet* subnet) override { knowledge_.subnet = subnet; }
+  void SetPartitions(sa::Partitions partitions) override {
+    knowledge_.partitions = std::move(partitions);
+  }
+  void OnPortJoined(const Gid& gid) override {
+    if (database_) database_->OnPortJoined(gid);
+  }
+  void OnPortLeft(const Gid& gid) override {
+    if (database_) database_->OnPortLeft(gid);
+  }
+  void Report(const mad::Notice& notice) override {
+    if (database_) database_->Forward(notice);
+  }
+  void Stop() override;
+  size_t outstanding() const override;
+
+ private:
+  void OnRequest(const mad::Message& request);
+  sa::Answer Serve(const mad::Message& request);
+
+  mad::Env& env_;
+  sa::Knowledge knowledge_;
+  std::unique_ptr<mad::Agent> agent_;  // Null once stopped.
+  std::unique_ptr<mad::Agent> old_version_agent_;
+  std::optional<sa::Database> database_;  // While the SM is master.
+};
+
+absl::Status Administrator::Open(mad::Transport& transport) {
+  WEFT_ASSIGN_OR_RETURN(
+      agent_, mad::Agent::Create(env_, transport, SaRegistration(UMAD_SA_CLASS_VERSION),
+                                 [this](const mad::Message& request) { OnRequest(request); }));
+  const auto refuse = [this](const mad::Message& request) {
+    sa::Respond(*old_version_agent_, request, sa::Answer::Refusal(UMAD_STATUS_BAD_VERSION));
+  };
+  WEFT_ASSIGN_OR_RETURN(old_version_agent_,
+                        mad::Agent::Create(env_, transport, SaRegistration(1), refuse));
+  return absl::OkStatus();
+}
+
+void Administrator::SetMaster(bool is_master) {
+  if (!is_master) {
+    database_.reset();
+  } else if (!database_ && agent_ != nullptr) {
+    database_.emplace(env_, *agent_, knowledge_);
+  }
+}
+
+void Administrator::Stop() {
+  agent_.reset();
+  old_version_agent_.reset();
+  database_.reset();
+  knowledge_.subnet = nullptr;
+}
+
+size_t Administrator::outstanding() const {
+  if (agent_ == nullptr) return 0;
+  return agent_->outstanding() + old_version_agent_->outstanding() +
+         (database_ ? database_->waiting_reports() : 0);
+}
+
+void Administrator::OnRequest(const mad::Message& request) {
+  sa::Answer answer = Serve(request);
+  if (!answer.reason().empty()) {
+    env_.Log(mad::Severity::kInfo, "sa",
+             absl::StrFormat("refused method 0x%02x on attribute 0x%04x from LID %d: %s",
+                             static_cast<int>(request.mad.method()), request.mad.attribute_id(),
+                             request.from.lid.value(), answer.reason()));
+  }
+  sa::Respond(*agent_, request, std::move(answer));
+}
+
+sa::Answer Administrator::Serve(const mad::Message& request) {
+  const mad::Mad& mad = request.mad;
+  if (mad.Get(mad::kHeader.base_version) != UMAD_BASE_VERSION) {
+    return sa::Answer::Refusal(UMAD_STATUS_BAD_VERSION);
+  }
+  const sa::Database::Handler handler = sa::Database::FindHandler(mad.method(), mad.attribute_id());
+  if (handler == nullptr) {
+    return sa::Answer::Refusal(sa::Database::Supports(mad.method())
+                                   ? UMAD_STATUS_ATTR_NOT_SUPPORTED
+                                   : UMAD_STATUS_METHOD_NOT_SUPPORTED);
+  }
+  const Subnet* subnet = knowledge_.subnet;
+  // A requester that is not in the picture will be after the next sweep.
+  const std::optional<PortRef> requester =
+      subnet == nullptr ? std::nullopt : subnet->FindLid(request.from.lid);
+  if (!database_ || !requester) return sa::Answer::Refusal(UMAD_STATUS_BUSY);
+
+  const uint64_t key = mad.Get(mad::kSa.sm_key);
+  if (key != 0 && key != kSaKey) return sa::Answer::Invalid("the SM_Key is wrong");
+  return handler(*database_, {mad, request.from, subnet->port(*requester).guid, key == kSaKey,
+                              *subnet, knowledge_.partitions});
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<SubnetAdministrator>> SubnetAdministrator::Create(
+    mad::Env& env, mad::Transport& transport, const Options& options) {
+  auto administrator = std::make_unique<Administrator>(env, options);
+  WEFT_RETURN_IF_ERROR(administrator->Open(transport));
+  return administrator;
+}
+
+}  // namespace weft::sm
