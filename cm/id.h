@@ -123,7 +123,8 @@ class Id {
   virtual void Destroy() = 0;
 
   // How to take the connection's RC QP to `target`, which is INIT, RTR or RTS. The last two need
-  // the peer's REQ or REP. The passive side asks before its REP, so it brings its own `qp`.
+  // the peer's REQ or REP. The passive side asks before its REP, so it brings its own `qp`. In
+  // SIDR_REQ_RCVD the changes are for a UD QP.
   virtual absl::StatusOr<mad::QpChange> QpChangeFor(ibv_qp_state target,
                                                     const QpParams& qp) const = 0;
   // How to load the alternate path into a QP that is in RTS, and arm it.

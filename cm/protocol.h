@@ -86,6 +86,9 @@ mad::ByteSpan PrivateDataOf(const mad::Mad& mad);
 // INVALID_ARGUMENT if `data` does not fit.
 absl::Status CheckPrivateData(Message message, mad::ByteSpan data);
 
+// The Q_Key of a UD QP that serves a SIDR request, as in rdma_cm.
+inline constexpr QKey kDatagramQKey{0x01234567};
+
 // The largest exponent that a timeout field holds.
 inline constexpr uint8_t kMaxTimeout = 31;
 

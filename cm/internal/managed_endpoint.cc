@@ -1,0 +1,230 @@
+#include "cm/internal/managed_endpoint.h"
+
+#include <cerrno>
+#include <utility>
+
+#include "absl/strings/str_format.h"
+#include "mad/support/status_macros.h"
+
+namespace weft::cm {
+namespace {
+
+int PathErrno(const absl::Status& status) {
+  if (absl::IsDeadlineExceeded(status)) return ETIMEDOUT;
+  if (absl::IsNotFound(status)) return EHOSTUNREACH;
+  if (absl::IsUnavailable(status)) return ENETDOWN;
+  return EINVAL;
+}
+
+}  // namespace
+
+ManagedEndpoint::ManagedEndpoint(EndpointHost& host, Endpoint::Observer& observer,
+                                 std::unique_ptr<Id> request)
+    : host_(host), observer_(&observer), id_(std::move(request)), announced_(id_ == nullptr) {
+  if (id_) {
+    id_->set_observer(*this);
+  } else {
+    id_ = host_.manager().CreateId(*this);
+  }
+}
+
+absl::Status ManagedEndpoint::Listen(const ListenOptions& options) {
+  WEFT_RETURN_IF_ERROR(Require("listen", state() == State::kIdle));
+  auto used = std::make_shared<size_t>(0);
+  WEFT_RETURN_IF_ERROR(
+      id_->Listen({.service = options.service,
+                   .service_mask = options.service_mask,
+                   .has_room = [used, backlog = options.backlog] { return *used < backlog; }}));
+  backlog_used_ = std::move(used);
+  return absl::OkStatus();
+}
+
+absl::Status ManagedEndpoint::Connect(const ConnectOptions& options) {
+  WEFT_RETURN_IF_ERROR(Require("connect", state() == State::kIdle));
+  WEFT_RETURN_IF_ERROR(
+      CheckPrivateData(options.datagram ? Message::kSidrReq : Message::kReq, options.private_data));
+  const auto* path = std::get_if<mad::PathRecord>(&options.destination);
+  return path != nullptr ? ConnectOver(*path, options) : QueryPathFor(options);
+}
+
+absl::Status ManagedEndpoint::ConnectOver(const mad::PathRecord& path,
+                                          const ConnectOptions& options) {
+  WEFT_RETURN_IF_ERROR(host_.manager().CheckPaths(path, options.alternate_path));
+  if (options.datagram) return SendRequest(path, options);
+  const bool had_qp = qp_ != nullptr;
+  WEFT_RETURN_IF_ERROR(ProvideQp(IBV_QPT_RC, options.qpn, options.starting_psn));
+  absl::Status sent = SendRequest(path, options);
+  if (!sent.ok() && !had_qp) qp_.reset();
+  return sent;
+}
+
+absl::Status ManagedEndpoint::QueryPathFor(const ConnectOptions& options) {
+  WEFT_ASSIGN_OR_RETURN(EndpointHost::SaPort* const port, host_.PortForQuery(options.port));
+  if (!options.datagram) {
+    WEFT_RETURN_IF_ERROR(ProvideQp(IBV_QPT_RC, options.qpn, options.starting_psn));
+  }
+  query_ = std::make_unique<PathQuery>();
+  query_->private_data.assign(options.private_data.begin(), options.private_data.end());
+  query_->options = options;
+  query_->options.private_data = query_->private_data;
+  query_->request = EndpointHost::QueryPath(
+      *port, options, [this](const absl::StatusOr<mad::PathRecord>& path) { OnPath(path); });
+  return absl::OkStatus();
+}
+
+void ManagedEndpoint::OnPath(const absl::StatusOr<mad::PathRecord>& path) {
+  const std::unique_ptr<PathQuery> query = std::move(query_);
+  const absl::Status sent = path.ok() ? SendRequest(*path, query->options) : path.status();
+  if (sent.ok()) return;
+  LogIfFailed("find a path", sent);
+  Raise({.kind = EventKind::kPathError, .code = -PathErrno(sent)});
+}
+
+absl::Status ManagedEndpoint::SendRequest(const mad::PathRecord& path,
+                                          const ConnectOptions& options) {
+  if (options.datagram) return id_->SendSidrReq(options.service, path, options.private_data);
+  WEFT_RETURN_IF_ERROR(id_->SendReq({.service = options.service,
+                                     .path = path,
+                                     .alternate_path = options.alternate_path,
+                                     .qp = qp_params_,
+                                     .private_data = options.private_data}));
+  // The REQ has left. If this fails, Confirm tries again and reports it.
+  LogIfFailed("initialise its QP", AdvanceQp(IBV_QPS_INIT));
+  return absl::OkStatus();
+}
+
+absl::Status ManagedEndpoint::Accept(const AcceptOptions& options) {
+  const bool datagram = state() == State::kSidrReqRcvd;
+  WEFT_RETURN_IF_ERROR(
+      Require("accept", datagram || state() == State::kReqRcvd || state() == State::kMraReqSent));
+  WEFT_RETURN_IF_ERROR(
+      CheckPrivateData(datagram ? Message::kSidrRep : Message::kRep, options.private_data));
+  WEFT_RETURN_IF_ERROR(
+      ProvideQp(datagram ? IBV_QPT_UD : IBV_QPT_RC, options.qpn, options.starting_psn));
+  absl::Status sent = SendAcceptance(options);
+  if (!sent.ok()) qp_.reset();
+  LeaveBacklogIfAnswered();
+  return sent;
+}
+
+// The peer's first data can overtake its RTU, and the application may want to answer that.
+absl::Status ManagedEndpoint::SendAcceptance(const AcceptOptions& options) {
+  WEFT_RETURN_IF_ERROR(AdvanceQp(IBV_QPS_RTS));
+  if (qp_type_ == IBV_QPT_RC) return id_->SendRep(qp_params_, options.private_data);
+  return id_->SendSidrRep(
+      {.qpn = qp_->number(), .q_key = kDatagramQKey, .private_data = options.private_data});
+}
+
+absl::Status ManagedEndpoint::Reject(RejectReason reason, mad::ByteSpan private_data) {
+  WEFT_RETURN_IF_ERROR(
+      state() == State::kSidrReqRcvd
+          ? id_->SendSidrRep({.status = SidrStatus::kRejected, .private_data = private_data})
+          : id_->SendRej(reason, private_data));
+  ForceQp(IBV_QPS_ERR);
+  LeaveBacklogIfAnswered();
+  return absl::OkStatus();
+}
+
+absl::Status ManagedEndpoint::Mra(uint8_t service_timeout) {
+  return id_->SendMra(service_timeout, {});
+}
+
+absl::Status ManagedEndpoint::Confirm() {
+  WEFT_RETURN_IF_ERROR(
+      Require("confirm", state() == State::kRepRcvd || state() == State::kMraRepSent));
+  WEFT_RETURN_IF_ERROR(AdvanceQp(IBV_QPS_RTS));
+  WEFT_RETURN_IF_ERROR(id_->SendRtu({}));
+  Raise({.kind = EventKind::kEstablished});
+  return absl::OkStatus();
+}
+
+absl::Status ManagedEndpoint::Disconnect() {
+  // DREQ_RCVD is seen only inside kDisconnected, where applications habitually call this.
+  WEFT_RETURN_IF_ERROR(state() == State::kDreqRcvd ? id_->SendDrep({}) : id_->SendDreq({}));
+  ForceQp(IBV_QPS_ERR);
+  return absl::OkStatus();
+}
+
+absl::Status ManagedEndpoint::ProposeAlternatePath(const mad::PathRecord& path) {
+  return id_->SendLap(path, {});
+}
+
+absl::Status ManagedEndpoint::AnswerAlternatePath(AprStatus status) {
+  WEFT_RETURN_IF_ERROR(id_->SendApr(status, {}));
+  if (status == AprStatus::kSuccess) LoadAlternatePath();
+  return absl::OkStatus();
+}
+
+void ManagedEndpoint::Destroy() {
+  query_.reset();
+  id_->Destroy();
+  qp_.reset();
+  backlog_place_.Release();
+  for (const Event& event : std::exchange(events_, {})) {
+    if (event.request) event.request->Destroy();
+  }
+}
+
+void ManagedEndpoint::ReleaseEvents() {
+  held_ = false;
+  host_.Deliver(*this);
+}
+
+absl::Status ManagedEndpoint::Require(absl::string_view call, bool allowed) const {
+  if (state() != State::kDestroyed && host_.manager().removed()) {
+    return absl::UnavailableError("the adapter was removed");
+  }
+  if (allowed && !query_) return absl::OkStatus();
+  return absl::FailedPreconditionError(
+      absl::StrFormat("cannot %s in %s", call, query_ ? "a path query" : Name(state())));
+}
+
+// Leaves a QP in RESET.
+absl::Status ManagedEndpoint::ProvideQp(ibv_qp_type type, std::optional<Qpn> number,
+                                        std::optional<Psn> psn) {
+  if (qp_ && qp_type_ == type && number.value_or(qp_->number()) == qp_->number()) {
+    ForceQp(IBV_QPS_RESET);
+  } else {
+    WEFT_ASSIGN_OR_RETURN(qp_, host_.verbs().CreateQp({.type = type, .number = number}));
+    qp_type_ = type;
+  }
+  const mad::AdapterLimits limits = host_.verbs().limits();
+  qp_params_ = {.qpn = qp_->number(),
+                .starting_psn = psn ? *psn : host_.DrawPsn(),
+                .responder_resources = limits.max_responder_resources,
+                .initiator_depth = limits.max_initiator_depth};
+  return absl::OkStatus();
+}
+
+// Takes the steps that are left on the way from RESET to `target`.
+absl::Status ManagedEndpoint::AdvanceQp(ibv_qp_state target) {
+  if (qp_->state() > IBV_QPS_RTS) return absl::FailedPreconditionError("the QP has failed");
+  for (const ibv_qp_state step : {IBV_QPS_INIT, IBV_QPS_RTR, IBV_QPS_RTS}) {
+    if (step <= qp_->state() || step > target) continue;
+    WEFT_ASSIGN_OR_RETURN(const mad::QpChange change, id_->QpChangeFor(step, qp_params_));
+    WEFT_RETURN_IF_ERROR(qp_->Modify(change));
+  }
+  return absl::OkStatus();
+}
+
+// For RESET and ERR, which need no attributes.
+void ManagedEndpoint::ForceQp(ibv_qp_state state) {
+  if (!qp_ || qp_->state() == state) return;
+  mad::QpChange change{.mask = IBV_QP_STATE};
+  change.attributes.qp_state = state;
+  LogIfFailed("stop its QP", qp_->Modify(change));
+}
+
+void ManagedEndpoint::LoadAlternatePath() {
+  const absl::StatusOr<mad::QpChange> change = id_->QpChangeForAlternatePath();
+  LogIfFailed("load its alternate path", change.ok() ? qp_->Modify(*change) : change.status());
+}
+
+void ManagedEndpoint::LogIfFailed(absl::string_view action, const absl::Status& status) const {
+  if (status.ok()) return;
+  host_.env().Log(mad::Severity::kWarning, "cm",
+                  absl::StrFormat("ID %#010x cannot %s: %s", local_comm_id().value(), action,
+                                  status.message()));
+}
+
+}  // namespace weft::cm
