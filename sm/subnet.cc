@@ -27,6 +27,14 @@ std::vector<PortRef> Subnet::EndPorts() const {
   return end_ports;
 }
 
+std::vector<NodeIndex> Subnet::Switches() const {
+  std::vector<NodeIndex> switches;
+  for (NodeIndex index = 0; index < nodes_.size(); ++index) {
+    if (nodes_[index].is_switch() && nodes_[index].ports[0].known) switches.push_back(index);
+  }
+  return switches;
+}
+
 std::optional<NodeIndex> Subnet::FindNode(Guid node_guid) const {
   const auto found = nodes_by_guid_.find(node_guid);
   if (found == nodes_by_guid_.end()) return std::nullopt;
@@ -50,7 +58,7 @@ Lid Subnet::top_lid() const {
 std::string Subnet::Describe(PortRef ref) const {
   const Node& owner = node(ref.node);
   return absl::StrFormat("%s (%s) port %d at path %s", Quoted(owner.description),
-                         FormatGuid(owner.guid()), ref.port, FormatPath(port(EndPortOf(ref)).path));
+                         FormatGuid(owner.guid()), ref.port, FormatPath(PathTo(ref)));
 }
 
 NodeIndex Subnet::AddNode(const mad::NodeInfo& info) {
@@ -74,10 +82,6 @@ void Subnet::AddEndPort(PortRef ref, Guid guid, DirectedPath path) {
 void Subnet::Link(PortRef a, PortRef b) {
   port(a).peer = b;
   port(b).peer = a;
-}
-
-void Subnet::Unlink(PortRef ref) {
-  if (const auto peer = std::exchange(port(ref).peer, std::nullopt)) port(*peer).peer.reset();
 }
 
 void Subnet::AssignLid(PortRef ref, Lid lid) {

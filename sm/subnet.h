@@ -44,6 +44,7 @@ struct Port {
   Guid guid;
   Lid lid;  // As assigned; `info` shows it once the port has taken it.
   DirectedPath path;
+  bool enrolled = false;  // It has taken a Set from this master, and has not been away since.
 };
 
 struct Node {
@@ -84,8 +85,13 @@ class Subnet {
   PortRef EndPortOf(PortRef ref) const {
     return node(ref.node).is_switch() ? PortRef{ref.node, 0} : ref;
   }
-  // The known ones, in the order of nodes().
+  bool IsEndPort(PortRef ref) const { return EndPortOf(ref) == ref; }
+  // Where SMPs about this port go.
+  const DirectedPath& PathTo(PortRef ref) const { return port(EndPortOf(ref)).path; }
+
+  // Those that could be read, in the order of nodes().
   std::vector<PortRef> EndPorts() const;
+  std::vector<NodeIndex> Switches() const;
 
   std::optional<NodeIndex> FindNode(Guid node_guid) const;
   // These two find end ports.
@@ -105,8 +111,6 @@ class Subnet {
   // `guid` must be new.
   void AddEndPort(PortRef ref, Guid guid, DirectedPath path);
   void Link(PortRef a, PortRef b);
-  // Does nothing if the port has no peer.
-  void Unlink(PortRef ref);
   // `lid` must be a unicast LID that is free.
   void AssignLid(PortRef ref, Lid lid);
 

@@ -1,0 +1,22 @@
+// Finds the subnet by directed route, breadth first from the SM's port.
+//
+// A cable between switches is probed from both ends, and is left out if they disagree: that is how
+// duplicate GUIDs, cables that move and nodes that lie are all caught. A node that cannot be read
+// stays in the picture with no known port, and nothing is looked for behind it.
+#pragma once
+
+#include <memory>
+
+#include "sm/smp_window.h"
+#include "sm/subnet.h"
+#include "sm/sweep_context.h"
+
+namespace weft::sm {
+
+// Fills `context.subnet`, which must be empty. A master clears each switch's PortStateChange before
+// it reads the ports, so that no later change is missed; anyone else sends no Set. `previous` may
+// be null, and serves to name nodes that have gone silent.
+std::unique_ptr<Job> MakeDiscovery(const SweepContext& context, const Subnet* previous,
+                                   bool is_master);
+
+}  // namespace weft::sm

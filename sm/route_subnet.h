@@ -1,0 +1,22 @@
+// Between the SM's picture and the routing engines, which know only graphs.
+#pragma once
+
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "sm/routing/engine.h"
+#include "sm/subnet.h"
+
+namespace weft::sm {
+
+struct RoutingOutcome {
+  std::string engine;
+  int lanes = 0;
+};
+
+// Puts a forwarding table into each known switch of `subnet`, whose LIDs must be assigned, and
+// sends nothing. The tables of `previous`, which may be null, are the engine's hint.
+absl::StatusOr<RoutingOutcome> RouteSubnet(const routing::Engine& engine, const Subnet* previous,
+                                           Subnet& subnet);
+
+}  // namespace weft::sm

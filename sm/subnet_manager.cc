@@ -1,0 +1,389 @@
+#include "sm/subnet_manager.h"
+
+#include <algorithm>
+#include <array>
+#include <optional>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "mad/support/status_macros.h"
+#include "sm/election.h"
+#include "sm/sa/subnet_administrator.h"
+#include "sm/smp_intake.h"
+#include "sm/smp_window.h"
+#include "sm/standby.h"
+#include "sm/sweeper.h"
+
+namespace weft::sm {
+namespace {
+
+using mad::Severity;
+using std::chrono::milliseconds;
+
+// One event raises several traps, such as one from each end of a cable; they share a sweep.
+constexpr Duration kTrapCoalescing = milliseconds(10);
+// A sweep that met faults is repeated after each of these, and then at the usual interval.
+constexpr std::array<Duration, 3> kRetryDelays = {milliseconds(100), milliseconds(400),
+                                                  milliseconds(1600)};
+// OpenSM's default. It ignores an SM that shows another key.
+constexpr uint64_t kSmKey = 1;
+
+class Manager final : public SubnetManager, private SmpIntake::Listener {
+ public:
+  Manager(mad::Env& env, mad::Transport& transport, Options options, SweepCallback on_sweep)
+      : env_(env),
+        transport_(transport),
+        options_(std::move(options)),
+        on_sweep_(std::move(on_sweep)) {}
+
+  absl::Status Start();
+
+  void SweepNow() override { RequestSweep("request", Duration::zero()); }
+  void Stop() override;
+  State state() const override { return state_; }
+  Summary summary() const override;
+  const Subnet* subnet() const override { return sweeper_ ? sweeper_->subnet() : nullptr; }
+
+ private:
+  mad::SmInfo OwnSmInfo() const override;
+  void OnTrap(const mad::Notice& notice) override;
+  bool OnSmControl(SmControl control, const mad::SmInfo& sender) override;
+  void OnPortChange(mad::PortChange change);
+
+  void RequestSweep(absl::string_view trigger, Duration delay);
+  void ScheduleHeavySweep(absl::string_view trigger, Duration delay);
+  void StartHeavySweep(absl::string_view trigger);
+  void AcknowledgeHandover();
+  void Elect();
+  void HandOver(const PeerSm& successor);
+  void Configure();
+  void EndHeavySweep();
+  void ScheduleNextSweep();
+  void LogOutcome(const Summary& before);
+  void ScheduleLightSweep();
+  void EndLightSweep();
+
+  void BecomeStandby(const PeerSm& superior, absl::string_view trigger);
+  void Rediscover(absl::string_view trigger);
+  void Enter(State state, absl::string_view trigger);
+  void Log(Severity severity, std::string text) {
+    env_.Log(severity, kLogComponent, std::move(text));
+  }
+
+  mad::Env& env_;
+  mad::Transport& transport_;
+  const Options options_;
+  SweepCallback on_sweep_;
+
+  State state_ = State::kDiscovering;
+  Summary summary_{.problem = "no sweep has ended yet"};
+  bool in_heavy_sweep_ = false;
+  absl::string_view wanted_sweep_;  // The trigger of a heavy sweep that has not begun, if any.
+  size_t retries_ = 0;              // Of kRetryDelays, since the last outside cause.
+  Guid predecessor_;                // Who handed over to us, and is owed an acknowledgement.
+  absl::Status control_result_;
+  std::pair<uint16_t, Lid> last_trap_;  // Its number and issuer.
+
+  // No callback runs while these are destroyed, so their order matters only for their Handles.
+  Handle is_sm_;
+  std::unique_ptr<SmpIntake> intake_;
+  std::unique_ptr<SmpWindow> smps_;
+  std::unique_ptr<Sweeper> sweeper_;
+  std::unique_ptr<SubnetAdministrator> sa_;
+  std::unique_ptr<Standby> standby_;
+  Handle port_watch_;
+  mad::Timer sweep_timer_;
+};
+
+absl::Status Manager::Start() {
+  WEFT_RETURN_IF_ERROR(options_.Validate());
+  if (transport_.port().is_ethernet) {
+    return absl::FailedPreconditionError("an Ethernet port has no subnet to manage");
+  }
+  WEFT_ASSIGN_OR_RETURN(auto engine, routing::MakeEngine(options_.routing));
+  if (!options_.dry_run) {
+    WEFT_ASSIGN_OR_RETURN(is_sm_, transport_.ClaimIsSm());
+    WEFT_ASSIGN_OR_RETURN(sa_, SubnetAdministrator::Create(env_, transport_));
+  }
+  Listener* listener = options_.dry_run ? nullptr : this;
+  WEFT_ASSIGN_OR_RETURN(intake_, SmpIntake::Create(env_, transport_, listener));
+  const PortNumber port = transport_.port().number;
+  smps_ = std::make_unique<SmpWindow>(env_, intake_->directed_agent(), options_);
+  sweeper_ = std::make_unique<Sweeper>(env_, options_, port, *smps_, std::move(engine), sa_.get());
+  port_watch_ = transport_.WatchPort([this](mad::PortChange change) { OnPortChange(change); });
+  env_.Emit(mad::StateChanged{mad::Subject::kSm, port, "", StateName(state_), "start"});
+  RequestSweep("start", Duration::zero());
+  return absl::OkStatus();
+}
+
+void Manager::Stop() {
+  if (state_ == State::kStopped) return;
+  summary_ = summary();
+  Enter(State::kStopped, "stop");
+  sweeper_->EndSweep();
+  // All that could still call in goes first, and only then what it would have used.
+  sweep_timer_.Cancel();
+  port_watch_.Release();
+  standby_.reset();
+  smps_.reset();
+  intake_.reset();
+  if (sa_) sa_->Stop();
+  sweeper_.reset();
+  is_sm_.Release();
+}
+
+Summary Manager::summary() const {
+  Summary current = summary_;
+  if (smps_) current.requests = smps_->requests();
+  return current;
+}
+
+mad::SmInfo Manager::OwnSmInfo() const {
+  const mad::SmState wire_state = state_ == State::kMaster    ? mad::SmState::kMaster
+                                  : state_ == State::kStandby ? mad::SmState::kStandby
+                                                              : mad::SmState::kDiscovering;
+  return mad::SmInfo()
+      .Set(mad::kSmInfo.guid, transport_.port().port_guid)
+      .Set(mad::kSmInfo.sm_key, kSmKey)
+      .Set(mad::kSmInfo.act_count, static_cast<uint32_t>(smps_->requests() + intake_->answers()))
+      .Set(mad::kSmInfo.priority, static_cast<uint8_t>(options_.priority))
+      .Set(mad::kSmInfo.sm_state, wire_state);
+}
+
+void Manager::OnTrap(const mad::Notice& notice) {
+  const uint16_t number = notice.Get(mad::kNotice.trap_number);
+  const Lid issuer = notice.Get(mad::kNotice.issuer_lid);
+  // A port that babbles is logged once for each heavy sweep.
+  if (const std::pair trap(number, issuer); std::exchange(last_trap_, trap) != trap) {
+    const std::optional<PortRef> ref = subnet() ? subnet()->FindLid(issuer) : std::nullopt;
+    Log(Severity::kInfo, absl::StrFormat("trap %d from LID %d%s", number, issuer.value(),
+                                         ref ? ", " + subnet()->Describe(*ref) : ""));
+  }
+  sa_->Report(notice);
+  if (notice.Get(mad::kNotice.is_generic) &&
+      (number == UMAD_SM_LINK_STATE_CHANGED_TRAP || number == UMAD_SM_LOCAL_CHANGES_TRAP ||
+       number == UMAD_SM_SYS_IMG_GUID_CHANGED_TRAP)) {
+    RequestSweep("trap", kTrapCoalescing);
+  }
+}
+
+bool Manager::OnSmControl(SmControl control, const mad::SmInfo& sender) {
+  switch (control) {
+    case SmControl::kHandover:
+      predecessor_ = sender.Get(mad::kSmInfo.guid);
+      Log(Severity::kInfo,
+          absl::StrCat("the SM on port ", FormatGuid(predecessor_), " hands over"));
+      if (std::exchange(standby_, nullptr)) smps_->Cancel();
+      Enter(State::kMaster, "HANDOVER");
+      sweeper_->Distrust();
+      RequestSweep("HANDOVER", kTrapCoalescing);
+      return true;
+    case SmControl::kAcknowledge:
+      return true;  // We stepped down when the handover was answered.
+    case SmControl::kDiscover:
+      if (state_ != State::kStandby) return false;
+      Rediscover("DISCOVER");
+      return true;
+  }
+  return false;
+}
+
+// With no switch there is nobody to send a trap, and with our own link down none can arrive.
+void Manager::OnPortChange(mad::PortChange change) {
+  const mad::PortStatus& port = transport_.port();
+  const bool link_changed =
+      change == mad::PortChange::kState && port.state < mad::PortState::kArmed;
+  const bool readdressed = (change == mad::PortChange::kLid || change == mad::PortChange::kSmLid) &&
+                           state_ == State::kMaster && subnet() != nullptr &&
+                           (port.lid != subnet()->sm_lid() || port.sm_lid != subnet()->sm_lid());
+  if (link_changed || readdressed) RequestSweep("port change", kTrapCoalescing);
+}
+
+void Manager::RequestSweep(absl::string_view trigger, Duration delay) {
+  if (state_ == State::kStandby || state_ == State::kStopped) return;
+  retries_ = 0;
+  // A sweep that is already on its way is not put off, or a storm of traps would starve it.
+  if (!wanted_sweep_.empty()) return;
+  wanted_sweep_ = trigger;
+  if (!in_heavy_sweep_) ScheduleHeavySweep(trigger, delay);
+}
+
+void Manager::ScheduleHeavySweep(absl::string_view trigger, Duration delay) {
+  sweep_timer_ = env_.After("heavy sweep", delay, [this, trigger] { StartHeavySweep(trigger); });
+}
+
+void Manager::StartHeavySweep(absl::string_view trigger) {
+  sweep_timer_.Cancel();
+  in_heavy_sweep_ = true;
+  wanted_sweep_ = {};
+  last_trap_ = {};
+  sweeper_->Discover(state_ == State::kMaster, trigger, [this] { AcknowledgeHandover(); });
+}
+
+void Manager::AcknowledgeHandover() {
+  const auto owed =
+      std::ranges::find(sweeper_->peers(), std::exchange(predecessor_, Guid(0)), &PeerSm::guid);
+  if (owed == sweeper_->peers().end()) {
+    Elect();
+    return;
+  }
+  // If this is lost and it stays master, the next sweep will find that.
+  smps_->Run(MakeSmControl(*smps_, *owed, SmControl::kAcknowledge, OwnSmInfo(), control_result_),
+             [this] { Elect(); });
+}
+
+void Manager::Elect() {
+  const PeerSm* superior = FindSuperior(OwnSmInfo(), sweeper_->peers());
+  if (!sweeper_->found_own_port()) {
+    EndHeavySweep();
+  } else if (options_.dry_run) {
+    Configure();
+  } else if (superior == nullptr) {
+    Enter(State::kMaster, "election");
+    Configure();
+  } else if (state_ == State::kMaster) {
+    HandOver(*superior);
+  } else {
+    BecomeStandby(*superior, "election");
+  }
+}
+
+void Manager::HandOver(const PeerSm& successor) {
+  smps_->Run(MakeSmControl(*smps_, successor, SmControl::kHandover, OwnSmInfo(), control_result_),
+             [this, successor] {
+               if (control_result_.ok()) {
+                 BecomeStandby(successor, "handover");
+                 return;
+               }
+               sweeper_->faults().Add(absl::StrCat("handover to the SM on ", successor.name, ": ",
+                                                   control_result_.message()));
+               // Two masters must not both write, but somebody has to.
+               if (successor.state() == mad::SmState::kMaster) {
+                 EndHeavySweep();
+               } else {
+                 Configure();
+               }
+             });
+}
+
+void Manager::Configure() {
+  if (const PeerSm* rival = FindMaster(sweeper_->peers()); rival != nullptr && !options_.dry_run) {
+    // Taking its port over is what makes it look for us, even if it has missed every trap.
+    sweeper_->faults().Add(absl::StrCat("the SM on ", rival->name, " is master too"));
+    sweeper_->Distrust();
+  }
+  sweeper_->Configure([this] { EndHeavySweep(); });
+}
+
+void Manager::EndHeavySweep() {
+  in_heavy_sweep_ = false;
+  sweeper_->EndSweep();
+  const Summary before = std::exchange(summary_, sweeper_->summary());
+  if (state_ == State::kStandby) {
+    summary_.problem = "another SM manages the subnet";
+    summary_.settled = true;
+  } else {
+    ScheduleNextSweep();
+    LogOutcome(before);
+  }
+  if (on_sweep_) on_sweep_(summary());
+}
+
+void Manager::ScheduleNextSweep() {
+  const FaultLog& faults = sweeper_->faults();
+  const bool retries = !faults.empty() && retries_ < kRetryDelays.size();
+  summary_.settled = !retries && (summary_.subnet_up || wanted_sweep_.empty());
+  if (!wanted_sweep_.empty()) {
+    ScheduleHeavySweep(wanted_sweep_, kTrapCoalescing);
+  } else if (retries) {
+    ScheduleHeavySweep("retry", std::min(kRetryDelays[retries_++], options_.sweep_interval));
+  } else if (options_.dry_run) {
+    return;
+  } else if (faults.needs_heavy_sweep() || subnet() == nullptr) {
+    ScheduleHeavySweep("sweep timer", options_.sweep_interval);
+  } else {
+    ScheduleLightSweep();
+  }
+}
+
+void Manager::LogOutcome(const Summary& before) {
+  const auto size_of = [](const Summary& of) {
+    return absl::StrFormat("%d switches, %d hosts, %d links", of.switches, of.hosts, of.links);
+  };
+  const std::string size = size_of(summary_);
+  if (size == size_of(before) && summary_.problem == before.problem) return;
+  if (!summary_.problem.empty()) {
+    Log(Severity::kWarning, absl::StrCat("subnet incomplete: ", size, "; ", summary_.problem));
+  } else if (summary_.subnet_up || options_.dry_run) {
+    Log(Severity::kInfo, absl::StrCat(options_.dry_run ? "dry run: " : "subnet up: ", size,
+                                      ", routed by ", summary_.routing));
+  }
+}
+
+void Manager::ScheduleLightSweep() {
+  sweep_timer_ = env_.After("light sweep", options_.sweep_interval,
+                            [this] { sweeper_->Check([this] { EndLightSweep(); }); });
+}
+
+void Manager::EndLightSweep() {
+  sweeper_->EndSweep();
+  if (!sweeper_->change().empty()) {
+    Log(Severity::kInfo, absl::StrCat("a light sweep found a change: ", sweeper_->change()));
+    RequestSweep("light sweep", Duration::zero());
+  } else if (FindMaster(sweeper_->peers()) != nullptr ||
+             FindSuperior(OwnSmInfo(), sweeper_->peers()) != nullptr) {
+    RequestSweep("another SM", Duration::zero());
+  } else if (wanted_sweep_.empty()) {
+    ScheduleLightSweep();
+  }
+}
+
+void Manager::BecomeStandby(const PeerSm& superior, absl::string_view trigger) {
+  Log(Severity::kInfo, absl::StrFormat("giving way to the SM on %s, priority %d", superior.name,
+                                       superior.info.Get(mad::kSmInfo.priority)));
+  Enter(State::kStandby, trigger);
+  sweeper_->Forget();
+  wanted_sweep_ = {};
+  standby_ = std::make_unique<Standby>(env_, options_, *smps_, *intake_, OwnSmInfo(), superior,
+                                       [this](const std::string& reason) {
+                                         Log(Severity::kWarning, reason);
+                                         Rediscover("SMInfo poll");
+                                       });
+  EndHeavySweep();
+}
+
+void Manager::Rediscover(absl::string_view trigger) {
+  smps_->Cancel();
+  standby_.reset();
+  Enter(State::kDiscovering, trigger);
+  RequestSweep(trigger, Duration::zero());
+}
+
+void Manager::Enter(State state, absl::string_view trigger) {
+  if (state == state_) return;
+  env_.Emit(mad::StateChanged{mad::Subject::kSm, transport_.port().number, StateName(state_),
+                              StateName(state), trigger});
+  state_ = state;
+  Log(Severity::kInfo, absl::StrCat("entering state ", StateName(state)));
+  if (sa_) sa_->SetMaster(state == State::kMaster);
+}
+
+}  // namespace
+
+absl::string_view StateName(State state) {
+  constexpr std::array<absl::string_view, 4> kNames = {"DISCOVERING", "STANDBY", "MASTER",
+                                                       "STOPPED"};
+  return kNames[static_cast<size_t>(state)];
+}
+
+absl::StatusOr<std::unique_ptr<SubnetManager>> SubnetManager::Create(mad::Env& env,
+                                                                     mad::Transport& transport,
+                                                                     Options options,
+                                                                     SweepCallback on_sweep) {
+  auto manager = std::make_unique<Manager>(env, transport, std::move(options), std::move(on_sweep));
+  WEFT_RETURN_IF_ERROR(manager->Start());
+  return manager;
+}
+
+}  // namespace weft::sm

@@ -1,0 +1,90 @@
+// Runs the phases of sweeps and owns the pictures. When to sweep, and whether we may configure what
+// we find, is the SubnetManager's business.
+//
+// A heavy sweep builds a new picture while the SA answers from the last one, and hands it over once
+// the tables are written and before any port is armed.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/strings/string_view.h"
+#include "mad/env.h"
+#include "sm/election.h"
+#include "sm/fault_log.h"
+#include "sm/lid_assigner.h"
+#include "sm/options.h"
+#include "sm/routing/engine.h"
+#include "sm/sa/subnet_administrator.h"
+#include "sm/smp_window.h"
+#include "sm/subnet.h"
+#include "sm/subnet_manager.h"
+#include "sm/sweep_context.h"
+
+namespace weft::sm {
+
+class Sweeper {
+ public:
+  using Done = SmpWindow::Done;
+
+  // The references must outlive it. `sa` is null in a dry run; otherwise it must be stopped or
+  // destroyed before this is, since it points into the picture.
+  Sweeper(mad::Env& env, const Options& options, PortNumber port, SmpWindow& smps,
+          std::unique_ptr<routing::Engine> engine, SubnetAdministrator* sa);
+
+  // The first half of a heavy sweep: finds the subnet and the other SMs. It ends a light sweep.
+  void Discover(bool is_master, absl::string_view trigger, Done done);
+  // Whether Discover could read at least the SM's own port.
+  bool found_own_port() const;
+  // The second half: LIDs, routes and ports. Needs found_own_port().
+  void Configure(Done done);
+
+  // A light sweep; needs a subnet(). Afterwards change() says what differs, or is empty.
+  void Check(Done done);
+  const std::string& change() const { return change_; }
+
+  // Marks the end of a sweep, however far it got.
+  void EndSweep();
+
+  // Someone else may have configured the subnet: the next Configure writes every table and has
+  // every client register again. One that has begun does not count.
+  void Distrust() { distrusts_ = true; }
+  // Drops all that a master knows. No job of ours may go on afterwards.
+  void Forget();
+
+  const Subnet* subnet() const { return subnet_.get(); }
+  const std::vector<PeerSm>& peers() const { return peers_; }
+  FaultLog& faults() { return faults_; }
+  // All but `requests` and `settled`.
+  const Summary& summary() const { return summary_; }
+
+ private:
+  SweepContext ContextOf(Subnet& subnet) { return {options_, smps_, faults_, subnet}; }
+  void EnterPhase(absl::string_view phase, absl::string_view trigger = "");
+  void CountNodes();
+  absl::Status Plan();
+  void Publish(bool keeps_enrolment);
+  void BringUpPorts(std::vector<NodeIndex> unwatched, Done done);
+
+  mad::Env& env_;
+  const Options& options_;
+  const PortNumber port_;
+  SmpWindow& smps_;
+  const std::unique_ptr<routing::Engine> engine_;
+  SubnetAdministrator* const sa_;
+
+  std::unique_ptr<Subnet> subnet_;  // The last picture that was written.
+  std::unique_ptr<Subnet> draft_;   // The one that is being made.
+  std::vector<PeerSm> peers_;
+  std::vector<Gid> newcomers_;  // To be announced once their ports are up.
+  LidAssigner lids_;
+  FaultLog faults_;
+  Summary summary_;
+  std::string change_;
+  absl::string_view phase_;
+  bool distrusts_ = false;
+  bool identities_checked_ = false;
+};
+
+}  // namespace weft::sm
