@@ -104,7 +104,7 @@ absl::Status Manager::Start() {
   WEFT_ASSIGN_OR_RETURN(auto engine, routing::MakeEngine(options_.routing));
   if (!options_.dry_run) {
     WEFT_ASSIGN_OR_RETURN(is_sm_, transport_.ClaimIsSm());
-    WEFT_ASSIGN_OR_RETURN(sa_, SubnetAdministrator::Create(env_, transport_));
+    WEFT_ASSIGN_OR_RETURN(sa_, SubnetAdministrator::Create(env_, transport_, options_));
   }
   Listener* listener = options_.dry_run ? nullptr : this;
   WEFT_ASSIGN_OR_RETURN(intake_, SmpIntake::Create(env_, transport_, listener));
