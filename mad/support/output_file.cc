@@ -102,6 +102,11 @@ void OutputFile::Write(absl::string_view bytes) {
   if (std::fwrite(bytes.data(), bytes.size(), 1, file_.get()) != 1) error_ = errno;
 }
 
+void OutputFile::Flush() {
+  WEFT_CHECK(file_ != nullptr, "nothing is flushed after Commit");
+  if (error_ == 0 && std::fflush(file_.get()) != 0) error_ = errno;
+}
+
 absl::Status OutputFile::Commit() {
   WEFT_CHECK(file_ != nullptr, "a file is committed once");
   if (std::fclose(file_.release()) != 0 && error_ == 0) error_ = errno;

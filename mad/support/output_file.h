@@ -31,6 +31,8 @@ class OutputFile {
 
   // Buffered. Commit reports the first failure.
   void Write(absl::string_view bytes);
+  // Hands what is buffered to the kernel, where it outlives a crash.
+  void Flush();
   // The last call.
   absl::Status Commit();
 
