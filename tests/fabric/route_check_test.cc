@@ -1,0 +1,176 @@
+#include "fabric/checks/route_check.h"
+
+#include <random>
+#include <string>
+#include <vector>
+
+#include "absl/strings/str_format.h"
+#include "fabric/topology/dump.h"
+#include "fabric/topology/load.h"
+#include "tests/support/files.h"
+#include "tests/support/process.h"
+#include "tests/support/status.h"
+
+namespace weft::fabric {
+namespace {
+
+using testing::ElementsAre;
+using testing::IsEmpty;
+
+// A generated fabric with LIDs in the order of its end ports, and shortest routes to them.
+struct RoutedFabric {
+  explicit RoutedFabric(absl::string_view fabric, uint8_t lmc = 0)
+      : topology(LoadFabric(fabric).value()), tables(topology.nodes().size()) {
+    int lid = 1 << lmc;
+    for (const PortRef end : topology.EndPorts()) {
+      topology.SetLid(end, Lid(lid), lmc);
+      for (int path = 0; path < 1 << lmc; ++path) Route(end, lid++);
+    }
+  }
+
+  void Route(PortRef end, size_t lid) {
+    std::vector<PortRef> queue = {topology.port(end).peer.value_or(end)};
+    for (size_t head = 0; head < queue.size(); ++head) {
+      const PortRef out = queue[head];
+      if (!topology.node(out.node).is_switch() || tables[out.node].size() > lid) continue;
+      tables[out.node].resize(lid, kNoRoute);
+      tables[out.node].push_back(out.port);
+      for (const PortSpec& port : topology.node(out.node).ports) {
+        if (port.peer) queue.push_back(*port.peer);
+      }
+    }
+  }
+
+  NodeId Node(absl::string_view name) const { return NodeNames(topology).Find(name).value(); }
+  RouteReport Check(const RouteCheckOptions& options = {}) const {
+    return CheckRoutes(topology, tables, options);
+  }
+
+  Topology topology;
+  ForwardingTables tables;
+};
+
+TEST(RouteCheckTest, SoundTablesHaveNoFindings) {
+  const RouteReport report = RoutedFabric("ring:switches=3,hosts=2", 1).Check();
+  EXPECT_TRUE(report.all_reachable());
+  EXPECT_EQ(report.host_pairs.pairs, 6 * 5);
+  EXPECT_EQ(report.switch_pairs.pairs, 9 * 8 - 6 * 5);
+  EXPECT_THAT(report.forwarding_loops, IsEmpty());
+  EXPECT_THAT(report.credit_loops, IsEmpty());
+  EXPECT_EQ(report.max_link_load, 4);
+  EXPECT_EQ(report.max_hops, 3);
+}
+
+TEST(RouteCheckTest, SaysWhereThePacketForAnyLidOfARangeEnds) {
+  for (const auto& [port, cause] : std::vector<std::pair<PortNumber, std::string>>{
+           {kNoRoute, "switch0 has no route for it"},
+           {0, "switch0 takes it for its own"},
+           {1, "switch0:1 delivers it to host0:1"},
+           {9, "switch0 sends it to port 9, which it does not have"},
+       }) {
+    RoutedFabric star("star:hosts=2", 1);
+    star.tables[star.Node("switch0")][5] = port;
+    const RouteReport report = star.Check();
+    EXPECT_EQ(report.host_pairs.unreachable_pairs, 1);
+    EXPECT_THAT(report.host_pairs.examples,
+                ElementsAre("host0:1 cannot reach host1:1 (LID 5): " + cause));
+    EXPECT_THAT(report.switch_pairs.examples,
+                ElementsAre("switch0:0 cannot reach host1:1 (LID 5): " + cause));
+  }
+}
+
+TEST(RouteCheckTest, EntriesAboveTheTopRouteNothing) {
+  RoutedFabric star("star:hosts=2");
+  star.tables.SetTop(star.Node("switch0"), Lid(2));
+  const RouteReport report = star.Check();
+  EXPECT_EQ(report.host_pairs.unreachable_pairs, 0);
+  EXPECT_EQ(report.switch_pairs.unreachable_pairs, 2);
+}
+
+TEST(RouteCheckTest, JudgesOnlyThePortsAskedFor) {
+  RoutedFabric star("star:hosts=3");
+  star.topology.Disconnect({NodeId(2), 1});
+  const RouteReport report = star.Check({.end_ports = {{{NodeId(0), 1}, {NodeId(2), 1}}}});
+  EXPECT_EQ(report.switch_pairs.pairs, 0);
+  EXPECT_THAT(
+      report.host_pairs.examples,
+      ElementsAre(
+          "host2:1 cannot reach host0:1 (LID 1): it leaves by host2:1, which has no link",
+          "host0:1 cannot reach host2:1 (LID 3): it leaves by switch0:3, which has no link"));
+}
+
+TEST(RouteCheckTest, BackToBackHostsNeedLids) {
+  RoutedFabric pair("pair");
+  EXPECT_TRUE(pair.Check().all_reachable());
+  EXPECT_EQ(pair.Check().max_hops, 1);
+  pair.topology.SetLid({NodeId(1), 1}, Lid(), 0);
+  EXPECT_THAT(pair.Check().host_pairs.examples,
+              ElementsAre("host1:1 cannot reach host0:1: host1:1 has no LID",
+                          "host0:1 cannot reach host1:1: host1:1 has no LID"));
+}
+
+TEST(RouteCheckTest, SpellsOutAForwardingLoop) {
+  RoutedFabric ring("ring:switches=3");
+  ring.tables[ring.Node("switch1")][1] = 2;
+  ring.tables[ring.Node("switch2")][1] = 3;
+  const RouteReport report = ring.Check();
+  EXPECT_EQ(report.host_pairs.unreachable_pairs, 2);
+  EXPECT_THAT(report.forwarding_loops,
+              ElementsAre("LID 1 (host0:1) circles: switch1:2 > switch2:3 > switch1:2"));
+}
+
+TEST(RouteCheckTest, FindsCreditLoopsByLane) {
+  const RoutedFabric ring("ring:switches=5");
+  const std::string cycle = "switch0:2 > switch1:2 > switch2:2 > switch3:2 > switch4:2 > switch0:2";
+  EXPECT_THAT(ring.Check().credit_loops, ElementsAre("lane 0: " + cycle));
+  EXPECT_THAT(ring.Check({.lane_of = [](PortRef, Lid) { return 3; }}).credit_loops,
+              ElementsAre("lane 3: " + cycle));
+  const auto host0_apart = [](PortRef source, Lid) { return source.node == NodeId(0) ? 1 : 0; };
+  EXPECT_THAT(ring.Check({.lane_of = host0_apart}).credit_loops, IsEmpty());
+}
+
+TEST(RouteCheckTest, TablesAreDumpedAsDumpFtsPrintsThem) {
+  const RoutedFabric star("star:hosts=1", 1);
+  const test::TempDir dir;
+  ASSERT_OK(DumpFabric(star.topology, star.tables, dir.Path("new/folder")));
+  EXPECT_EQ(test::ReadFile(dir.Path("new/folder/lfts.dump")),
+            "Unicast lids [0x0-0x5] of switch Lid 4 guid 0x0002c90200000008 (switch0):\n"
+            "  Lid  Out   Destination\n"
+            "       Port     Info \n"
+            "0x0002 001 : (Channel Adapter portguid 0x0002c90300000005: 'host0')\n"
+            "0x0003 001 : (path #2 out of 2: portguid 0x0002c90300000005)\n"
+            "0x0004 000 : (Switch portguid 0x0002c90200000008: 'switch0')\n"
+            "0x0005 000 : (path #2 out of 2: portguid 0x0002c90200000008)\n"
+            "4 valid lids dumped \n");
+}
+
+TEST(RouteCheckTest, AgreesWithTheIndependentJudgeOnDamagedTables) {
+  WEFT_SKIP_WITHOUT_SHARED_DATA();
+  std::mt19937 random(1);
+  const test::TempDir dir;
+  for (const char* name : {"fattree:radix=4", "torus:dims=3x5,hosts=2", "dragonfly:groups=4",
+                           "star:hosts=3,ports=2"}) {
+    RoutedFabric fabric(name);
+    for (const int damage : {0, 10, 200}) {
+      for (int entry = 0; entry < damage; ++entry) {
+        std::vector<PortNumber>& table =
+            fabric.tables[NodeId(random() % fabric.topology.nodes().size())];
+        const PortNumber port = random() % 8;
+        if (!table.empty()) table[random() % table.size()] = port;
+      }
+      ASSERT_OK(DumpFabric(fabric.topology, fabric.tables, dir.path()));
+      const RouteReport report = fabric.Check();
+      const test::Finished judge = test::RunProgram(
+          {test::SharedPath("tools/check_routes"), dir.Path("fabric.topo"), dir.Path("lfts.dump")});
+      EXPECT_THAT(judge.out, testing::HasSubstr(absl::StrFormat(
+                                 R"("unreachable_pairs": %d, "max_link_load": %d, )"
+                                 R"("max_hops": %d, "credit_loop": %s})",
+                                 report.host_pairs.unreachable_pairs, report.max_link_load,
+                                 report.max_hops, report.credit_loops.empty() ? "false" : "true")))
+          << name << " with " << damage << " entries changed: " << judge.err;
+    }
+  }
+}
+
+}  // namespace
+}  // namespace weft::fabric

@@ -1,0 +1,124 @@
+#include "tests/support/files.h"
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "mad/support/output_file.h"
+#include "mad/support/text_file.h"
+#include "tests/support/process.h"
+#include "tests/support/status.h"
+
+namespace weft {
+namespace {
+
+using test::FailsWith;
+using namespace std::string_literals;
+
+std::string Gzipped(const std::string& text) { return test::RunProgram({"gzip"}, text).out; }
+
+TEST(TextFileTest, EverySavedFormGivesTheSameLines) {
+  for (const std::string& saved : {
+           "a\n\né\n"s,
+           "a\n\né"s,
+           "a\r\n\r\né\r\n"s,
+           "a\r\r\n\r\r\né\r\r\n"s,
+           "a\r\ré\r"s,
+           "a\r\n\r\né\r\n\x1a"s,
+           "\357\273\277a\n\né\n"s,
+           "> a\n>\n> > é\n"s,
+           "\377\376a\0\r\0\n\0\n\0\351\0"s,
+           "\376\377\0a\0\n\0\n\0\351"s,
+           "a\0\n\0\n\0\351\0"s,
+           "\377\376\0\0a\0\0\0\n\0\0\0\n\0\0\0\351\0\0\0"s,
+           Gzipped("a\r\n\r\né"),
+           Gzipped("a\n") + Gzipped("\né\n"),
+       }) {
+    ASSERT_OK_AND_ASSIGN(const TextFile file, TextFile::FromMemory("f", saved));
+    std::vector<std::string> lines;
+    for (const TextLine& line : file) lines.push_back(absl::StrCat(line.number, ":", line.text));
+    EXPECT_THAT(lines, testing::ElementsAre("1:a", "2:", "3:é")) << testing::PrintToString(saved);
+  }
+}
+
+TEST(TextFileTest, RefusesWhatIsNotText) {
+  constexpr size_t kLimit = 100'000;
+  for (const auto& [bytes, message] : std::vector<std::pair<std::string, std::string>>{
+           {"one\ntw\0o\n"s, "f:2: this is binary data"},
+           {"\n" + std::string(TextFile::kMaxLineBytes + 1, 'x'), "f:2: the line is longer"},
+           {"\377\376a\0\n\0b"s, "f:2: the UTF-16LE text is damaged"},
+           {Gzipped("some text").substr(0, 15), "f: the gzip data is damaged"},
+           {Gzipped(std::string(kLimit + 1, '\n')), "f: larger than the limit of 100000 bytes"},
+       }) {
+    EXPECT_THAT(TextFile::FromMemory("f", bytes, kLimit),
+                FailsWith(absl::StatusCode::kInvalidArgument, message));
+  }
+}
+
+TEST(TextFileTest, SaysWhyAPathCannotBeRead) {
+  const test::TempDir dir;
+  for (const auto& [path, message] : std::vector<std::pair<std::string, std::string>>{
+           {dir.path(), "this is a folder"},
+           {dir.Path("no\x1bne"), "no\\x1bne: cannot read it: No such file"},
+           {"/dev/zero", "larger than the limit"},
+       }) {
+    EXPECT_THAT(TextFile::Read(path, 1000), FailsWith(absl::StatusCode::kInvalidArgument, message));
+  }
+}
+
+TEST(OutputFileTest, ReplacesAFileOnlyOnCommit) {
+  const test::TempDir dir;
+  const std::string path = dir.Write("out", "old");
+  {
+    auto abandoned = OutputFile::Create(path);
+    ASSERT_OK(abandoned);
+    abandoned->Write("half");
+    abandoned->Flush();
+  }
+  EXPECT_EQ(test::ReadFile(path), "old");
+  EXPECT_OK(WriteFile(path, "new"));
+  EXPECT_EQ(test::ReadFile(path), "new");
+  EXPECT_EQ(std::distance(std::filesystem::directory_iterator(dir.path()), {}), 1);
+}
+
+TEST(OutputFileTest, KeepsLinksAndPermissions) {
+  const test::TempDir dir;
+  const std::string target = dir.Write("target", "old");
+  std::filesystem::permissions(target, std::filesystem::perms::owner_all);
+  std::filesystem::create_symlink(target, dir.Path("link"));
+  EXPECT_OK(WriteFile(dir.Path("link"), "new"));
+  EXPECT_EQ(test::ReadFile(target), "new");
+  EXPECT_EQ(std::filesystem::status(target).permissions(), std::filesystem::perms::owner_all);
+}
+
+TEST(OutputFileTest, StreamsInPlace) {
+  const test::TempDir dir;
+  auto file = OutputFile::Create(dir.Write("out", "old"), OutputFile::Mode::kStream);
+  ASSERT_OK(file);
+  file->Write("so far");
+  file->Flush();
+  EXPECT_EQ(test::ReadFile(dir.Path("out")), "so far");
+}
+
+TEST(OutputFileTest, AddsToRedirectedStandardOutput) {
+  testing::internal::CaptureStdout();
+  const absl::Status first = WriteFile("/dev/stdout", "one ");
+  const absl::Status second = WriteFile("-", "two");
+  EXPECT_EQ(testing::internal::GetCapturedStdout(), "one two");
+  EXPECT_OK(first);
+  EXPECT_OK(second);
+}
+
+TEST(OutputFileTest, ReportsFailures) {
+  const test::TempDir dir;
+  EXPECT_THAT(WriteFile("/dev/full", "x"),
+              FailsWith(absl::StatusCode::kResourceExhausted, "/dev/full: cannot write it"));
+  EXPECT_THAT(WriteFile(dir.path(), "x"),
+              FailsWith(absl::StatusCode::kInvalidArgument, "Is a directory"));
+  EXPECT_THAT(WriteFile(dir.Path("no/out"), "x"),
+              FailsWith(absl::StatusCode::kInvalidArgument, "No such file"));
+}
+
+}  // namespace
+}  // namespace weft
