@@ -85,11 +85,19 @@ absl::string_view BareDescription(absl::string_view comment) {
   return absl::StripAsciiWhitespace(absl::StripPrefix(comment, "#"));
 }
 
-// Whether this is the tail of a line that a mail program broke, which holds a rate or a LID.
+// Even with a bad port number, but not a prompt such as `[root@head ~]#`.
+bool IsCableLine(LineScanner scanner) {
+  const std::optional<absl::string_view> port = scanner.TakeBetween('[', ']');
+  return port && (ParseNumber(absl::StripAsciiWhitespace(*port)) || scanner.Take("\"") ||
+                  scanner.Take("("));
+}
+
+// Whether this is the tail of a line that a mail program broke: a rate, an LMC or a description.
 bool IsWrappedTail(absl::string_view line) {
   std::vector<absl::string_view> words =
       absl::StrSplit(line, absl::ByAnyChar(" \t"), absl::SkipEmpty());
   return !words.empty() && (mad::LinkRate::Parse(words.back()) ||
+                            (words.front().front() == '"' && words.back().back() == '"') ||
                             (words.size() >= 2 && words[words.size() - 2] == "lmc"));
 }
 
@@ -108,9 +116,7 @@ class RecordParser {
     line_ = line.number;
     LineScanner scanner(line.text);
     if (scanner.done() || scanner.Take("#")) return absl::OkStatus();
-    if (LineScanner port = scanner; port.Take("[") && port.TakeDecimal() && port.Take("]")) {
-      return ParseCable(scanner);
-    }
+    if (IsCableLine(scanner)) return ParseCable(scanner);
     const absl::string_view written = scanner.TakeLetters();
     const std::string word = absl::AsciiStrToLower(written);
     if (scanner.Take("=")) return ParseAttribute(word, scanner);
@@ -118,7 +124,8 @@ class RecordParser {
     const bool counted = after_count.TakeDecimal().has_value();
     const bool named = after_count.Take("\"");
     if (const std::optional<mad::NodeType> type = TypeOfHeading(word)) {
-      if (named || (counted && after_count.done())) return ParseHeading(*type, scanner);
+      if (named || (counted && after_count.done()) || next_.line != 0)
+        return ParseHeading(*type, scanner);
     } else if (counted && named && !word.empty() && word != "lid" && word != "lmc") {
       return absl::InvalidArgumentError(
           absl::StrCat("unknown node type '", written, "'; expected Switch, Ca, Hca or Rt",

@@ -27,6 +27,7 @@ TEST(TextFileTest, EverySavedFormGivesTheSameLines) {
            "a\r\ré\r"s,
            "a\r\n\r\né\r\n\x1a"s,
            "\357\273\277a\n\né\n"s,
+           "\033[01;31m\033[Ka\033[m\n\né\n"s,
            "> a\n>\n> > é\n"s,
            "\377\376a\0\r\0\n\0\n\0\351\0"s,
            "\376\377\0a\0\n\0\n\0\351"s,
