@@ -207,19 +207,20 @@ TEST(ReaderTest, ReadsWhatTheStockToolsPrintOfOurDumpInIbsim) {
 export IBSIM_SOCKNAME=weft-reader-test-$$ PATH=$PATH:/usr/sbin
 ibsim -s -n fabric.topo >ibsim.log 2>&1 &
 trap "kill $!" EXIT
-timeout 30 ibsim-run "$@")";
+for tool; do timeout 30 ibsim-run $tool >"$tool" || exit; done)";
   const Topology ours = MakeTorus({2, 3}, 2, {4, mad::LinkSpeed::kDdr});
   const test::TempDir dir;
   dir.Write("fabric.topo", FormatTopology(ours));
-  for (const auto& [tool, flag] :
-       {std::pair("ibnetdiscover", "-s"), std::pair("ibnetdiscover", "-g"),
-        std::pair("ibnetdiscover", "-f"), std::pair("ibnetdiscover", "-p"),
-        std::pair("iblinkinfo", "-p"), std::pair("iblinkinfo", "-l")}) {
-    const test::Finished run =
-        test::RunProgram({"sh", "-c", kScript, "sh", dir.path(), tool, flag});
-    ASSERT_EQ(run.status, 0) << run.err;
-    ASSERT_OK_AND_ASSIGN(const Topology theirs, ParseText(run.out));
-    EXPECT_EQ(Wiring(theirs), Wiring(ours)) << tool << " " << flag;
+  const std::vector<std::string> tools = {"ibnetdiscover -s", "ibnetdiscover -g",
+                                          "ibnetdiscover -f", "ibnetdiscover -p",
+                                          "iblinkinfo -p",    "iblinkinfo -l"};
+  std::vector<std::string> command = {"sh", "-c", kScript, "sh", dir.path()};
+  command.insert(command.end(), tools.begin(), tools.end());
+  const test::Finished run = test::RunProgram(command);
+  ASSERT_EQ(run.status, 0) << run.err;
+  for (const std::string& tool : tools) {
+    ASSERT_OK_AND_ASSIGN(const Topology theirs, ReadTopology(dir.Path(tool)));
+    EXPECT_EQ(Wiring(theirs), Wiring(ours)) << tool;
   }
 }
 
