@@ -42,8 +42,8 @@ uint32_t InvariantCrc(mad::ByteSpan packet) {
   std::optional<Lrh> lrh = Take<Lrh>(packet);
   WEFT_CHECK(lrh.has_value(), "a packet has an LRH");
   const bool global = lrh->Get(kLrh.next_header) == LinkNextHeader::kGrh;
-  lrh->bytes.fill(0xff);
-  add(lrh->bytes);
+  if (global) lrh->bytes.fill(0xff);
+  add(lrh->Set(kLrh.vl, 0xf).bytes);
   if (global) {
     std::optional<GlobalHeader> grh = Take<GlobalHeader>(packet);
     WEFT_CHECK(grh.has_value(), "a packet has the GRH that its LRH announces");

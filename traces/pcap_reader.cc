@@ -1,5 +1,6 @@
 #include "traces/pcap_reader.h"
 
+#include <byteswap.h>
 #include <pcap/pcap.h>
 #include <pcap/sll.h>
 
@@ -52,9 +53,15 @@ FrameDecoder DecoderFor(int link_type) {
   }
 }
 
-// In a capture that is opened for nanoseconds, tv_usec holds them. The casts bound what a damaged
-// file can claim.
-Time TimeOf(const pcap_pkthdr& header) {
+// An ERF record has a time of its own, which is the more exact.
+Time TimeOf(int link_type, const pcap_pkthdr& header, mad::ByteSpan frame) {
+  const std::optional<ErfHeader> erf = link_type == DLT_ERF ? Take<ErfHeader>(frame) : std::nullopt;
+  if (erf.has_value()) {
+    const uint64_t time = bswap_64(erf->Get(kErfHeader.swapped_time));
+    return Time(std::chrono::seconds(time >> 32) +
+                Duration((time & UINT32_MAX) * std::nano::den >> 32));
+  }
+  // We ask for nanoseconds, so tv_usec holds them. The casts bound what a damaged file can claim.
   return Time(std::chrono::seconds(static_cast<uint32_t>(header.ts.tv_sec)) +
               Duration(static_cast<uint32_t>(header.ts.tv_usec)));
 }
@@ -90,8 +97,9 @@ absl::StatusOr<Capture> ReadCapture(const std::string& path) {
           message(absl::StrCat("frame ", frame, ": ", pcap_geterr(file.get()))));
     }
     if (result != 1) return capture;
-    if (const std::optional<MadPacket> packet = decode(mad::ByteSpan(bytes, header->caplen))) {
-      capture.mads.push_back({frame, TimeOf(*header), *packet});
+    const mad::ByteSpan captured(bytes, header->caplen);
+    if (const std::optional<MadPacket> packet = decode(captured)) {
+      capture.mads.push_back({frame, TimeOf(link_type, *header, captured), *packet});
     } else {
       ++capture.other_frames;
     }

@@ -48,6 +48,7 @@ void RecordWriter::Write(const proto::Record& record) {
 void RecordWriter::Flush() {
   if (pending_.empty()) return;
   Compress(Z_SYNC_FLUSH);
+  file_.Flush();
 }
 
 absl::Status RecordWriter::Close() {

@@ -1,0 +1,3 @@
+find_package(ZLIB REQUIRED)
+
+weft_tests(traces weft::traces weft::sim ZLIB::ZLIB)
