@@ -14,6 +14,7 @@
 #include "fabric/port.h"
 #include "fabric/recorder.h"
 #include "fabric/software.h"
+#include "fabric/topology/forwarding_tables.h"
 #include "fabric/topology/topology.h"
 #include "mad/address.h"
 #include "mad/events.h"
@@ -22,8 +23,6 @@
 #include "sim/event_queue.h"
 
 namespace weft::fabric {
-
-class ForwardingTables;
 
 class Fabric {
  public:

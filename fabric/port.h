@@ -45,8 +45,12 @@ struct Port {
 
   // Whether `destination` is one of its 2^LMC LIDs.
   bool Holds(Lid destination) const {
-    return IsUnicast(lid()) && destination.value() >> lmc() == lid().value() >> lmc();
+    return IsUnicast(lid()) && IsUnicast(destination) &&
+           destination.value() >> lmc() == lid().value() >> lmc();
   }
+
+  // Adds one to a counter of `info`, which stops at its largest value.
+  void CountViolation(const mad::Field<mad::PortInfo, uint16_t>& counter);
 
   const PortTables& tables() const;
   PortTables& mutable_tables();
@@ -55,7 +59,7 @@ struct Port {
   Guid guid;
   std::optional<PortRef> peer;
   bool unplugged = false;   // By LinkDown.
-  uint32_t link_epoch = 0;  // Changes when the link falls, which loses the packets on it.
+  uint32_t link_epoch = 0;  // The same at both ends; a change loses the packets on the cable.
   uint32_t picoseconds_per_byte = 0;
   Time transmitter_free;
   Time m_key_lease_end = Time::max();

@@ -2,22 +2,16 @@
 #pragma once
 
 #include <cstddef>
-#include <cstdint>
 #include <memory>
 
 #include "fabric/fabric.h"
+#include "hca_model/qpn_allocator.h"
 #include "mad/env.h"
 #include "mad/ids.h"
 #include "mad/transport.h"
 #include "mad/verbs.h"
 
 namespace weft::hca_model {
-
-// QPNs count up from 0x40.
-enum class QpnReuse : uint8_t {
-  kNever,      // No number is handed out twice, nor one that a caller has chosen before.
-  kImmediate,  // The lowest number that no live QP has.
-};
 
 // What the software on a node has not let go of.
 struct Resources {
@@ -54,7 +48,7 @@ class Host {
   Resources resources() const;
 
  private:
-  class Kernel;
+  struct Kernel;
 
   std::unique_ptr<Kernel> kernel_;
 };

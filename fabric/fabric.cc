@@ -1,0 +1,129 @@
+#include "fabric/fabric.h"
+
+#include "fabric/fault_list.h"
+#include "fabric/hardware.h"
+#include "fabric/intake.h"
+#include "fabric/network.h"
+#include "fabric/packet.h"
+#include "fabric/sma/sma.h"
+#include "fabric/sma/traps.h"
+#include "mad/support/check.h"
+
+namespace weft::fabric {
+
+struct Fabric::Parts {
+  explicit Parts(Fabric& fabric)
+      : hardware(fabric.topology_, fabric.recorder_,
+                 [this](NodeId node) {
+                   traps.Raise({node, 0}, Trap::kLinkStateChanged);
+                 }),
+        faults(fabric.seed_),
+        pool(fabric.recorder_),
+        network(fabric.parameters_, fabric.recorder_, hardware, faults, pool,
+                [this](Packet& packet) { intake.Receive(packet); }),
+        traps(fabric.parameters_, fabric.queue(), hardware, network),
+        sma(fabric.parameters_, fabric.queue(), hardware, pool, network, traps),
+        intake(fabric.recorder_, hardware, pool, network, sma) {}
+
+  Hardware hardware;
+  FaultList faults;
+  PacketPool pool;
+  Network network;
+  Traps traps;
+  Sma sma;
+  Intake intake;
+};
+
+Fabric::Fabric(sim::EventQueue& queue, Topology topology, uint64_t seed,
+               const Parameters& parameters)
+    : topology_(std::move(topology)),
+      seed_(seed),
+      parameters_(parameters),
+      recorder_(queue),
+      parts_(std::make_unique<Parts>(*this)) {}
+
+Fabric::~Fabric() = default;
+
+void Fabric::LinkDown(PortRef port) { parts_->hardware.SetUnplugged(port, true); }
+void Fabric::LinkUp(PortRef port) { parts_->hardware.SetUnplugged(port, false); }
+
+void Fabric::PowerOff(NodeId node) {
+  parts_->hardware.PowerOff(node);
+  parts_->traps.Forget(node);
+}
+
+void Fabric::PowerOn(NodeId node) { parts_->hardware.PowerOn(node); }
+void Fabric::Mute(NodeId node) { parts_->hardware.SetMuted(node, true); }
+
+FaultId Fabric::AddFault(Fault fault) { return parts_->faults.Add(std::move(fault)); }
+uint64_t Fabric::times_fired(FaultId fault) const { return parts_->faults.times_fired(fault); }
+
+void Fabric::Heal() {
+  parts_->faults.RemoveAll();
+  for (uint32_t id = 0; id < topology_.nodes().size(); ++id) {
+    parts_->hardware.SetMuted(NodeId(id), false);
+  }
+}
+
+void Fabric::QuietTraps() { parts_->traps.Quiet(); }
+
+absl::Status Fabric::Transmit(PortRef from, const mad::Mad& mad, const mad::Address& to) {
+  return parts_->network.Transmit(from, mad, to);
+}
+
+Handle Fabric::Attach(NodeId node, Software& software) {
+  Software*& attached = parts_->hardware.node(node).software;
+  WEFT_CHECK(attached == nullptr, "a node runs one operating system at a time");
+  attached = &software;
+  return Handle([&attached] { attached = nullptr; });
+}
+
+void Fabric::SetIsSm(PortRef port, bool is_sm) {
+  Port& own = parts_->hardware.port(port);
+  if (own.is_sm() == is_sm || !powered(port.node)) return;
+  const auto& mask = mad::kPortInfo.capability_mask;
+  own.info.Set(mask, own.info.Get(mask) ^ mad::kIsSm);
+  parts_->hardware.NoteChange();
+  parts_->traps.Raise(port, Trap::kCapabilitiesChanged);
+}
+
+const Port& Fabric::port(PortRef ref) const { return parts_->hardware.port(ref); }
+
+mad::PortStatus Fabric::StatusOf(PortRef ref) const {
+  const Port& own = port(ref);
+  mad::PortStatus status{.node_guid = topology_.node(ref.node).guid,
+                         .port_guid = own.guid,
+                         .number = ref.port,
+                         .state = own.state(),
+                         .lid = own.lid(),
+                         .lmc = own.lmc(),
+                         .sm_lid = own.sm_lid(),
+                         .sm_sl = own.info.Get(mad::kPortInfo.master_sm_sl),
+                         .subnet_timeout = own.info.Get(mad::kPortInfo.subnet_timeout),
+                         .gids = std::vector<Gid>(kGuidsPerPort),
+                         .p_keys = {own.p_keys().begin(), own.p_keys().end()}};
+  for (size_t index = 0; index < kGuidsPerPort; ++index) status.gids[index] = own.gid(index);
+  return status;
+}
+
+bool Fabric::powered(NodeId node) const { return parts_->hardware.node(node).powered; }
+bool Fabric::muted(NodeId node) const { return parts_->hardware.node(node).muted; }
+uint32_t Fabric::boot_count(NodeId node) const { return parts_->hardware.node(node).boot_count; }
+const ForwardingTables& Fabric::forwarding_tables() const { return parts_->hardware.tables(); }
+uint64_t Fabric::revision() const { return parts_->hardware.revision(); }
+size_t Fabric::mads_in_flight() const { return parts_->pool.in_use(); }
+
+Topology Fabric::Snapshot() const {
+  Topology snapshot = topology_;
+  for (uint32_t id = 0; id < topology_.nodes().size(); ++id) {
+    for (size_t number = 0; number < topology_.node(NodeId(id)).ports.size(); ++number) {
+      const PortRef ref{NodeId(id), static_cast<PortNumber>(number)};
+      const Port& own = port(ref);
+      snapshot.SetLid(ref, own.lid(), own.lmc());
+      if (!own.link_up()) snapshot.Disconnect(ref);
+    }
+  }
+  return snapshot;
+}
+
+}  // namespace weft::fabric

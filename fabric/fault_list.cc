@@ -1,0 +1,56 @@
+#include "fabric/fault_list.h"
+
+#include <algorithm>
+#include <chrono>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+
+namespace weft::fabric {
+namespace {
+
+// Keeps a sum of delays far from the end of the clock.
+constexpr Duration kLongestDelay = std::chrono::years(10);
+
+}  // namespace
+
+FaultId FaultList::Add(Fault fault) {
+  const FaultId id(static_cast<uint32_t>(entries_.size()));
+  entries_.push_back({std::move(fault), sim::Random(seed_, absl::StrCat("fault ", id.value()))});
+  if (!entries_.back().spent()) armed_.push_back(id);
+  return id;
+}
+
+bool FaultList::Entry::FiresOn(NodeId sender, const mad::MadSent& sent) {
+  if (!fault.match.Matches(sender, sent) || ++matched <= fault.skip) return false;
+  return random.Chance(fault.chance_per_million, Fault::kCertain);
+}
+
+Fate FaultList::Apply(NodeId sender, const mad::MadSent& sent, mad::Mad& on_wire) {
+  Fate fate;
+  for (const FaultId id : armed_) {
+    Entry& entry = entries_[id.value()];
+    if (!entry.FiresOn(sender, sent)) continue;
+    ++entry.fired;
+    switch (entry.fault.kind) {
+      case Fault::Kind::kDropped:
+        fate.dropped = true;
+        break;
+      case Fault::Kind::kDuplicated:
+        ++fate.duplicates;
+        break;
+      case Fault::Kind::kDelayed:
+        fate.delayed = true;
+        fate.delay = std::min(fate.delay + entry.fault.delay, kLongestDelay);
+        break;
+      case Fault::Kind::kRewritten:
+        fate.rewritten = true;
+        for (const mad::FieldValue& value : entry.fault.rewrites) value.WriteTo(on_wire);
+        break;
+    }
+  }
+  std::erase_if(armed_, [this](FaultId id) { return entries_[id.value()].spent(); });
+  return fate;
+}
+
+}  // namespace weft::fabric

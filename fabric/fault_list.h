@@ -1,0 +1,51 @@
+// The MAD faults of a run, and what they decide for each transmission.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "fabric/fault.h"
+#include "sim/random.h"
+
+namespace weft::fabric {
+
+// The sum of the faults that fired on one MAD.
+struct Fate {
+  bool dropped = false;
+  bool rewritten = false;
+  bool delayed = false;
+  Duration delay{};
+  uint32_t duplicates = 0;
+};
+
+class FaultList {
+ public:
+  explicit FaultList(uint64_t seed) : seed_(seed) {}
+
+  FaultId Add(Fault fault);
+  uint64_t times_fired(FaultId id) const { return entries_[id.value()].fired; }
+  void RemoveAll() { armed_.clear(); }
+
+  // Whether any can still fire.
+  bool armed() const { return !armed_.empty(); }
+
+  // Fires the faults that are due for `sent`. Rewrites go into `on_wire`, in the order of Add.
+  Fate Apply(NodeId sender, const mad::MadSent& sent, mad::Mad& on_wire);
+
+ private:
+  struct Entry {
+    bool spent() const { return fault.count && fired >= *fault.count; }
+    bool FiresOn(NodeId sender, const mad::MadSent& sent);
+
+    Fault fault;
+    sim::Random random;
+    uint64_t matched = 0;
+    uint64_t fired = 0;
+  };
+
+  uint64_t seed_;
+  std::vector<Entry> entries_;  // By FaultId.
+  std::vector<FaultId> armed_;
+};
+
+}  // namespace weft::fabric

@@ -1,0 +1,210 @@
+#include "fabric/hardware.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "fabric/power_on_state.h"
+#include "mad/support/check.h"
+
+namespace weft::fabric {
+namespace {
+
+absl::string_view PortStateName(mad::PortState state) {
+  switch (state) {
+    case mad::PortState::kInit:
+      return "INIT";
+    case mad::PortState::kArmed:
+      return "ARMED";
+    case mad::PortState::kActive:
+      return "ACTIVE";
+    default:
+      return "DOWN";
+  }
+}
+
+absl::string_view NodeStateName(const Node& node) {
+  if (!node.powered) return "OFF";
+  return node.muted ? "MUTED" : "ON";
+}
+
+bool IsDisabled(const Port& port) {
+  return port.info.Get(mad::kPortInfo.port_physical_state) == mad::PhysicalState::kDisabled;
+}
+
+}  // namespace
+
+Hardware::Hardware(const Topology& topology, Recorder& recorder, LinkWatcher on_link_change)
+    : topology_(topology),
+      recorder_(recorder),
+      on_link_change_(std::move(on_link_change)),
+      nodes_(topology.nodes().size()),
+      tables_(topology.nodes().size()) {
+  size_t ports = 0;
+  for (const NodeSpec& spec : topology.nodes()) ports += spec.ports.size();
+  ports_.reserve(ports);
+  for (uint32_t id = 0; id < nodes_.size(); ++id) Build(NodeId(id));
+}
+
+void Hardware::Build(NodeId id) {
+  constexpr uint64_t kPicosecondBitsPerByte = 8'000'000'000'000;
+  const NodeSpec& spec = topology_.node(id);
+  Node& built = node(id);
+  built.first_port = static_cast<uint32_t>(ports_.size());
+  built.port_count = spec.port_count();
+  built.is_switch = spec.is_switch();
+  built.switch_info = PowerOnSwitchInfo().Set(mad::kSwitchInfo.port_state_change, true);
+  tables_.SetTop(id, Lid());
+  ports_.resize(ports_.size() + spec.ports.size());
+  for (size_t number = built.is_switch ? 0 : 1; number < spec.ports.size(); ++number) {
+    const PortRef ref{id, static_cast<PortNumber>(number)};
+    const PortSpec& given = spec.ports[number];
+    Port& own = port(ref);
+    own.info = PowerOnPortInfo(spec, ref.port);
+    own.guid = given.guid;
+    own.peer = given.peer;
+    if (given.peer) {
+      own.picoseconds_per_byte =
+          static_cast<uint32_t>(kPicosecondBitsPerByte / given.rate.data_bits_per_second());
+      own.info.Set(mad::kPortInfo.port_state, mad::PortState::kInit)
+          .Set(mad::kPortInfo.port_physical_state, mad::PhysicalState::kLinkUp);
+    }
+    if (EndPort(ref) == ref && IsUnicast(given.lid)) {
+      own.info.Set(mad::kPortInfo.lid, given.lid).Set(mad::kPortInfo.lmc, given.lmc);
+      RememberHolder(ref);
+    }
+  }
+}
+
+std::optional<NodeId> Hardware::LastHolder(Lid lid) const {
+  if (!IsUnicast(lid) || lid.value() >= last_holders_.size()) return std::nullopt;
+  const NodeId holder = last_holders_[lid.value()];
+  return holder == mad::kNoNode ? std::nullopt : std::optional(holder);
+}
+
+void Hardware::RememberHolder(PortRef ref) {
+  const size_t count = size_t{1} << port(ref).lmc();
+  const size_t base = port(ref).lid().value() & ~(count - 1);
+  if (last_holders_.size() < base + count) last_holders_.resize(base + count, mad::kNoNode);
+  std::fill_n(&last_holders_[base], count, ref.node);
+}
+
+void Hardware::NoteChange(PortRef ref, mad::PortChange change) {
+  NoteChange();
+  Software* software = node(ref.node).software;
+  if (software != nullptr && EndPort(ref) == ref) software->OnPortChange(ref.port, change);
+}
+
+void Hardware::SetLid(PortRef ref, Lid lid, uint8_t lmc) {
+  Port& own = port(ref);
+  if (own.lid() == lid && own.lmc() == lmc) return;
+  own.info.Set(mad::kPortInfo.lid, lid).Set(mad::kPortInfo.lmc, lmc);
+  if (IsUnicast(lid)) RememberHolder(ref);
+  NoteChange(ref, mad::PortChange::kLid);
+}
+
+void Hardware::SetState(PortRef ref, mad::PortState state, absl::string_view trigger) {
+  Port& own = port(ref);
+  recorder_.Emit(ref.node,
+                 mad::StateChanged{mad::Subject::kPort, ref.port, PortStateName(own.state()),
+                                   PortStateName(state), trigger});
+  own.info.Set(mad::kPortInfo.port_state, state);
+  NoteChange(ref, mad::PortChange::kState);
+}
+
+bool Hardware::CanTrain(PortRef ref) const {
+  return node(ref.node).powered && !port(ref).unplugged && !IsDisabled(port(ref));
+}
+
+void Hardware::UpdateLink(PortRef ref, absl::string_view trigger) {
+  const Port& own = port(ref);
+  if (!own.peer) return;
+  const bool up = CanTrain(ref) && CanTrain(*own.peer);
+  if (up != own.link_up()) SetLink(ref, up, trigger);
+}
+
+void Hardware::SetLink(PortRef ref, bool up, absl::string_view trigger) {
+  for (const PortRef end : {ref, port(ref).peer.value_or(ref)}) {
+    Port& own = port(end);
+    ++own.link_epoch;
+    own.transmitter_free = {};
+    if (!IsDisabled(own)) {
+      own.info.Set(mad::kPortInfo.port_physical_state,
+                   up ? mad::PhysicalState::kLinkUp : mad::PhysicalState::kPolling);
+    }
+    SetState(end, up ? mad::PortState::kInit : mad::PortState::kDown, trigger);
+    Node& owner = node(end.node);
+    if (owner.is_switch && owner.powered) {
+      owner.switch_info.Set(mad::kSwitchInfo.port_state_change, true);
+      on_link_change_(end.node);
+    }
+  }
+}
+
+void Hardware::UpdateLinks(NodeId id, absl::string_view trigger) {
+  for (unsigned number = 1; number <= node(id).port_count; ++number) {
+    UpdateLink({id, static_cast<PortNumber>(number)}, trigger);
+  }
+}
+
+void Hardware::Retrain(PortRef ref, bool disabled, absl::string_view trigger) {
+  Port& own = port(ref);
+  if (own.link_up()) SetLink(ref, false, trigger);
+  own.info.Set(mad::kPortInfo.port_physical_state,
+               disabled ? mad::PhysicalState::kDisabled : mad::PhysicalState::kPolling);
+  UpdateLink(ref, trigger);
+}
+
+void Hardware::SetUnplugged(PortRef ref, bool unplugged) {
+  Port& own = port(ref);
+  WEFT_CHECK(own.peer.has_value(), "a port whose link is pulled or plugged has a cable");
+  own.unplugged = unplugged;
+  port(*own.peer).unplugged = unplugged;
+  UpdateLink(ref, unplugged ? "link down" : "link up");
+}
+
+void Hardware::PowerOff(NodeId id) {
+  Node& off = node(id);
+  if (!off.powered) return;
+  recorder_.Emit(id,
+                 mad::StateChanged{mad::Subject::kNode, 0, NodeStateName(off), "OFF", "power off"});
+  off.powered = false;
+  UpdateLinks(id, "power off");
+
+  off.muted = false;
+  off.sma_queued = 0;
+  off.sma_free = {};
+  off.switch_info = PowerOnSwitchInfo();
+  off.multicast_blocks.clear();
+  tables_[id].clear();
+  tables_.SetTop(id, Lid());
+  for (unsigned number = off.is_switch ? 0 : 1; number <= off.port_count; ++number) {
+    Port& own = port({id, static_cast<PortNumber>(number)});
+    own.info = PowerOnPortInfo(topology_.node(id), static_cast<PortNumber>(number));
+    own.m_key_lease_end = Time::max();
+    own.written_tables.reset();
+  }
+  NoteChange();
+}
+
+void Hardware::PowerOn(NodeId id) {
+  Node& on = node(id);
+  if (on.powered) return;
+  on.powered = true;
+  ++on.boot_count;
+  recorder_.Emit(id,
+                 mad::StateChanged{mad::Subject::kNode, 0, "OFF", NodeStateName(on), "power on"});
+  UpdateLinks(id, "power on");
+  NoteChange();
+}
+
+void Hardware::SetMuted(NodeId id, bool muted) {
+  Node& changed = node(id);
+  if (changed.muted == muted) return;
+  const absl::string_view before = NodeStateName(changed);
+  changed.muted = muted;
+  recorder_.Emit(id, mad::StateChanged{mad::Subject::kNode, 0, before, NodeStateName(changed),
+                                       muted ? "mute" : "heal"});
+  NoteChange();
+}
+
+}  // namespace weft::fabric

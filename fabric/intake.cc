@@ -1,0 +1,99 @@
+#include "fabric/intake.h"
+
+#include <algorithm>
+
+namespace weft::fabric {
+namespace {
+
+std::optional<uint16_t> MatchingPKeyIndex(const Port& port, PKey key) {
+  // A full membership is the better one to answer with.
+  for (const PKey wanted : {PKey(key.value() | 0x8000), PKey(PartitionOf(key))}) {
+    const auto keys = port.p_keys();
+    const auto* found = std::ranges::find(keys, wanted);
+    if (found != keys.end() && PKeysMatch(wanted, key)) return found - keys.begin();
+  }
+  return std::nullopt;
+}
+
+std::optional<uint8_t> MatchingGidIndex(const Port& port, const Gid& gid) {
+  for (size_t index = 0; index < kGuidsPerPort && gid != Gid(); ++index) {
+    if (port.gid(index) == gid) return index;
+  }
+  return std::nullopt;
+}
+
+// Why `port` refuses `packet`, if it does. Otherwise `from` becomes the address for a reply.
+std::optional<absl::string_view> Admit(Port& port, const Packet& packet, mad::Address& from) {
+  if (packet.destination_qp != (packet.mad.is_smp() ? kSmiQpn : kGsiQpn)) return "wrong QP";
+  from = packet.ReturnAddress(port.lmc());
+  if (packet.is_management()) return std::nullopt;
+
+  if (packet.grh) {
+    const std::optional<uint8_t> gid_index = MatchingGidIndex(port, packet.grh->gid);
+    if (!gid_index) return "wrong GID";
+    from.grh = packet.grh;
+    from.grh->gid = packet.source_gid;
+    from.grh->gid_index = *gid_index;
+  }
+  const std::optional<uint16_t> p_key_index = MatchingPKeyIndex(port, packet.p_key);
+  if (!p_key_index) {
+    port.CountViolation(mad::kPortInfo.p_key_violations);
+    return "P_Key violation";
+  }
+  if (packet.q_key != kGsiQKey) {
+    port.CountViolation(mad::kPortInfo.q_key_violations);
+    return "Q_Key violation";
+  }
+  from.p_key_index = *p_key_index;
+  return std::nullopt;
+}
+
+bool IsForSma(const mad::Mad& mad) {
+  if (!mad.is_smp()) return false;
+  if (mad.method() == mad::Method::kTrapRepress) return true;
+  return !mad.is_response() && mad.method() != mad::Method::kTrap &&
+         mad.attribute_id() != mad::SmInfo::kId;
+}
+
+}  // namespace
+
+void Intake::Receive(Packet& packet) {
+  const PortRef end = hardware_.EndPort(packet.at);
+  mad::Address from;
+  if (const auto refusal = Admit(hardware_.port(end), packet, from)) {
+    return pool_.Lose(packet, *refusal);
+  }
+  if (recorder_.has_sinks()) {
+    recorder_.Emit(end.node, mad::MadReceived{packet.mad, from, end.port, packet.destination_lid,
+                                              packet.p_key, packet.sent});
+  }
+  if (IsForSma(packet.mad)) return sma_.Enqueue(packet);
+  PassUp(packet, end, from);
+}
+
+void Intake::PassUp(Packet& packet, PortRef end, const mad::Address& from) {
+  using Verdict = Software::Verdict;
+  const mad::Mad& mad = packet.mad;
+  if (mad.Get(mad::kHeader.base_version) != UMAD_BASE_VERSION) {
+    return pool_.Lose(packet, "bad base version");
+  }
+  const Node& node = hardware_.node(end.node);
+  switch (node.software ? node.software->OnMad(end.port, mad, from) : Verdict::kNoReceiver) {
+    case Verdict::kTaken:
+      return pool_.Free(packet);
+    case Verdict::kNoPendingSend:
+      return pool_.Lose(packet, "no pending send");
+    case Verdict::kQueueFull:
+      return pool_.Lose(packet, "receive queue full");
+    case Verdict::kNoReceiver:
+      break;
+  }
+  if (mad.method() != mad::Method::kGet && mad.method() != mad::Method::kSet) {
+    return pool_.Lose(packet, "no receiver");
+  }
+  if (node.muted && mad.is_smp()) return pool_.Lose(packet, "SMA muted");
+  network_.TransmitOrDiscard(end, mad::MakeResponse(mad, UMAD_STATUS_ATTR_NOT_SUPPORTED), from);
+  pool_.Free(packet);
+}
+
+}  // namespace weft::fabric

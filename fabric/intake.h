@@ -1,0 +1,35 @@
+// What an end port does with a MAD that has reached it: checks its keys, and hands it to the SMA
+// or to the node's software.
+#pragma once
+
+#include <optional>
+
+#include "absl/strings/string_view.h"
+#include "fabric/hardware.h"
+#include "fabric/network.h"
+#include "fabric/packet.h"
+#include "fabric/recorder.h"
+#include "fabric/sma/sma.h"
+
+namespace weft::fabric {
+
+class Intake {
+ public:
+  // All must outlive it.
+  Intake(Recorder& recorder, Hardware& hardware, PacketPool& pool, Network& network, Sma& sma)
+      : recorder_(recorder), hardware_(hardware), pool_(pool), network_(network), sma_(sma) {}
+
+  // Takes the packet over.
+  void Receive(Packet& packet);
+
+ private:
+  void PassUp(Packet& packet, PortRef end, const mad::Address& from);
+
+  Recorder& recorder_;
+  Hardware& hardware_;
+  PacketPool& pool_;
+  Network& network_;
+  Sma& sma_;
+};
+
+}  // namespace weft::fabric

@@ -1,0 +1,216 @@
+#include "fabric/network.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "fabric/destination.h"
+#include "mad/support/check.h"
+
+namespace weft::fabric {
+namespace {
+
+// LRH, BTH, DETH, the MAD, ICRC and VCRC.
+constexpr uint64_t kMadPacketBytes = 8 + 12 + 8 + mad::Mad::kSize + 4 + 2;
+constexpr uint64_t kGrhBytes = 40;
+
+// A sender that names a Q_Key with this bit set gets its QP's own.
+constexpr uint32_t kControlledQKey = 0x8000'0000;
+
+Duration SerialisationTime(const Packet& packet, const Port& port) {
+  const uint64_t bytes = kMadPacketBytes + (packet.grh ? kGrhBytes : 0);
+  return Duration((bytes * port.picoseconds_per_byte + 999) / 1000);
+}
+
+// `enforcement` is the bit of a switch's port for one direction.
+bool IsFilteredOut(const Packet& packet, const Port& port,
+                   const mad::Field<mad::PortInfo, bool>& enforcement) {
+  if (packet.is_management() || !port.info.Get(enforcement)) return false;
+  return std::ranges::none_of(port.p_keys(), [&](PKey key) {
+    return PartitionOf(key) != 0 && PartitionOf(key) == PartitionOf(packet.p_key);
+  });
+}
+
+}  // namespace
+
+Network::Network(const Parameters& parameters, Recorder& recorder, Hardware& hardware,
+                 FaultList& faults, PacketPool& pool, Delivery deliver)
+    : parameters_(parameters),
+      recorder_(recorder),
+      hardware_(hardware),
+      faults_(faults),
+      pool_(pool),
+      deliver_(std::move(deliver)) {}
+
+absl::Status Network::Transmit(PortRef from, const mad::Mad& mad, const mad::Address& to) {
+  WEFT_CHECK(hardware_.HasPort(from.node, from.port) && hardware_.EndPort(from) == from,
+             "a MAD is sent from an end port");
+  const Node& node = hardware_.node(from.node);
+  if (!node.powered) return absl::FailedPreconditionError("the node is powered off");
+
+  Packet& packet = Pack(from, mad, to);
+  if (packet.is_directed() && StartsDirected(mad)) {
+    const Vantage sender{node.is_switch, /*is_sender=*/true, from.port};
+    if (NextStep(mad, mad.Get(mad::kSmp.hop_pointer), sender).action ==
+        DirectedStep::Action::kDiscard) {
+      pool_.Free(packet);
+      return absl::InvalidArgumentError("the directed route cannot start at this port");
+    }
+    packet.source_lid = kPermissiveLid;
+  }
+  Submit(packet, recorder_.has_sinks() || faults_.armed() ? Record(packet, to) : Fate());
+  return absl::OkStatus();
+}
+
+Packet& Network::Pack(PortRef from, const mad::Mad& mad, const mad::Address& to) {
+  const Port& port = hardware_.port(from);
+  const unsigned path_mask = (1U << port.lmc()) - 1;
+  Packet& packet = pool_.New();
+  packet.at = from;
+  packet.switches_passed = 0;
+  packet.sl = to.sl;
+  packet.source_lid = Lid((port.lid().value() & ~path_mask) | (to.path_bits & path_mask));
+  packet.destination_lid = to.lid;
+  packet.destination_qp = to.qpn;
+  packet.q_key = (to.q_key.value() & kControlledQKey) != 0 ? kGsiQKey : to.q_key;
+  packet.p_key = kDefaultPKey;
+  if (!packet.is_management()) {
+    packet.p_key = to.p_key_index < kPKeysPerPort ? port.p_keys()[to.p_key_index] : PKey();
+  }
+  packet.sent = {};
+  packet.mad = mad;
+  packet.grh = to.grh;
+  if (to.grh) packet.source_gid = port.gid(to.grh->gid_index);
+  return packet;
+}
+
+Fate Network::Record(Packet& packet, const mad::Address& to) {
+  const mad::MadSent sent{packet.mad,        to,           packet.at.port,
+                          packet.source_lid, packet.p_key, DestinationOf(hardware_, packet)};
+  packet.sent = recorder_.Emit(packet.at.node, sent);
+  return faults_.Apply(packet.at.node, sent, packet.mad);
+}
+
+void Network::Submit(Packet& packet, const Fate& fate) {
+  const auto note = [&](Fault::Kind kind, Duration delay = {}) {
+    recorder_.Emit(packet.at.node, mad::MadFaulted{packet.sent, kind, delay});
+  };
+  if (fate.dropped) {
+    note(Fault::Kind::kDropped);
+    return pool_.Free(packet);
+  }
+  if (fate.rewritten) note(Fault::Kind::kRewritten);
+  if (fate.delayed) note(Fault::Kind::kDelayed, fate.delay);
+  for (uint32_t i = 0; i < fate.duplicates; ++i) note(Fault::Kind::kDuplicated);
+
+  const auto release = [&](Packet& one) {
+    if (!fate.delayed) return Launch(one);
+    pool_.Schedule(one, now() + fate.delay, [this, &one] { Launch(one); });
+  };
+  for (uint32_t i = 0; i < fate.duplicates; ++i) release(pool_.New() = packet);
+  release(packet);
+}
+
+void Network::Launch(Packet& packet) {
+  const Node& node = hardware_.node(packet.at.node);
+  if (!node.powered) return pool_.Lose(packet, "powered off");
+  if (!packet.is_directed() || !StartsDirected(packet.mad)) return RouteFromEndPort(packet);
+  Follow(packet, TakeStep(packet.mad, {node.is_switch, /*is_sender=*/true, packet.at.port}));
+}
+
+void Network::Follow(Packet& packet, const DirectedStep& step) {
+  packet.source_lid = kPermissiveLid;
+  packet.destination_lid = kPermissiveLid;
+  switch (step.action) {
+    case DirectedStep::Action::kDiscard:
+      return pool_.Lose(packet, "bad directed route");
+    case DirectedStep::Action::kDeliver:
+      return LoopBack(packet);
+    case DirectedStep::Action::kLeave:
+      return Leave(packet, step.port);
+    case DirectedStep::Action::kRouteByLid:
+      packet.at = hardware_.EndPort(packet.at);
+      packet.source_lid = hardware_.port(packet.at).lid();
+      packet.destination_lid = step.lid;
+      return RouteFromEndPort(packet);
+  }
+}
+
+void Network::RouteFromEndPort(Packet& packet) {
+  const Port& port = hardware_.port(packet.at);
+  const bool is_switch = hardware_.node(packet.at.node).is_switch;
+  const bool to_itself = port.Holds(packet.destination_lid);
+  if (!to_itself) return is_switch ? Forward(packet) : Leave(packet, packet.at.port);
+  if (!packet.is_management() && port.state() != mad::PortState::kActive) {
+    return pool_.Lose(packet, "port not active");
+  }
+  LoopBack(packet);
+}
+
+void Network::LoopBack(Packet& packet) {
+  packet.epoch = hardware_.node(packet.at.node).boot_count;
+  pool_.Schedule(packet, now() + parameters_.loopback_latency, [this, &packet] {
+    if (!hardware_.node(packet.at.node).UpSince(packet.epoch)) {
+      return pool_.Lose(packet, "powered off");
+    }
+    Terminate(packet);
+  });
+}
+
+void Network::Forward(Packet& packet) {
+  if (++packet.switches_passed > kMostSwitchesPassed) return pool_.Lose(packet, "forwarding loop");
+  const NodeId node = packet.at.node;
+  const PortNumber out = hardware_.tables().OutputPort(node, packet.destination_lid);
+  if (out == kNoRoute) return pool_.Lose(packet, "no route");
+  if (out != 0) return Leave(packet, out);
+  if (!hardware_.port({node, 0}).Holds(packet.destination_lid)) {
+    return pool_.Lose(packet, "wrong LID");
+  }
+  Terminate(packet);
+}
+
+void Network::Leave(Packet& packet, PortNumber number) {
+  if (!hardware_.HasPort(packet.at.node, number)) return pool_.Lose(packet, "no such port");
+  Port& port = hardware_.port({packet.at.node, number});
+  if (!port.peer || !port.link_up()) return pool_.Lose(packet, "link down");
+  if (!packet.is_management() && port.state() != mad::PortState::kActive) {
+    return pool_.Lose(packet, "port not active");
+  }
+  if (IsFilteredOut(packet, port, mad::kPortInfo.partition_enforcement_outbound)) {
+    return pool_.Lose(packet, "P_Key filtered");
+  }
+  port.transmitter_free = std::max(port.transmitter_free, now()) + SerialisationTime(packet, port);
+  packet.at = *port.peer;
+  packet.epoch = port.link_epoch;
+  Time arrival = port.transmitter_free + parameters_.cable_latency;
+  if (hardware_.node(packet.at.node).is_switch) arrival += parameters_.switch_latency;
+  pool_.Schedule(packet, arrival, [this, &packet] { Arrive(packet); });
+}
+
+void Network::Arrive(Packet& packet) {
+  const Port& port = hardware_.port(packet.at);
+  if (port.link_epoch != packet.epoch) return pool_.Lose(packet, "link down");
+  if (packet.is_management()) {
+    if (packet.destination_lid == kPermissiveLid) return Terminate(packet);
+  } else if (port.state() < mad::PortState::kArmed) {
+    return pool_.Lose(packet, "port not active");
+  }
+  if (IsFilteredOut(packet, port, mad::kPortInfo.partition_enforcement_inbound)) {
+    return pool_.Lose(packet, "P_Key filtered");
+  }
+  if (hardware_.node(packet.at.node).is_switch) return Forward(packet);
+  if (!port.Holds(packet.destination_lid)) return pool_.Lose(packet, "wrong LID");
+  Terminate(packet);
+}
+
+// The packet's destination LID has brought it here, but a directed route may lead on.
+void Network::Terminate(Packet& packet) {
+  if (!packet.is_directed()) return deliver_(packet);
+  const Node& node = hardware_.node(packet.at.node);
+  const DirectedStep step =
+      TakeStep(packet.mad, {node.is_switch, /*is_sender=*/false, packet.at.port});
+  if (step.action == DirectedStep::Action::kDeliver) return deliver_(packet);
+  if (node.muted) return pool_.Lose(packet, "SMA muted");
+  Follow(packet, step);
+}
+
+}  // namespace weft::fabric

@@ -1,0 +1,55 @@
+// Carries MADs from port to port: faults at the sender, then cables and switches, a step each.
+#pragma once
+
+#include "absl/functional/any_invocable.h"
+#include "absl/status/status.h"
+#include "fabric/directed_route.h"
+#include "fabric/fault_list.h"
+#include "fabric/hardware.h"
+#include "fabric/packet.h"
+#include "fabric/parameters.h"
+#include "fabric/recorder.h"
+
+namespace weft::fabric {
+
+class Network {
+ public:
+  // Takes over a packet that has reached the node where it ends.
+  using Delivery = absl::AnyInvocable<void(Packet&)>;
+
+  // All must outlive it.
+  Network(const Parameters& parameters, Recorder& recorder, Hardware& hardware, FaultList& faults,
+          PacketPool& pool, Delivery deliver);
+
+  // See Fabric::Transmit.
+  absl::Status Transmit(PortRef from, const mad::Mad& mad, const mad::Address& to);
+  // For the hardware's own responses and traps, which have nobody to report an error to.
+  void TransmitOrDiscard(PortRef from, const mad::Mad& mad, const mad::Address& to) {
+    Transmit(from, mad, to).IgnoreError();
+  }
+
+ private:
+  // Each of these but Pack and Record passes its packet on or frees it.
+  Packet& Pack(PortRef from, const mad::Mad& mad, const mad::Address& to);
+  Fate Record(Packet& packet, const mad::Address& to);
+  void Submit(Packet& packet, const Fate& fate);
+  void Launch(Packet& packet);
+  void LoopBack(Packet& packet);
+  void RouteFromEndPort(Packet& packet);
+  void Forward(Packet& packet);
+  void Leave(Packet& packet, PortNumber number);
+  void Arrive(Packet& packet);
+  void Terminate(Packet& packet);
+  void Follow(Packet& packet, const DirectedStep& step);
+
+  Time now() const { return recorder_.queue().now(); }
+
+  const Parameters& parameters_;
+  Recorder& recorder_;
+  Hardware& hardware_;
+  FaultList& faults_;
+  PacketPool& pool_;
+  Delivery deliver_;
+};
+
+}  // namespace weft::fabric

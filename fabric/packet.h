@@ -1,0 +1,90 @@
+// A MAD on its way, and the pool that all of them live in.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/string_view.h"
+#include "fabric/recorder.h"
+#include "fabric/topology/topology.h"
+#include "mad/address.h"
+#include "mad/events.h"
+#include "mad/wire/mad.h"
+#include "sim/event_queue.h"
+
+namespace weft::fabric {
+
+struct Packet {
+  // Whether it travels on VL15, as all that is for QP0 does.
+  bool is_management() const { return destination_qp == kSmiQpn; }
+  bool is_directed() const {
+    return is_management() && mad.mgmt_class() == mad::MgmtClass::kSubnDirected;
+  }
+
+  // As far as the local route header tells it to a port with this LMC.
+  mad::Address ReturnAddress(uint8_t lmc) const {
+    mad::Address back = is_management() ? mad::SmiAddress(source_lid) : mad::Address{source_lid};
+    back.sl = sl;
+    if (IsUnicast(destination_lid)) back.path_bits = destination_lid.value() & ((1U << lmc) - 1);
+    return back;
+  }
+
+  PortRef at;          // The port that it has reached, or is on the way to.
+  uint32_t epoch = 0;  // That port's link epoch; inside a node, the node's boot count.
+  uint8_t switches_passed = 0;
+  uint8_t sl = 0;
+  Lid source_lid;
+  Lid destination_lid;
+  PKey p_key;
+  Qpn destination_qp;
+  QKey q_key;
+  mad::EventId sent;
+  sim::EventQueue::Ticket next_step = 0;
+  mad::Mad mad;
+  std::optional<mad::Grh> grh;  // As its sender gave it.
+  Gid source_gid;               // With a GRH.
+};
+
+// A packet stays in one place in memory from New until Free or Lose.
+class PacketPool {
+ public:
+  explicit PacketPool(Recorder& recorder) : recorder_(recorder) {}
+  PacketPool(const PacketPool&) = delete;
+  PacketPool& operator=(const PacketPool&) = delete;
+  ~PacketPool() {
+    for (const auto& packet : all_) recorder_.queue().Cancel(packet->next_step);
+  }
+
+  // Its fields hold whatever they held last.
+  Packet& New() {
+    if (free_.empty()) return *all_.emplace_back(std::make_unique<Packet>());
+    Packet* packet = free_.back();
+    free_.pop_back();
+    return *packet;
+  }
+
+  void Free(Packet& packet) { free_.push_back(&packet); }
+
+  // Frees it, and records why it went no further. `reason` is a constant.
+  void Lose(Packet& packet, absl::string_view reason) {
+    recorder_.Emit(packet.at.node, mad::MadLost{packet.sent, reason});
+    Free(packet);
+  }
+
+  // Runs `step` at `time`, unless the pool is gone by then.
+  void Schedule(Packet& packet, Time time, sim::EventQueue::Step step) {
+    packet.next_step = recorder_.queue().At(time, std::move(step));
+  }
+
+  size_t in_use() const { return all_.size() - free_.size(); }
+
+ private:
+  Recorder& recorder_;
+  std::vector<std::unique_ptr<Packet>> all_;
+  std::vector<Packet*> free_;
+};
+
+}  // namespace weft::fabric

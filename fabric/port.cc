@@ -1,0 +1,26 @@
+#include "fabric/port.h"
+
+namespace weft::fabric {
+
+Gid Port::gid(size_t index) const {
+  if (index >= kGuidsPerPort) return {};
+  const Guid low = index == 0 ? guid : tables().alias_guids[index];
+  if (low == Guid()) return {};
+  return {info.Get(mad::kPortInfo.gid_prefix), low};
+}
+
+void Port::CountViolation(const mad::Field<mad::PortInfo, uint16_t>& counter) {
+  if (info.Get(counter) < UINT16_MAX) info.Set(counter, info.Get(counter) + 1);
+}
+
+const PortTables& Port::tables() const {
+  static const PortTables kDefaults;
+  return written_tables ? *written_tables : kDefaults;
+}
+
+PortTables& Port::mutable_tables() {
+  if (!written_tables) written_tables = std::make_unique<PortTables>();
+  return *written_tables;
+}
+
+}  // namespace weft::fabric

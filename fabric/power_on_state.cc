@@ -1,0 +1,94 @@
+#include "fabric/power_on_state.h"
+
+#include <infiniband/verbs.h>
+
+#include <algorithm>
+
+#include "fabric/port.h"
+
+namespace weft::fabric {
+namespace {
+
+constexpr uint8_t kEightDataVls = 4;
+constexpr uint8_t kSubnetTimeout = 18;
+constexpr uint8_t kResponseTime = 16;
+
+constexpr uint32_t kEndPortCapabilities = mad::kIsTrapSupported | mad::kIsSlMappingSupported |
+                                          mad::kIsSystemImageGuidSupported |
+                                          mad::kIsCapabilityMaskNoticeSupported;
+constexpr uint32_t kAdapterCapabilities =
+    mad::kIsCmSupported | mad::kIsClientReregistrationSupported;
+
+// Port 0 takes the newest speed of its switch, since its capability mask speaks for all ports.
+mad::LinkRate RateOf(const NodeSpec& node, PortNumber number) {
+  if (number != 0) return node.ports[number].rate;
+  const auto older = [](const PortSpec& a, const PortSpec& b) {
+    return std::pair(a.peer.has_value(), a.rate.speed) <
+           std::pair(b.peer.has_value(), b.rate.speed);
+  };
+  return std::max_element(node.ports.begin(), node.ports.end(), older)->rate;
+}
+
+uint32_t CapabilitiesOf(const NodeSpec& node, const mad::PortInfo& info) {
+  uint32_t mask = kEndPortCapabilities;
+  if (!node.is_switch()) mask |= kAdapterCapabilities;
+  if (info.Get(mad::kPortInfo.link_speed_ext_supported) != 0) {
+    mask |= mad::kIsExtendedSpeedsSupported;
+  }
+  if (info.Get(mad::kPortInfo.capability_mask2) != 0) mask |= mad::kIsCapabilityMask2Supported;
+  return mask;
+}
+
+// Tools believe the newer widths and speeds only of a port that announces them here.
+uint16_t SecondCapabilitiesOf(const NodeSpec& node) {
+  constexpr uint16_t k2xWidth = 1U << 4;
+  constexpr uint16_t kHdrSpeed = 1U << 5;
+  constexpr uint16_t kNdrSpeed = 1U << 10;
+  constexpr uint16_t kExtendedSpeeds2AndXdr = 1U << 11 | 1U << 12;
+  uint16_t mask = 0;
+  for (const PortSpec& port : node.ports) {
+    if (port.rate.lanes == 2) mask |= k2xWidth;
+    if (port.rate.speed >= mad::LinkSpeed::kHdr) mask |= kHdrSpeed;
+    if (port.rate.speed >= mad::LinkSpeed::kNdr) mask |= kNdrSpeed;
+    if (port.rate.speed >= mad::LinkSpeed::kXdr) mask |= kExtendedSpeeds2AndXdr;
+  }
+  return mask;
+}
+
+}  // namespace
+
+mad::PortInfo PowerOnPortInfo(const NodeSpec& node, PortNumber number) {
+  using mad::kPortInfo;
+  using mad::PhysicalState;
+  mad::PortInfo info;
+  RateOf(node, number).WriteTo(info);
+  info.Set(kPortInfo.port_state, number == 0 ? mad::PortState::kActive : mad::PortState::kDown)
+      .Set(kPortInfo.port_physical_state,
+           number == 0 ? PhysicalState::kLinkUp : PhysicalState::kPolling)
+      .Set(kPortInfo.link_down_default_state, static_cast<uint8_t>(PhysicalState::kPolling))
+      .Set(kPortInfo.mtu_cap, IBV_MTU_4096)
+      .Set(kPortInfo.neighbor_mtu, IBV_MTU_4096)
+      .Set(kPortInfo.vl_cap, kEightDataVls)
+      .Set(kPortInfo.operational_vls, kEightDataVls)
+      .Set(kPortInfo.vl_arbitration_high_cap, kVlArbitrationEntries)
+      .Set(kPortInfo.vl_arbitration_low_cap, kVlArbitrationEntries);
+  if (node.is_switch() && number != 0) return info;
+  info.Set(kPortInfo.capability_mask2, SecondCapabilitiesOf(node));
+  return info.Set(kPortInfo.gid_prefix, kDefaultGidPrefix)
+      .Set(kPortInfo.capability_mask, CapabilitiesOf(node, info))
+      .Set(kPortInfo.guid_cap, kGuidsPerPort)
+      .Set(kPortInfo.subnet_timeout, kSubnetTimeout)
+      .Set(kPortInfo.resp_time_value, kResponseTime);
+}
+
+mad::SwitchInfo PowerOnSwitchInfo() {
+  using mad::kSwitchInfo;
+  return mad::SwitchInfo()
+      .Set(kSwitchInfo.linear_fdb_cap, kLinearTableEntries)
+      .Set(kSwitchInfo.multicast_fdb_cap, kMulticastTableEntries)
+      .Set(kSwitchInfo.partition_enforcement_cap, kEnforcedPKeys)
+      .Set(kSwitchInfo.inbound_enforcement_cap, true)
+      .Set(kSwitchInfo.outbound_enforcement_cap, true);
+}
+
+}  // namespace weft::fabric

@@ -1,0 +1,165 @@
+#include <optional>
+
+#include "fabric/sma/attributes.h"
+
+namespace weft::fabric {
+namespace {
+
+using mad::kPortInfo;
+using mad::PhysicalState;
+using mad::PortInfo;
+using mad::PortState;
+using ByteField = mad::Field<PortInfo, uint8_t>;
+
+constexpr absl::string_view kSetTrigger = "SubnSet.PortInfo";
+
+// With this bit of the modifier an SM says that it knows the extended speeds.
+constexpr uint32_t kSmKnowsExtendedSpeeds = 1U << 31;
+constexpr uint8_t kDisableExtendedSpeeds = 30;
+
+// Of widths or speeds: 0 keeps the choice, and all ones enables whatever is supported.
+bool Enable(const PortInfo& asked, PortInfo& info, const ByteField& enabled,
+            const ByteField& supported) {
+  const uint8_t choice = asked.Get(enabled);
+  const bool all = choice == (1U << enabled.bit_width) - 1;
+  if (choice != 0) info.Set(enabled, all ? info.Get(supported) : choice);
+  return all || (choice & ~info.Get(supported)) == 0;
+}
+
+bool TakeWidthsAndSpeeds(const PortInfo& asked, PortInfo& info) {
+  if (!Enable(asked, info, kPortInfo.link_width_enabled, kPortInfo.link_width_supported) ||
+      !Enable(asked, info, kPortInfo.link_speed_enabled, kPortInfo.link_speed_supported)) {
+    return false;
+  }
+  if (asked.Get(kPortInfo.link_speed_ext_enabled) == kDisableExtendedSpeeds) {
+    info.Set(kPortInfo.link_speed_ext_enabled, 0);
+    return true;
+  }
+  return Enable(asked, info, kPortInfo.link_speed_ext_enabled, kPortInfo.link_speed_ext_supported);
+}
+
+// 0 keeps the value.
+bool TakeUpTo(const PortInfo& asked, PortInfo& info, const ByteField& field, uint8_t most) {
+  if (asked.Get(field) != 0) info.Set(field, asked.Get(field));
+  return asked.Get(field) <= most;
+}
+
+bool TakeLinkSettings(const PortInfo& asked, PortInfo& info) {
+  CopyFields(asked, info, kPortInfo.vl_high_limit, kPortInfo.vl_stall_count, kPortInfo.hoq_life,
+             kPortInfo.local_phy_errors, kPortInfo.overrun_errors);
+  return TakeWidthsAndSpeeds(asked, info) && asked.Get(kPortInfo.neighbor_mtu) != 0 &&
+         TakeUpTo(asked, info, kPortInfo.neighbor_mtu, info.Get(kPortInfo.mtu_cap)) &&
+         TakeUpTo(asked, info, kPortInfo.operational_vls, info.Get(kPortInfo.vl_cap)) &&
+         TakeUpTo(asked, info, kPortInfo.link_down_default_state,
+                  static_cast<uint8_t>(PhysicalState::kPolling));
+}
+
+// The LID and LMC are only checked here.
+bool TakeEndPortSettings(const PortInfo& asked, PortInfo& info) {
+  for (const auto& lid : {kPortInfo.lid, kPortInfo.master_sm_lid}) {
+    if (asked.Get(lid) != info.Get(lid) && !IsUnicast(asked.Get(lid))) return false;
+  }
+  CopyFields(asked, info, kPortInfo.m_key, kPortInfo.m_key_lease_period,
+             kPortInfo.m_key_protect_bits, kPortInfo.gid_prefix, kPortInfo.master_sm_lid,
+             kPortInfo.master_sm_sl, kPortInfo.subnet_timeout, kPortInfo.init_type_reply);
+  for (const auto& counter :
+       {kPortInfo.m_key_violations, kPortInfo.p_key_violations, kPortInfo.q_key_violations}) {
+    if (asked.Get(counter) == 0) info.Set(counter, 0);
+  }
+  return true;
+}
+
+bool IsLegalTransition(const Hardware& hardware, const Port& port, const PortInfo& asked) {
+  const PhysicalState physical = asked.Get(kPortInfo.port_physical_state);
+  const bool keeps_link = physical == PhysicalState::kNoChange;
+  switch (asked.Get(kPortInfo.port_state)) {
+    case PortState::kNoChange:
+    case PortState::kDown:
+      return physical <= PhysicalState::kDisabled;
+    case PortState::kArmed:
+      return keeps_link && port.state() == PortState::kInit;
+    case PortState::kActive:
+      return keeps_link && port.state() == PortState::kArmed && port.peer &&
+             hardware.port(*port.peer).state() >= PortState::kArmed;
+    default:
+      return false;
+  }
+}
+
+// The PortInfo of `ref` with the settings that are `asked`, or nothing if one is invalid.
+std::optional<PortInfo> WithSettings(const Hardware& hardware, PortRef ref, const PortInfo& asked) {
+  const Port& port = hardware.port(ref);
+  PortInfo info = port.info;
+  if (ref.port != 0 &&
+      !(IsLegalTransition(hardware, port, asked) && TakeLinkSettings(asked, info))) {
+    return std::nullopt;
+  }
+  if (hardware.EndPort(ref) != ref) {
+    CopyFields(asked, info, kPortInfo.partition_enforcement_inbound,
+               kPortInfo.partition_enforcement_outbound);
+  } else if (!TakeEndPortSettings(asked, info)) {
+    return std::nullopt;
+  }
+  return info;
+}
+
+void ChangeState(Hardware& hardware, PortRef ref, const PortInfo& asked) {
+  const PortState state = asked.Get(kPortInfo.port_state);
+  const PhysicalState physical = asked.Get(kPortInfo.port_physical_state);
+  if (physical != PhysicalState::kNoChange) {
+    hardware.Retrain(ref, physical == PhysicalState::kDisabled, kSetTrigger);
+  } else if (state == PortState::kDown) {
+    if (hardware.port(ref).link_up()) hardware.Retrain(ref, /*disabled=*/false, kSetTrigger);
+  } else if (state != PortState::kNoChange) {
+    hardware.SetState(ref, state, kSetTrigger);
+  }
+}
+
+bool AsksToReregister(const Port& port, const PortInfo& asked) {
+  return asked.Get(kPortInfo.client_reregister) &&
+         (port.info.Get(kPortInfo.capability_mask) & mad::kIsClientReregistrationSupported) != 0;
+}
+
+SmpStatus SetPortInfo(Hardware& hardware, PortRef ref, const PortInfo& asked) {
+  const std::optional<PortInfo> settings = WithSettings(hardware, ref, asked);
+  if (!settings) return SmpStatus::kInvalid;
+  Port& port = hardware.port(ref);
+  const PortInfo old = std::exchange(port.info, *settings);
+  const auto changed = [&](const auto& field) { return old.Get(field) != port.info.Get(field); };
+
+  if (hardware.EndPort(ref) == ref) {
+    hardware.SetLid(ref, asked.Get(kPortInfo.lid), asked.Get(kPortInfo.lmc));
+  }
+  if (changed(kPortInfo.master_sm_lid) || changed(kPortInfo.master_sm_sl) ||
+      changed(kPortInfo.subnet_timeout)) {
+    hardware.NoteChange(ref, mad::PortChange::kSmLid);
+  }
+  if (changed(kPortInfo.gid_prefix)) hardware.NoteChange(ref, mad::PortChange::kGids);
+  if (ref.port != 0) ChangeState(hardware, ref, asked);
+  if (AsksToReregister(port, asked)) hardware.NoteChange(ref, mad::PortChange::kClientReregister);
+  return SmpStatus::kOk;
+}
+
+}  // namespace
+
+SmpStatus ServePortInfo(Exchange& exchange) {
+  Hardware& hardware = exchange.hardware;
+  uint32_t number = exchange.modifier() & ~kSmKnowsExtendedSpeeds;
+  if (number == 0) number = hardware.EndPort(exchange.arrival).port;
+  if (!hardware.HasPort(exchange.arrival.node, number)) return SmpStatus::kInvalid;
+  const PortRef ref{exchange.arrival.node, static_cast<PortNumber>(number)};
+
+  const auto asked = exchange.request.payload<PortInfo>();
+  const SmpStatus status = exchange.is_set() ? SetPortInfo(hardware, ref, asked) : SmpStatus::kOk;
+
+  PortInfo shown = hardware.port(ref).info;
+  shown.Set(kPortInfo.local_port_num, exchange.arrival.port);
+  if (exchange.hide_m_key) shown.Set(kPortInfo.m_key, MKey());
+  // The port does not keep this bit, but the response to a Set repeats it.
+  shown.Set(kPortInfo.client_reregister, exchange.is_set() && status == SmpStatus::kOk &&
+                                             AsksToReregister(hardware.port(ref), asked));
+  exchange.answer.Write(0, shown);
+  return status;
+}
+
+}  // namespace weft::fabric

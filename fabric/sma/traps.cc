@@ -1,0 +1,80 @@
+#include "fabric/sma/traps.h"
+
+#include "mad/wire/common_attributes.h"
+
+namespace weft::fabric {
+namespace {
+
+constexpr uint8_t kUrgentNotice = 1;
+constexpr uint8_t kInformationalNotice = 4;
+
+mad::Mad MakeTrap(Trap trap, Tid tid, mad::NodeType producer, const Port& port) {
+  using mad::kNotice;
+  using mad::kNoticeDetail;
+  mad::Notice notice;
+  notice.Set(kNotice.is_generic, true)
+      .Set(kNotice.producer_type, static_cast<uint32_t>(producer))
+      .Set(kNotice.trap_number, static_cast<uint16_t>(trap))
+      .Set(kNotice.issuer_lid, port.lid());
+  if (trap == Trap::kLinkStateChanged) {
+    notice.Set(kNotice.type, kUrgentNotice).Set(kNoticeDetail.switch_lid, port.lid());
+  } else {
+    notice.Set(kNotice.type, kInformationalNotice)
+        .Set(kNoticeDetail.port_lid, port.lid())
+        .Set(kNoticeDetail.capability_mask, port.info.Get(mad::kPortInfo.capability_mask));
+  }
+  return mad::MakeMad(mad::MgmtClass::kSubnLidRouted, mad::Method::kTrap, mad::Notice::kId)
+      .Set(mad::kHeader.tid, tid)
+      .set_payload(notice);
+}
+
+}  // namespace
+
+void Traps::Raise(PortRef end, Trap trap) {
+  if (quiet_ || hardware_.port(end).sm_lid() == Lid()) return;
+  const auto entry = waiting_.try_emplace({end, trap}).first;
+  queue_.Cancel(entry->second.next_send);
+  entry->second.tid = Tid(++last_tid_);
+  SendAfter(parameters_.sma_service_time, entry);
+}
+
+void Traps::SendAfter(Duration delay, Table::iterator entry) {
+  entry->second.next_send = queue_.After(delay, [this, entry] {
+    SendAfter(parameters_.trap_repeat_interval, entry);
+    const auto [end, trap] = entry->first;
+    if (hardware_.node(end.node).muted) return;
+    const Port& port = hardware_.port(end);
+    const mad::NodeType producer = hardware_.topology().node(end.node).type;
+    mad::Address to = mad::SmiAddress(port.sm_lid());
+    to.sl = port.info.Get(mad::kPortInfo.master_sm_sl);
+    network_.TransmitOrDiscard(end, MakeTrap(trap, entry->second.tid, producer, port), to);
+  });
+}
+
+bool Traps::Repress(PortRef end, Tid tid) {
+  for (auto entry = waiting_.lower_bound({end, Trap::kLinkStateChanged});
+       entry != waiting_.end() && entry->first.first == end; ++entry) {
+    if (entry->second.tid == tid) {
+      Erase(entry);
+      return true;
+    }
+  }
+  return false;
+}
+
+void Traps::Forget(NodeId node) {
+  auto entry = waiting_.lower_bound({PortRef{node, 0}, Trap::kLinkStateChanged});
+  while (entry != waiting_.end() && entry->first.first.node == node) entry = Erase(entry);
+}
+
+void Traps::Quiet() {
+  quiet_ = true;
+  while (!waiting_.empty()) Erase(waiting_.begin());
+}
+
+Traps::Table::iterator Traps::Erase(Table::iterator entry) {
+  queue_.Cancel(entry->second.next_send);
+  return waiting_.erase(entry);
+}
+
+}  // namespace weft::fabric

@@ -1,0 +1,58 @@
+// The traps that SMAs send to their SM, again and again until they are repressed.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <utility>
+
+#include "fabric/hardware.h"
+#include "fabric/network.h"
+#include "fabric/parameters.h"
+#include "sim/event_queue.h"
+
+namespace weft::fabric {
+
+enum class Trap : uint16_t {
+  kLinkStateChanged = UMAD_SM_LINK_STATE_CHANGED_TRAP,
+  kCapabilitiesChanged = UMAD_SM_LOCAL_CHANGES_TRAP,
+};
+
+class Traps {
+ public:
+  // All must outlive it.
+  Traps(const Parameters& parameters, sim::EventQueue& queue, const Hardware& hardware,
+        Network& network)
+      : parameters_(parameters), queue_(queue), hardware_(hardware), network_(network) {}
+  Traps(const Traps&) = delete;
+  Traps& operator=(const Traps&) = delete;
+  ~Traps() { Quiet(); }
+
+  // Does nothing at an end port that knows no SM. It replaces the same trap if that is still
+  // waiting, under a new TID, so that a late repress of the old one cannot hide the new change.
+  void Raise(PortRef end, Trap trap);
+  // False if no trap of that port waits under `tid`.
+  bool Repress(PortRef end, Tid tid);
+  void Forget(NodeId node);
+  // Forgets all, and ignores Raise from now on.
+  void Quiet();
+
+ private:
+  struct Waiting {
+    Tid tid;
+    sim::EventQueue::Ticket next_send = 0;
+  };
+  using Table = std::map<std::pair<PortRef, Trap>, Waiting>;
+
+  void SendAfter(Duration delay, Table::iterator entry);
+  Table::iterator Erase(Table::iterator entry);
+
+  const Parameters& parameters_;
+  sim::EventQueue& queue_;
+  const Hardware& hardware_;
+  Network& network_;
+  Table waiting_;
+  uint32_t last_tid_ = 0;
+  bool quiet_ = false;
+};
+
+}  // namespace weft::fabric

@@ -1,0 +1,1 @@
+weft_library(hca_model PUBLIC weft::fabric PRIVATE absl::inlined_vector)

@@ -1,0 +1,77 @@
+#include "hca_model/host.h"
+
+#include <vector>
+
+#include "hca_model/adapter.h"
+#include "hca_model/backlog.h"
+#include "hca_model/host_env.h"
+#include "hca_model/mad_port.h"
+#include "mad/support/check.h"
+
+namespace weft::hca_model {
+
+struct Host::Kernel final : fabric::Software {
+  Kernel(fabric::Fabric& on, NodeId id)
+      : fabric(on),
+        node(id),
+        backlog(on.queue(), on.parameters().paused_mad_limit),
+        env(on, id, backlog),
+        adapter(env, spec().port_count()),
+        ports(spec().is_switch() ? 1 : spec().ports.size()),
+        attachment(on.Attach(id, *this)) {}
+
+  const fabric::NodeSpec& spec() const { return fabric.topology().node(node); }
+
+  Verdict OnMad(PortNumber port, const mad::Mad& mad, const mad::Address& from) override {
+    return ports[port] ? ports[port]->OnMad(mad, from) : Verdict::kNoReceiver;
+  }
+
+  void OnPortChange(PortNumber port, mad::PortChange change) override {
+    if (ports[port]) ports[port]->OnChange(change);
+  }
+
+  fabric::Fabric& fabric;
+  const NodeId node;
+  Backlog backlog;
+  HostEnv env;
+  Adapter adapter;
+  std::vector<std::unique_ptr<MadPort>> ports;  // By number; null until software opens one.
+  Handle attachment;
+};
+
+Host::Host(fabric::Fabric& fabric, NodeId node) : kernel_(std::make_unique<Kernel>(fabric, node)) {}
+
+Host::~Host() = default;
+
+NodeId Host::node() const { return kernel_->node; }
+mad::Env& Host::env() { return kernel_->env; }
+mad::Verbs& Host::verbs() { return kernel_->adapter; }
+
+mad::Transport& Host::transport(PortNumber port) {
+  WEFT_CHECK(port < kernel_->ports.size() && (port == 0) == kernel_->spec().is_switch(),
+             "a Transport belongs to an end port");
+  std::unique_ptr<MadPort>& opened = kernel_->ports[port];
+  if (!opened) {
+    opened =
+        std::make_unique<MadPort>(kernel_->fabric, fabric::PortRef{node(), port}, kernel_->backlog);
+  }
+  return *opened;
+}
+
+void Host::set_qpn_reuse(QpnReuse reuse) { kernel_->adapter.set_qpn_reuse(reuse); }
+
+void Host::Pause() { kernel_->backlog.Pause(); }
+void Host::Resume() { kernel_->backlog.Resume(); }
+bool Host::paused() const { return kernel_->backlog.paused(); }
+
+Resources Host::resources() const {
+  Resources live{.timers = kernel_->env.live_timers(), .qps = kernel_->adapter.live_qps()};
+  for (const std::unique_ptr<MadPort>& port : kernel_->ports) {
+    if (!port) continue;
+    live.channels += port->channel_count();
+    live.pending_sends += port->pending_sends();
+  }
+  return live;
+}
+
+}  // namespace weft::hca_model
