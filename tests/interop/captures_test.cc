@@ -11,6 +11,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "mad/events.h"
 #include "mad/wire/cm_messages.h"
 #include "mad/wire/sa_records.h"
 #include "tests/interop/tshark.h"
