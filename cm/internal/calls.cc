@@ -180,7 +180,7 @@ absl::Status Connection::SendSidrRep(const SidrRepParams& params) {
                                          .Set(mad::kSidrRep.q_key, params.q_key)
                                          .Set(mad::kSidrRep.private_data, params.private_data),
                                      routes_.primary));
-  EnterIdle(params.status == SidrStatus::kSuccess ? "accept" : "reject");
+  EnterIdle("sidr");
   return absl::OkStatus();
 }
 
