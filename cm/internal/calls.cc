@@ -284,10 +284,8 @@ mad::Mad Connection::BuildReq(const ReqParams& params) const {
 }
 
 mad::Mad Connection::BuildRej(RejectReason reason) const {
-  Envelope ids = envelope(tid_);
-  if (state_ == State::kReqRcvd) ids.local = CommId(0);  // The peer has never seen ours.
-  if (reason != RejectReason::kTimeout) return MakeRej(ids, unanswered(), reason);
-  return MakeRej(ids, unanswered(), reason, AriOf(manager_.ca_guid()));
+  if (reason != RejectReason::kTimeout) return MakeRej(envelope(tid_), unanswered(), reason);
+  return MakeRej(envelope(tid_), unanswered(), reason, AriOf(manager_.ca_guid()));
 }
 
 mad::Mad Connection::BuildMra(Tid tid, uint8_t service_timeout, mad::ByteSpan private_data) const {
