@@ -79,6 +79,7 @@ class Manager final : public SubnetManager, private SmpIntake::Listener {
   State state_ = State::kDiscovering;
   Summary summary_{.problem = "no sweep has ended yet"};
   bool in_heavy_sweep_ = false;
+  bool looks_again_ = false;  // The last heavy sweep doubted what it found, and wrote nothing.
   absl::string_view wanted_sweep_;  // The trigger of a heavy sweep that has not begun, if any.
   size_t retries_ = 0;              // Of kRetryDelays, since the last outside cause.
   Guid predecessor_;                // Who handed over to us, and is owed an acknowledgement.
@@ -268,6 +269,13 @@ void Manager::HandOver(const PeerSm& successor) {
 }
 
 void Manager::Configure() {
+  // One unlucky SMP should not cost live ports their routes and memberships: look once more first.
+  looks_again_ =
+      !looks_again_ && retries_ < kRetryDelays.size() && sweeper_->may_have_overlooked_ports();
+  if (looks_again_) {
+    EndHeavySweep();
+    return;
+  }
   if (const PeerSm* rival = FindMaster(sweeper_->peers()); rival != nullptr && !options_.dry_run) {
     // Taking its port over is what makes it look for us, even if it has missed every trap.
     sweeper_->faults().Add(absl::StrCat("the SM on ", rival->name, " is master too"));

@@ -53,6 +53,13 @@ bool Sweeper::found_own_port() const {
   return !draft_->nodes().empty() && draft_->port(draft_->sm_port()).known;
 }
 
+bool Sweeper::may_have_overlooked_ports() const {
+  return subnet_ != nullptr && !faults_.empty() &&
+         std::ranges::any_of(subnet_->EndPorts(), [&](PortRef ref) {
+           return FindKnownPort(draft_.get(), subnet_->port(ref).guid) == nullptr;
+         });
+}
+
 void Sweeper::CountNodes() {
   summary_ = Summary();
   for (NodeIndex index = 0; index < draft_->nodes().size(); ++index) {

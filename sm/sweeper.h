@@ -37,6 +37,8 @@ class Sweeper {
   void Discover(bool is_master, absl::string_view trigger, Done done);
   // Whether Discover could read at least the SM's own port.
   bool found_own_port() const;
+  // Whether Discover both met faults and missed a port that was there before.
+  bool may_have_overlooked_ports() const;
   // The second half: LIDs, routes and ports. Needs found_own_port().
   void Configure(Done done);
 

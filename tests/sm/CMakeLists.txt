@@ -1,1 +1,1 @@
-weft_tests(sm weft::sm)
+weft_tests(sm weft::sm weft::hca_model)
