@@ -1,0 +1,76 @@
+// The scenario's stand-ins for applications: each holds one CM endpoint and may answer by itself.
+#pragma once
+
+#include <cstddef>
+#include <deque>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "cm/endpoint.h"
+#include "mad/ids.h"
+
+namespace weft::scenarios {
+
+class Applications;
+class History;
+class World;
+
+// It stays for the whole run, so that the history can point to it.
+struct Application final : cm::Endpoint::Observer {
+  explicit Application(Applications& applications) : owner(applications) {}
+
+  void OnEvent(cm::Endpoint& source, cm::Event& event) override;
+
+  cm::State state() const { return endpoint ? endpoint->state() : cm::State::kDestroyed; }
+  // Of its present QP, or its last.
+  Qpn qpn() const { return endpoint && endpoint->qp() ? endpoint->qp()->number() : last_qpn; }
+  // "client is in REQ_SENT; its retry timer is due in 3.59s".
+  std::string Situation(Time now) const;
+  void Destroy();
+
+  Applications& owner;
+  std::string name;
+  NodeId node = mad::kNoNode;  // A group has no node and no endpoint.
+  CommId comm_id;
+  Qpn last_qpn;
+  std::unique_ptr<cm::Endpoint> endpoint;  // Null once destroyed.
+  bool auto_accept = false;
+  bool auto_confirm = false;
+
+  Application* parent = nullptr;      // Its group, or the listener that it came from.
+  size_t index = 0;                   // Among its parent's members.
+  std::vector<Application*> members;  // In the order of their birth.
+};
+
+class Applications {
+ public:
+  // Both must outlive this.
+  Applications(World& world, History& history) : world_(world), history_(history) {}
+
+  // With a `parent`, its name is the parent's and its index. UNAVAILABLE if the node has no CM.
+  absl::StatusOr<Application*> Create(const std::string& name, NodeId node,
+                                      Application* parent = nullptr);
+  Application& CreateGroup(const std::string& name) { return Add(name, nullptr); }
+  void Rename(Application& application, const std::string& name);
+
+  // As a loss of power does: nothing is sent.
+  void LoseAllOn(NodeId node);
+
+  // In the order of their birth. More may be born while a caller walks through them.
+  std::deque<Application>& all() { return all_; }
+
+ private:
+  friend struct Application;
+
+  Application& Add(const std::string& name, Application* parent);
+  void Give(Application& application, NodeId node, std::unique_ptr<cm::Endpoint> endpoint);
+  void Deliver(Application& application, cm::Event& event);
+
+  World& world_;
+  History& history_;
+  std::deque<Application> all_;
+};
+
+}  // namespace weft::scenarios

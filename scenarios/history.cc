@@ -1,0 +1,37 @@
+#include "scenarios/history.h"
+
+#include <algorithm>
+
+#include "mad/support/check.h"
+
+namespace weft::scenarios {
+namespace {
+
+// CM and SA messages that no line asks for are kept up to here, to show what came instead.
+constexpr size_t kHistoryForHints = 10'000;
+
+}  // namespace
+
+void History::OnEvent(const mad::Event& event) {
+  if (Keeps(event)) entries_.push_back({event});
+}
+
+void History::Attribute(const Application& application, Application* request) {
+  WEFT_CHECK(!entries_.empty() && std::holds_alternative<mad::Raised>(entries_.back().event.body),
+             "an event is recorded just before it is delivered");
+  entries_.back().application = &application;
+  entries_.back().request = request;
+}
+
+bool History::Keeps(const mad::Event& event) const {
+  if (const auto* sent = std::get_if<mad::MadSent>(&event.body)) {
+    return (!sent->mad.is_smp() && entries_.size() < kHistoryForHints) ||
+           std::any_of(interests_.mads.begin(), interests_.mads.end(),
+                       [&](const mad::MadType& type) { return type.Includes(sent->mad); });
+  }
+  if (std::holds_alternative<mad::Logged>(event.body)) return interests_.logs;
+  return std::holds_alternative<mad::Raised>(event.body) ||
+         std::holds_alternative<mad::StaleConnection>(event.body);
+}
+
+}  // namespace weft::scenarios

@@ -1,0 +1,51 @@
+// The part of a run's past that expectations can ask about.
+#pragma once
+
+#include <cstddef>
+#include <deque>
+#include <vector>
+
+#include "mad/events.h"
+#include "mad/wire/catalog.h"
+
+namespace weft::scenarios {
+
+struct Application;
+
+// What a scenario's expectations look for. History keeps little else, so that an idle day of sweeps
+// takes no memory.
+struct Interests {
+  std::vector<mad::MadType> mads;
+  bool logs = false;
+};
+
+class History final : public mad::EventSink {
+ public:
+  struct Entry {
+    mad::Event event;                          // A MadSent, Raised, StaleConnection or Logged.
+    const Application* application = nullptr;  // Whom a Raised is for.
+    Application* request = nullptr;            // The ID that a CONNECT_REQUEST brings.
+  };
+
+  explicit History(Interests interests) : interests_(std::move(interests)) {}
+
+  void OnEvent(const mad::Event& event) override;
+
+  // Says whom the Raised event that was just recorded is for.
+  void Attribute(const Application& application, Application* request);
+
+  const std::deque<Entry>& entries() const { return entries_; }
+
+  // `expect` takes the first match from here on.
+  size_t cursor = 0;
+  // `expect no` looks from here on: the end of the history when an expect or sleep last returned.
+  size_t last_return = 0;
+
+ private:
+  bool Keeps(const mad::Event& event) const;
+
+  const Interests interests_;
+  std::deque<Entry> entries_;
+};
+
+}  // namespace weft::scenarios

@@ -1,0 +1,138 @@
+#include "scenarios/invariants/cm_checker.h"
+
+#include <algorithm>
+#include <tuple>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+
+namespace weft::scenarios {
+namespace {
+
+constexpr std::array<absl::string_view, 7> kEventNames = {
+    "CONNECT_REQUEST", "CONNECT_RESPONSE", "ESTABLISHED",  "REJECTED",
+    "UNREACHABLE",     "DISCONNECTED",     "TIMEWAIT_EXIT"};
+
+struct Rule {
+  const char* from;  // "-" stands for an ID that is being born.
+  const char* triggers;
+  const char* to;
+  const char* events = "";  // Those that it may raise.
+};
+
+// Any state may also go to DESTROYED by "destroy", and to IDLE by "removal".
+constexpr std::initializer_list<Rule> kRules = {
+    {"-", "create", "IDLE"},
+    {"-", "REQ", "REQ_RCVD", "CONNECT_REQUEST"},
+    {"-", "SIDR_REQ", "SIDR_REQ_RCVD", "CONNECT_REQUEST"},
+    {"IDLE", "listen", "LISTEN"},
+    {"IDLE", "connect", "REQ_SENT"},
+    {"IDLE", "sidr", "SIDR_REQ_SENT"},
+
+    {"REQ_SENT", "MRA", "MRA_REQ_RCVD"},
+    {"REQ_SENT MRA_REQ_RCVD", "REP", "REP_RCVD", "CONNECT_RESPONSE"},
+    {"REP_RCVD", "mra REP", "MRA_REP_SENT"},
+    {"REP_RCVD MRA_REP_SENT", "confirm", "ESTABLISHED", "ESTABLISHED"},
+
+    {"REQ_RCVD", "mra REQ", "MRA_REQ_SENT"},
+    {"REQ_RCVD MRA_REQ_SENT", "accept", "REP_SENT"},
+    {"REP_SENT", "MRA", "MRA_REP_RCVD"},
+    {"REP_SENT MRA_REP_RCVD", "RTU notify", "ESTABLISHED", "ESTABLISHED"},
+
+    {"REQ_SENT REQ_RCVD MRA_REQ_SENT MRA_REQ_RCVD REP_RCVD MRA_REP_SENT", "reject", "IDLE"},
+    {"REP_SENT MRA_REP_RCVD", "reject", "TIMEWAIT"},
+    {"REQ_SENT REQ_RCVD MRA_REQ_SENT MRA_REQ_RCVD REP_SENT MRA_REP_RCVD", "REJ", "IDLE TIMEWAIT",
+     "REJECTED"},
+    {"REP_RCVD MRA_REP_SENT ESTABLISHED DREQ_SENT", "REJ", "TIMEWAIT", "REJECTED"},
+    {"REQ_SENT MRA_REQ_RCVD REP_SENT MRA_REP_RCVD SIDR_REQ_SENT", "timeout", "IDLE", "UNREACHABLE"},
+
+    // The DREQ for a stale connection is set off by the new REQ or REP.
+    {"ESTABLISHED", "disconnect REQ REP", "DREQ_SENT", "DISCONNECTED"},
+    {"ESTABLISHED REP_SENT MRA_REP_RCVD", "DREQ", "DREQ_RCVD", "DISCONNECTED"},
+    {"DREQ_SENT", "DREQ", "DREQ_RCVD"},
+    {"DREQ_SENT", "DREP timeout", "TIMEWAIT"},
+    {"DREQ_RCVD", "DREP disconnect", "TIMEWAIT"},
+    {"TIMEWAIT", "timewait", "IDLE", "TIMEWAIT_EXIT"},
+
+    {"SIDR_REQ_SENT", "SIDR_REP", "IDLE", "ESTABLISHED UNREACHABLE"},
+    {"SIDR_REQ_RCVD", "sidr", "IDLE"},
+};
+
+using Transition = std::tuple<absl::string_view, absl::string_view, absl::string_view>;
+
+size_t EventIndex(absl::string_view kind) {
+  return std::find(kEventNames.begin(), kEventNames.end(), kind) - kEventNames.begin();
+}
+
+std::vector<absl::string_view> WordsOf(const char* text) {
+  return absl::StrSplit(text, ' ', absl::SkipEmpty());
+}
+
+// From (from, trigger, to) to the events that it may raise.
+const absl::flat_hash_map<Transition, std::vector<size_t>>& LegalTransitions() {
+  static const auto& table = *[] {
+    auto* legal = new absl::flat_hash_map<Transition, std::vector<size_t>>;
+    for (const Rule& rule : kRules) {
+      std::vector<size_t> events;
+      for (const absl::string_view kind : WordsOf(rule.events)) events.push_back(EventIndex(kind));
+      for (const absl::string_view from : WordsOf(rule.from)) {
+        for (const absl::string_view trigger : WordsOf(rule.triggers)) {
+          for (const absl::string_view to : WordsOf(rule.to)) {
+            (*legal)[{from == "-" ? "" : from, trigger, to}] = events;
+          }
+        }
+      }
+    }
+    return legal;
+  }();
+  return table;
+}
+
+}  // namespace
+
+void CmChecker::OnEvent(const mad::Event& event) {
+  if (const auto* change = std::get_if<mad::StateChanged>(&event.body)) {
+    if (change->subject == mad::Subject::kCmId) OnTransition(event, *change);
+  } else if (const auto* raised = std::get_if<mad::Raised>(&event.body)) {
+    if (raised->subject == mad::Subject::kCmId) OnRaised(event, *raised);
+  }
+}
+
+void CmChecker::OnTransition(const mad::Event& event, const mad::StateChanged& change) {
+  const std::pair key(event.node, change.number);
+  Id& id = ids_[key];
+  // A birth may meet the record of an ID that a reboot took.
+  if (change.from.empty()) id = {};
+  if (id.state != change.from) Violate(event, "an ID changed state with no transition");
+  id.state = change.to;
+  if (change.trigger == "destroy" && change.to == "DESTROYED") {
+    ids_.erase(key);
+    return;
+  }
+  if (change.trigger == "removal" && change.to == "IDLE") return;
+  const auto rule = LegalTransitions().find(Transition(change.from, change.trigger, change.to));
+  if (rule == LegalTransitions().end()) {
+    Violate(event, "a CM transition is not in the table");
+    return;
+  }
+  for (const size_t kind : rule->second) ++id.owed[kind];
+}
+
+void CmChecker::OnRaised(const mad::Event& event, const mad::Raised& raised) {
+  const size_t kind = EventIndex(raised.kind);
+  if (kind == kCountedEvents) return;
+  // A request is raised on the listener, for the new ID.
+  const uint64_t number = raised.kind == "CONNECT_REQUEST" ? raised.code : raised.number;
+  const auto id = ids_.find(std::pair(event.node, number));
+  if (id == ids_.end() || id->second.owed[kind] == 0) {
+    Violate(event, "an event was raised twice, or with no transition behind it");
+    return;
+  }
+  --id->second.owed[kind];
+}
+
+void CmChecker::Violate(const mad::Event& event, absl::string_view rule) {
+  if (violation_.empty()) violation_ = absl::StrCat(rule, "\n  ", formatter_.Line(event));
+}
+
+}  // namespace weft::scenarios

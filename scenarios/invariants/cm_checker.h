@@ -1,0 +1,45 @@
+// Watches every CM of a run: each transition must be one that the protocol has, and each event
+// must have a transition of its own behind it. Its table is written apart from the CM's.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string>
+#include <utility>
+
+#include "absl/container/flat_hash_map.h"
+#include "mad/events.h"
+#include "traces/event_formatter.h"
+
+namespace weft::scenarios {
+
+class CmChecker final : public mad::EventSink {
+ public:
+  explicit CmChecker(const traces::EventFormatter& formatter) : formatter_(formatter) {}
+
+  void OnEvent(const mad::Event& event) override;
+
+  // The first rule that was broken, or empty.
+  const std::string& violation() const { return violation_; }
+
+ private:
+  // CONNECT_REQUEST, CONNECT_RESPONSE, ESTABLISHED, REJECTED, UNREACHABLE, DISCONNECTED and
+  // TIMEWAIT_EXIT.
+  static constexpr size_t kCountedEvents = 7;
+
+  struct Id {
+    absl::string_view state;
+    // Events that its transitions call for and that have not been raised. A paused ID has several.
+    std::array<uint32_t, kCountedEvents> owed{};
+  };
+
+  void OnTransition(const mad::Event& event, const mad::StateChanged& change);
+  void OnRaised(const mad::Event& event, const mad::Raised& raised);
+  void Violate(const mad::Event& event, absl::string_view rule);
+
+  const traces::EventFormatter& formatter_;
+  absl::flat_hash_map<std::pair<NodeId, uint64_t>, Id> ids_;
+  std::string violation_;
+};
+
+}  // namespace weft::scenarios

@@ -1,0 +1,20 @@
+// The end of every run: what must hold once faults stop, and that nothing is left after.
+#pragma once
+
+#include <chrono>
+
+#include "absl/status/status.h"
+#include "scenarios/run.h"
+
+namespace weft::scenarios {
+
+inline constexpr Duration kSettlingTime = std::chrono::seconds(120);
+
+// Heals MAD faults, resumes what is paused and allows kSettlingTime. The fabric must have converged
+// by then. Links and power stay as they are.
+absl::Status Settle(Run& run);
+
+// Destroys all IDs, stops all SMs and drains the queue. No ID, timer, QP or MAD may be left.
+absl::Status TearDown(Run& run);
+
+}  // namespace weft::scenarios

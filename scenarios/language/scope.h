@@ -1,0 +1,99 @@
+// What the names in a scenario mean at one of its lines.
+//
+// A scenario is read twice, each time with a new Scope: once to check it, with no Run, and again
+// line by line as it runs. So a $reference is a placeholder the first time and a value the second.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "fabric/topology/topology.h"
+#include "mad/match.h"
+#include "scenarios/applications.h"
+#include "scenarios/history.h"
+
+namespace weft::scenarios {
+
+class Run;
+
+struct IdName {
+  std::string name;
+  int line = 0;                // Where it was first used.
+  std::optional<NodeId> node;  // None for a group that spans nodes.
+  bool is_group = false;
+  bool has_members = false;  // A group, or a listener: NAME.0, NAME.1 and so on exist.
+  bool made_by_failed_call = false;
+  // After either, it is valid only in `expect`. A destroyed listener's members live on.
+  int destroyed_on_line = 0;
+  int lost_on_line = 0;          // With its node's CM.
+  Application* bound = nullptr;  // Set when the line that names it has run.
+};
+
+// An ID as a statement names it: `client`, `server.0` or `storm.*`.
+struct IdSelector {
+  bool Selects(const Application& application) const;
+  // Those that exist by now, in order.
+  std::vector<Application*> Expand() const;
+  bool is_single() const;
+
+  std::string text;
+  IdName* root = nullptr;
+  std::vector<std::optional<size_t>> path;  // Nothing stands for '*'.
+};
+
+// The `as=` of an `expect mad`.
+struct Capture {
+  mad::MadType type;
+  mad::Mad mad;
+};
+
+class Scope {
+ public:
+  // All three must outlive the Scope. `run` is null while checking.
+  Scope(const fabric::Topology& topology, const fabric::NodeNames& node_names, Run* run)
+      : topology_(topology), node_names_(node_names), run_(run) {}
+
+  const fabric::Topology& topology() const { return topology_; }
+  const fabric::NodeNames& node_names() const { return node_names_; }
+  bool running() const { return run_ != nullptr; }
+
+  // The cabled adapters whose CM is on: what `on=*` stands for.
+  std::vector<NodeId> HostsWithCm() const;
+  bool scripted(NodeId node) const { return scripted_.contains(node); }
+  void Script(NodeId node) { scripted_.insert(node); }
+
+  // Pointers to IdNames and Captures stay valid.
+  IdName* FindId(absl::string_view name);
+  std::vector<std::string> IdNames() const;
+  absl::StatusOr<IdName*> DeclareId(absl::string_view name, int line);
+  absl::StatusOr<IdSelector> Select(absl::string_view text);
+  void LoseIdsOn(NodeId node, int line);
+
+  // A name may be given to another MAD later.
+  absl::StatusOr<Capture*> DeclareCapture(absl::string_view name, const mad::MadType& type);
+
+  // `reference` is without its '$': a field of a captured MAD, of an ID, or of a node.
+  absl::StatusOr<mad::FieldValue> Resolve(absl::string_view reference);
+
+  // What the expectations so far look for.
+  Interests& interests() { return interests_; }
+
+ private:
+  absl::StatusOr<mad::FieldValue> ResolveIdField(absl::string_view id, absl::string_view field);
+  absl::StatusOr<mad::FieldValue> ResolveNodeField(NodeId node, absl::string_view field) const;
+
+  const fabric::Topology& topology_;
+  const fabric::NodeNames& node_names_;
+  Run* run_;
+  std::set<NodeId> scripted_;
+  std::map<std::string, IdName> ids_;
+  std::map<std::string, Capture> captures_;
+  Interests interests_;
+};
+
+}  // namespace weft::scenarios

@@ -1,0 +1,128 @@
+#include "scenarios/plan.h"
+
+#include <filesystem>
+#include <optional>
+#include <utility>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "fabric/topology/generators.h"
+#include "fabric/topology/reader.h"
+#include "mad/support/status_macros.h"
+#include "mad/support/text.h"
+#include "scenarios/language/syntax.h"
+#include "scenarios/verbs/verbs.h"
+
+namespace weft::scenarios {
+namespace {
+
+bool StartsWithWord(const proto::Statement& statement, absl::string_view word) {
+  return !statement.words().empty() && absl::EqualsIgnoreCase(statement.words(0).text(), word);
+}
+
+absl::Status ReadFabricFile(const proto::Statement& statement, Plan& plan) {
+  if (statement.options_size() != 1 || statement.options(0).key() != "path") {
+    return absl::InvalidArgumentError("'fabric file' takes path=, and nothing else");
+  }
+  // The leading "./" keeps a file called "-" from being standard input.
+  const std::filesystem::path folder = std::filesystem::path(plan.file).parent_path();
+  const std::filesystem::path path =
+      (folder.empty() ? "." : folder) / statement.options(0).value().text();
+  WEFT_ASSIGN_OR_RETURN(const TextFile file, TextFile::Read(path));
+  WEFT_ASSIGN_OR_RETURN(plan.topology, fabric::ParseTopology(file));
+  plan.topology_text = file.text();
+  return absl::OkStatus();
+}
+
+absl::Status ReadFabric(const proto::Statement& statement, Plan& plan) {
+  if (!plan.topology.nodes().empty())
+    return absl::InvalidArgumentError("a scenario has one fabric");
+  if (statement.words_size() != 2) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("'fabric' needs one of file, ", absl::StrJoin(fabric::GeneratorNames(), ", "),
+                     ", and then key=value, as in 'fabric star hosts=3'"));
+  }
+  if (absl::EqualsIgnoreCase(statement.words(1).text(), "file"))
+    return ReadFabricFile(statement, plan);
+  std::vector<fabric::GeneratorParameter> parameters;
+  for (const proto::Option& option : statement.options()) {
+    parameters.push_back({option.key(), option.value().text()});
+  }
+  WEFT_ASSIGN_OR_RETURN(plan.topology, fabric::Generate(statement.words(1).text(), parameters));
+  return absl::OkStatus();
+}
+
+absl::Status ReadCaption(const proto::Statement& statement, Plan& plan) {
+  if (statement.words_size() != 2 || !statement.options().empty()) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("'", statement.words(0).text(), "' takes one text, in quotes"));
+  }
+  if (StartsWithWord(statement, "title")) plan.title = statement.words(1).text();
+  return absl::OkStatus();
+}
+
+// Reads the lines in order, so that the first mistake is the one reported.
+class PlanChecker {
+ public:
+  explicit PlanChecker(Plan& plan) : plan_(plan) {}
+
+  absl::Status Read(const proto::Statement& statement) {
+    if (statement.words().empty()) return absl::OkStatus();
+    if (StartsWithWord(statement, "fabric")) {
+      WEFT_RETURN_IF_ERROR(ReadFabric(statement, plan_));
+      scope_.emplace(plan_.topology, names_.emplace(plan_.topology), nullptr);
+      return absl::OkStatus();
+    }
+    if (!Plan::Runs(statement)) return ReadCaption(statement, plan_);
+    if (scope_) return Compile(statement, *scope_).status();
+    WEFT_RETURN_IF_ERROR(CheckVerb(statement));
+    return absl::InvalidArgumentError(
+        "this needs a fabric; put a line such as 'fabric star hosts=3' before it");
+  }
+
+  absl::Status Finish() {
+    if (!scope_) return absl::InvalidArgumentError("the scenario has no 'fabric' line");
+    plan_.interests = scope_->interests();
+    return absl::OkStatus();
+  }
+
+ private:
+  Plan& plan_;
+  std::optional<fabric::NodeNames> names_;
+  std::optional<Scope> scope_;
+};
+
+}  // namespace
+
+absl::StatusOr<Plan> Plan::Load(const std::string& path) {
+  WEFT_ASSIGN_OR_RETURN(const TextFile file, TextFile::Read(path));
+  return Parse(file);
+}
+
+absl::StatusOr<Plan> Plan::Parse(const TextFile& file) {
+  WEFT_ASSIGN_OR_RETURN(proto::Scenario scenario, ParseScenario(file));
+  return Check(std::move(scenario), file.name());
+}
+
+absl::StatusOr<Plan> Plan::Check(proto::Scenario scenario, const std::string& file) {
+  Plan plan{.file = file, .text = PrintScenario(scenario)};
+  PlanChecker checker(plan);
+  for (const proto::Statement& statement : scenario.statements()) {
+    if (const absl::Status status = checker.Read(statement); !status.ok()) {
+      return LineError(file, static_cast<int>(statement.line()), status.message());
+    }
+  }
+  if (const absl::Status status = checker.Finish(); !status.ok()) {
+    return LineError(file, 1, status.message());
+  }
+  plan.scenario = std::make_shared<const proto::Scenario>(std::move(scenario));
+  return plan;
+}
+
+bool Plan::Runs(const proto::Statement& statement) {
+  return !statement.words().empty() && !StartsWithWord(statement, "title") &&
+         !StartsWithWord(statement, "source") && !StartsWithWord(statement, "fabric");
+}
+
+}  // namespace weft::scenarios

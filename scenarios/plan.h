@@ -1,0 +1,39 @@
+// A scenario that has been checked: its fabric is loaded, and every name and value in it is valid.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "fabric/topology/topology.h"
+#include "mad/support/text_file.h"
+#include "scenarios/history.h"
+
+namespace weft::scenarios {
+
+namespace proto {
+class Scenario;
+class Statement;
+}  // namespace proto
+
+// Errors are INVALID_ARGUMENT, as "file:line: cause". A Plan can be replayed any number of times.
+struct Plan {
+  static absl::StatusOr<Plan> Load(const std::string& path);
+  static absl::StatusOr<Plan> Parse(const TextFile& file);
+  // `file` stands for the scenario in messages, and is what `fabric file` is relative to.
+  static absl::StatusOr<Plan> Check(proto::Scenario scenario, const std::string& file);
+
+  // Whether it is one of the statements that a run carries out: not a blank, title, source or
+  // fabric.
+  static bool Runs(const proto::Statement& statement);
+
+  std::string file;
+  std::string title;
+  std::string text;           // Of the scenario.
+  std::string topology_text;  // Empty if a generator made the fabric.
+  std::shared_ptr<const proto::Scenario> scenario;
+  fabric::Topology topology;
+  Interests interests;
+};
+
+}  // namespace weft::scenarios

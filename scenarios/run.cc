@@ -1,0 +1,88 @@
+#include "scenarios/run.h"
+
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "mad/support/status_macros.h"
+
+namespace weft::scenarios {
+namespace {
+
+// The node whose NodeInfo or PortInfo no SM can read while `fault` stands, if there is one.
+std::optional<NodeId> SilencedBy(const fabric::Fault& fault) {
+  const mad::Match& match = fault.match;
+  if (fault.kind != fabric::Fault::Kind::kDropped || fault.count || fault.skip != 0 ||
+      fault.chance_per_million != fabric::Fault::kCertain || !match.fields.empty()) {
+    return std::nullopt;
+  }
+  for (const mad::AttributeId attribute : {mad::NodeInfo::kId, mad::PortInfo::kId}) {
+    const mad::Mad get = mad::MakeDirectedSmp(mad::Method::kGet, attribute, 0, {});
+    if (match.from && match.type.Includes(mad::MakeResponse(get))) return match.from;
+    if (match.to && match.type.Includes(get)) return match.to;
+  }
+  return std::nullopt;
+}
+
+std::vector<mad::EventSink*> Joined(std::vector<mad::EventSink*> ours,
+                                    const std::vector<mad::EventSink*>& others) {
+  ours.insert(ours.end(), others.begin(), others.end());
+  return ours;
+}
+
+}  // namespace
+
+Run::Run(const fabric::Topology& topology, const fabric::NodeNames& names, uint64_t seed,
+         Interests interests, const std::vector<mad::EventSink*>& sinks)
+    : formatter_(names.all()),
+      history_(std::move(interests)),
+      cm_checker_(formatter_),
+      world_(topology, seed, Joined({&formatter_, &history_, &cm_checker_}, sinks)),
+      impersonator_(world_),
+      applications_(world_, history_) {}
+
+void Run::AddFault(const fabric::Fault& fault, int line, bool optional) {
+  faults_.push_back({world_.fabric().AddFault(fault), line, optional});
+  longest_delay_ += fault.delay;
+  if (const std::optional<NodeId> node = SilencedBy(fault)) silenced_.push_back(*node);
+}
+
+void Run::Heal() {
+  world_.fabric().Heal();
+  silenced_.clear();
+}
+
+absl::StatusOr<bool> Run::Await(Time deadline, absl::FunctionRef<bool()> done) {
+  while (!done()) {
+    if (!world_.queue().RunNext(deadline)) {
+      world_.queue().RunUntil(deadline);
+      return false;
+    }
+    WEFT_RETURN_IF_ERROR(CountStep());
+    WEFT_RETURN_IF_ERROR(CheckInvariants());
+  }
+  return true;
+}
+
+absl::Status Run::Sleep(Duration duration) {
+  return Await(now() + duration, [] { return false; }).status();
+}
+
+absl::Status Run::CheckInvariants() const {
+  if (cm_checker_.violation().empty()) return absl::OkStatus();
+  return Failure(absl::StrCat("invariant broken: ", cm_checker_.violation()));
+}
+
+absl::Status Run::CountStep() {
+  if (++steps_ > kMaxSteps) {
+    return Failure(absl::StrCat("the run is past its limit of ", kMaxSteps, " steps"));
+  }
+  if (now() != instant_) {
+    // All that is pending may be due now, and each of those may lead to a few more.
+    instant_ = now();
+    steps_left_in_instant_ = 100'000 + 16 * world_.queue().pending();
+  }
+  if (--steps_left_in_instant_ > 0) return absl::OkStatus();
+  return Failure(absl::StrCat("invariant broken: time does not advance past ", FormatTime(now())));
+}
+
+}  // namespace weft::scenarios

@@ -1,0 +1,79 @@
+// One run of a scenario: its world, its history, and the passing of its time.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
+#include "fabric/fault.h"
+#include "scenarios/applications.h"
+#include "scenarios/history.h"
+#include "scenarios/impersonator.h"
+#include "scenarios/invariants/cm_checker.h"
+#include "scenarios/world.h"
+#include "traces/event_formatter.h"
+
+namespace weft::scenarios {
+
+// A run fails with ABORTED, whose message is for the user.
+inline absl::Status Failure(absl::string_view message) { return absl::AbortedError(message); }
+
+class Run {
+ public:
+  // Far above what any real scenario takes; it ends a run that would never finish.
+  static constexpr uint64_t kMaxSteps = 2'000'000'000;
+
+  struct SetFault {
+    fabric::FaultId id;
+    int line = 0;
+    bool optional = false;
+  };
+
+  // `sinks` must outlive the Run.
+  Run(const fabric::Topology& topology, const fabric::NodeNames& names, uint64_t seed,
+      Interests interests, const std::vector<mad::EventSink*>& sinks);
+
+  World& world() { return world_; }
+  History& history() { return history_; }
+  Applications& applications() { return applications_; }
+  Impersonator& impersonator() { return impersonator_; }
+  const traces::EventFormatter& formatter() const { return formatter_; }
+  Time now() { return world_.queue().now(); }
+
+  void AddFault(const fabric::Fault& fault, int line, bool optional);
+  void Heal();
+  const std::vector<SetFault>& faults() const { return faults_; }
+  // The most that all delay faults together could hold one MAD back.
+  Duration longest_delay() const { return longest_delay_; }
+  // Nodes that a standing fault keeps any SM from reading, as if they were muted.
+  const std::vector<NodeId>& silenced() const { return silenced_; }
+
+  // Runs steps until `done`, which it asks first and after each step. False, with the clock at
+  // `deadline`, if all that was due by then has run. Fails as soon as an invariant does.
+  absl::StatusOr<bool> Await(Time deadline, absl::FunctionRef<bool()> done);
+  absl::Status Sleep(Duration duration);
+
+  // Of the invariants that hold at all times.
+  absl::Status CheckInvariants() const;
+
+ private:
+  absl::Status CountStep();
+
+  traces::EventFormatter formatter_;
+  History history_;
+  CmChecker cm_checker_;
+  World world_;
+  Impersonator impersonator_;
+  Applications applications_;
+  std::vector<SetFault> faults_;
+  std::vector<NodeId> silenced_;
+  Duration longest_delay_{};
+
+  uint64_t steps_ = 0;
+  Time instant_ = Time::min();
+  uint64_t steps_left_in_instant_ = 0;
+};
+
+}  // namespace weft::scenarios

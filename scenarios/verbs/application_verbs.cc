@@ -1,0 +1,281 @@
+// create, listen, connect, and the calls on an ID.
+#include <optional>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "mad/support/status_macros.h"
+#include "mad/support/text.h"
+#include "scenarios/verbs/verbs.h"
+
+namespace weft::scenarios {
+namespace {
+
+constexpr uint64_t kLargestGroup = 2'000'000;
+
+// The name after create, listen or connect, and the places where its IDs are.
+struct Opening {
+  IdSelector id;
+  bool is_new = false;
+  std::vector<Place> places;  // Of a new name; of an old one, what on= says, if it is given.
+};
+
+std::vector<Place> ReadPlaces(const Argument& argument, const Scope& scope) {
+  if (!argument) return {};
+  if (!argument.Is("*")) return {argument.EndPlace()};
+  std::vector<Place> places;
+  for (const NodeId node : scope.HostsWithCm()) places.push_back({node});
+  return places;
+}
+
+void CheckHasCm(Arguments& arguments, NodeId node) {
+  const Scope& scope = arguments.scope();
+  const std::string name = QuotedIfNeeded(scope.node_names()[node]);
+  if (scope.topology().node(node).is_switch()) {
+    arguments.Fail(absl::StrCat(name, " is a switch, and only hosts run a CM"));
+  } else if (scope.scripted(node)) {
+    arguments.Fail(absl::StrCat(name, " is scripted, so it has no CM; speak for it with 'send'"));
+  }
+}
+
+Opening ReadOpening(Arguments& arguments, bool may_exist, bool makes_group) {
+  Scope& scope = arguments.scope();
+  const Argument word = arguments.Word("a name for the ID");
+  const std::string text = word.Text();
+  const IdName* old = scope.FindId(text.substr(0, text.find('.')));
+  const Argument on =
+      old != nullptr && may_exist ? arguments.Option("on") : arguments.Required("on");
+  Opening opening{.places = ReadPlaces(on, scope)};
+  makes_group = makes_group || on.Is("*");
+  const std::optional<NodeId> node =
+      on && !on.Is("*") ? std::optional(opening.places[0].node) : std::nullopt;
+
+  const bool differs = old != nullptr && (makes_group || (on && old->node != node));
+  if (old != nullptr && may_exist && !(differs && old->made_by_failed_call)) {
+    opening.id = word.LiveId();
+    opening.id.root->made_by_failed_call &= static_cast<bool>(arguments.Option("fails"));
+    if (differs) {
+      arguments.Fail(absl::StrCat("'", text, "' was made on line ", old->line,
+                                  ", and cannot move to another node or become a group"));
+    }
+    return opening;
+  }
+  for (const Place& place : opening.places) CheckHasCm(arguments, place.node);
+  IdName* name =
+      arguments.ValueOr(scope.DeclareId(text, arguments.line()), arguments.placeholder_id());
+  name->node = node;
+  name->is_group = name->has_members = makes_group;
+  name->made_by_failed_call = static_cast<bool>(arguments.Option("fails"));
+  opening.id = {.text = text, .root = name};
+  opening.is_new = true;
+  return opening;
+}
+
+// Makes the next ID of a new name.
+absl::StatusOr<Application*> Open(Run& run, IdName& name, NodeId node) {
+  if (!name.is_group) {
+    WEFT_ASSIGN_OR_RETURN(name.bound, run.applications().Create(name.name, node));
+    return name.bound;
+  }
+  if (name.bound == nullptr) name.bound = &run.applications().CreateGroup(name.name);
+  return run.applications().Create("", node, name.bound);
+}
+
+using IdCall = std::function<absl::Status(Application&)>;
+
+// A `*` passes over the IDs that are gone.
+absl::Status CallEach(const IdSelector& id, const IdCall& call) {
+  const std::vector<Application*> applications = id.Expand();
+  if (id.is_single() && (applications.empty() || applications[0]->endpoint == nullptr)) {
+    return absl::FailedPreconditionError(absl::StrCat(id.text, " does not exist"));
+  }
+  for (Application* application : applications) {
+    if (application->endpoint == nullptr) continue;
+    const absl::Status status = call(*application);
+    if (status.ok()) continue;
+    if (id.is_single()) return status;
+    return {status.code(), absl::StrCat(application->name, ": ", status.message())};
+  }
+  return absl::OkStatus();
+}
+
+absl::Status OpenEach(Run& run, const Opening& opening, const IdCall& call) {
+  if (!opening.is_new) return CallEach(opening.id, call);
+  for (const Place& place : opening.places) {
+    WEFT_ASSIGN_OR_RETURN(Application* const application, Open(run, *opening.id.root, place.node));
+    WEFT_RETURN_IF_ERROR(call(*application));
+  }
+  return absl::OkStatus();
+}
+
+Step OnId(IdSelector id, IdCall call) {
+  return [id = std::move(id), call = std::move(call)](Run&) { return CallEach(id, call); };
+}
+
+bool ReadIsAuto(const Argument& argument) { return argument.Choice({"auto", "manual"}) == 0; }
+
+std::optional<Qpn> ReadQpn(Arguments& arguments) {
+  const Argument qpn = arguments.Option("qpn");
+  return qpn ? std::optional(Qpn(qpn.Number(24))) : std::nullopt;
+}
+
+Step ReadCreate(Arguments& arguments) {
+  const Opening opening = ReadOpening(arguments, /*may_exist=*/false, /*makes_group=*/false);
+  return [=](Run& run) {
+    return OpenEach(run, opening, [](Application&) { return absl::OkStatus(); });
+  };
+}
+
+Step ReadListen(Arguments& arguments) {
+  const Opening opening = ReadOpening(arguments, /*may_exist=*/true, /*makes_group=*/false);
+  opening.id.root->has_members = true;
+  cm::ListenOptions options{.service = ServiceId(arguments.Required("service").Number(64))};
+  options.service_mask = arguments.Option("service_mask").Number(64, options.service_mask);
+  options.backlog = arguments.Option("backlog").Number(32, options.backlog);
+  const bool auto_accept = ReadIsAuto(arguments.Option("accept"));
+  return [=](Run& run) {
+    return OpenEach(run, opening, [&](Application& listener) {
+      WEFT_RETURN_IF_ERROR(listener.endpoint->Listen(options));
+      listener.auto_accept = auto_accept;
+      return absl::OkStatus();
+    });
+  };
+}
+
+struct Attempt {
+  absl::Status Make(Run& run, Application& application, std::optional<PortNumber> port,
+                    const Place& to) const {
+    const fabric::Fabric& fabric = run.world().fabric();
+    WEFT_RETURN_IF_ERROR(
+        application.endpoint->Connect({.destination = fabric.port(PortOf(fabric, to)).gid(),
+                                       .service = service,
+                                       .qpn = qpn,
+                                       .private_data = private_data,
+                                       .port = port}));
+    application.auto_confirm = auto_confirm;
+    return absl::OkStatus();
+  }
+
+  ServiceId service;
+  std::optional<Qpn> qpn;
+  std::vector<uint8_t> private_data;
+  bool auto_confirm = true;
+};
+
+Step ReadConnect(Arguments& arguments) {
+  const Argument count_option = arguments.Option("count");
+  const uint64_t count = count_option.NumberBetween(1, kLargestGroup, 1);
+  const Opening opening =
+      ReadOpening(arguments, /*may_exist=*/true,
+                  /*makes_group=*/count_option || arguments.Option("to").Is("*"));
+  const Argument to = arguments.Required("to");
+  const std::vector<Place> targets = ReadPlaces(to, arguments.scope());
+  const bool skips_self = to.Is("*") || arguments.Option("on").Is("*");
+  if (opening.places.size() * targets.size() * count > kLargestGroup) {
+    arguments.Fail(absl::StrCat("one line may start at most ", kLargestGroup, " connections"));
+  }
+  const Attempt attempt{.service = ServiceId(arguments.Required("service").Number(64)),
+                        .qpn = ReadQpn(arguments),
+                        .private_data = arguments.Option("private").Bytes(),
+                        .auto_confirm = ReadIsAuto(arguments.Option("confirm"))};
+  return [=](Run& run) -> absl::Status {
+    if (!opening.is_new) {
+      const auto port = opening.places.empty() ? std::nullopt : opening.places[0].port;
+      return CallEach(opening.id,
+                      [&](Application& old) { return attempt.Make(run, old, port, targets[0]); });
+    }
+    for (const Place& from : opening.places) {
+      for (const Place& target : targets) {
+        for (uint64_t i = 0; i < count && !(skips_self && from.node == target.node); ++i) {
+          WEFT_ASSIGN_OR_RETURN(Application* const made, Open(run, *opening.id.root, from.node));
+          WEFT_RETURN_IF_ERROR(attempt.Make(run, *made, from.port, target));
+        }
+      }
+    }
+    return absl::OkStatus();
+  };
+}
+
+IdSelector ReadId(Arguments& arguments) { return arguments.Word("an ID").LiveId(); }
+
+Step ReadAccept(Arguments& arguments) {
+  const IdSelector id = ReadId(arguments);
+  const std::optional<Qpn> qpn = ReadQpn(arguments);
+  const std::vector<uint8_t> data = arguments.Option("private").Bytes();
+  return OnId(
+      id, [=](Application& on) { return on.endpoint->Accept({.qpn = qpn, .private_data = data}); });
+}
+
+Step ReadReject(Arguments& arguments) {
+  const IdSelector id = ReadId(arguments);
+  const auto reason = static_cast<cm::RejectReason>(
+      arguments.Option("reason").Number(16, static_cast<uint64_t>(cm::RejectReason::kConsumer)));
+  const std::vector<uint8_t> data = arguments.Option("private").Bytes();
+  return OnId(id, [=](Application& on) { return on.endpoint->Reject(reason, data); });
+}
+
+Step ReadMra(Arguments& arguments) {
+  const IdSelector id = ReadId(arguments);
+  const auto timeout = static_cast<uint8_t>(arguments.Required("timeout").Number(5));
+  return OnId(id, [=](Application& on) { return on.endpoint->Mra(timeout); });
+}
+
+Step ReadConfirm(Arguments& arguments) {
+  return OnId(ReadId(arguments), [](Application& on) { return on.endpoint->Confirm(); });
+}
+
+Step ReadDisconnect(Arguments& arguments) {
+  return OnId(ReadId(arguments), [](Application& on) { return on.endpoint->Disconnect(); });
+}
+
+Step ReadDestroy(Arguments& arguments) {
+  const IdSelector id = ReadId(arguments);
+  if (id.path.empty()) id.root->destroyed_on_line = arguments.line();
+  return OnId(id, [](Application& on) {
+    on.Destroy();
+    return absl::OkStatus();
+  });
+}
+
+// `pause` and `resume` take an ID or a node.
+template <bool Pauses>
+Step ReadPauseOrResume(Arguments& arguments) {
+  Scope& scope = arguments.scope();
+  const Argument word = arguments.Word("an ID or a node");
+  const std::string text = word.Text();
+  const bool is_id = scope.FindId(text.substr(0, text.find('.'))) != nullptr;
+  const bool is_node = scope.node_names().Find(text).ok();
+  if (is_id && is_node) {
+    arguments.Fail(absl::StrCat("'", Printable(text), "' is both an ID and a node; rename the ID"));
+  }
+  if (is_id || (!is_node && !DidYouMean(text, scope.IdNames()).empty())) {
+    return OnId(word.LiveId(), [](Application& on) {
+      Pauses ? on.endpoint->HoldEvents() : on.endpoint->ReleaseEvents();
+      return absl::OkStatus();
+    });
+  }
+  return [node = word.Node()](Run& run) {
+    hca_model::Host* host = run.world().host(node);
+    if (host == nullptr) return absl::UnavailableError("the node is powered off");
+    Pauses ? host->Pause() : host->Resume();
+    return absl::OkStatus();
+  };
+}
+
+}  // namespace
+
+std::vector<Verb> ApplicationVerbs() {
+  constexpr Verb::Kind kCall = Verb::Kind::kCall;
+  return {{"create", kCall, ReadCreate},
+          {"listen", kCall, ReadListen},
+          {"connect", kCall, ReadConnect},
+          {"accept", kCall, ReadAccept},
+          {"reject", kCall, ReadReject},
+          {"mra", kCall, ReadMra},
+          {"confirm", kCall, ReadConfirm},
+          {"disconnect", kCall, ReadDisconnect},
+          {"destroy", kCall, ReadDestroy},
+          {"pause", kCall, ReadPauseOrResume<true>},
+          {"resume", kCall, ReadPauseOrResume<false>}};
+}
+
+}  // namespace weft::scenarios

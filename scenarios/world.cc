@@ -1,0 +1,86 @@
+#include "scenarios/world.h"
+
+#include <utility>
+
+#include "mad/support/check.h"
+#include "mad/support/status_macros.h"
+
+namespace weft::scenarios {
+
+World::World(fabric::Topology topology, uint64_t seed, absl::Span<mad::EventSink* const> sinks)
+    : fabric_(queue_, std::move(topology), seed),
+      names_(fabric_.topology()),
+      nodes_(fabric_.topology().nodes().size()) {
+  for (mad::EventSink* sink : sinks) fabric_.AddSink(*sink);
+  for (uint32_t index = 0; index < nodes_.size(); ++index) BootCm(NodeId(index));
+}
+
+hca_model::Host* World::host(NodeId node) {
+  Node& software = nodes_[node.value()];
+  if (software.host == nullptr && fabric_.powered(node)) {
+    software.host = std::make_unique<hca_model::Host>(fabric_, node);
+    software.host->set_qpn_reuse(software.qpn_reuse);
+  }
+  return software.host.get();
+}
+
+absl::Status World::SetCmOptions(NodeId node, const cm::Options& options) {
+  if (cm(node) != nullptr) WEFT_RETURN_IF_ERROR(cm(node)->manager().SetOptions(options));
+  nodes_[node.value()].cm_options = options;
+  return absl::OkStatus();
+}
+
+void World::SetQpnReuse(NodeId node, hca_model::QpnReuse reuse) {
+  nodes_[node.value()].qpn_reuse = reuse;
+  if (host(node) != nullptr) host(node)->set_qpn_reuse(reuse);
+}
+
+void World::Script(NodeId node) {
+  nodes_[node.value()].scripted = true;
+  nodes_[node.value()].cm.reset();
+}
+
+absl::Status World::StartSm(fabric::PortRef port, const sm::Options& options) {
+  hca_model::Host* on = host(port.node);
+  if (on == nullptr) return absl::UnavailableError("the node is powered off");
+  WEFT_ASSIGN_OR_RETURN(std::unique_ptr<sm::SubnetManager> started,
+                        sm::SubnetManager::Create(on->env(), on->transport(port.port), options));
+  sms_[port] = std::move(started);
+  return absl::OkStatus();
+}
+
+void World::PowerOff(NodeId node) {
+  fabric_.PowerOff(node);
+  std::erase_if(sms_, [&](const auto& entry) { return entry.first.node == node; });
+  nodes_[node.value()].cm.reset();
+  nodes_[node.value()].host.reset();
+}
+
+void World::Reboot(NodeId node) {
+  PowerOff(node);
+  fabric_.PowerOn(node);
+  BootCm(node);
+}
+
+std::vector<hca_model::Host*> World::hosts() const {
+  std::vector<hca_model::Host*> live;
+  for (const Node& node : nodes_) {
+    if (node.host != nullptr) live.push_back(node.host.get());
+  }
+  return live;
+}
+
+void World::BootCm(NodeId node) {
+  const fabric::NodeSpec& spec = fabric_.topology().node(node);
+  Node& software = nodes_[node.value()];
+  if (spec.is_switch() || software.scripted) return;
+  hca_model::Host& on = *host(node);
+  std::vector<mad::Transport*> ports;
+  for (int port = 1; port <= spec.port_count(); ++port) ports.push_back(&on.transport(port));
+  auto cm = cm::Host::Create(on.env(), ports, on.verbs());
+  WEFT_CHECK(cm.ok(), "the CM's class is free on a node that has just booted");
+  software.cm = *std::move(cm);
+  WEFT_CHECK(software.cm->manager().SetOptions(software.cm_options).ok(), "kept options are valid");
+}
+
+}  // namespace weft::scenarios

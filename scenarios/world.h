@@ -1,0 +1,69 @@
+// A simulated fabric with the software on its nodes: a CM on each adapter, and SMs where asked.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "cm/endpoint.h"
+#include "fabric/fabric.h"
+#include "hca_model/host.h"
+#include "sim/event_queue.h"
+#include "sm/subnet_manager.h"
+
+namespace weft::scenarios {
+
+// A node's endpoints must be deleted before its CM goes: by PowerOff, Reboot, Script or the end.
+class World {
+ public:
+  World(fabric::Topology topology, uint64_t seed, absl::Span<mad::EventSink* const> sinks);
+
+  sim::EventQueue& queue() { return queue_; }
+  fabric::Fabric& fabric() { return fabric_; }
+  const fabric::Fabric& fabric() const { return fabric_; }
+  const fabric::NodeNames& names() const { return names_; }
+
+  // Null while the node is off.
+  hca_model::Host* host(NodeId node);
+  // Also null on a switch and on a scripted node.
+  cm::Host* cm(NodeId node) const { return nodes_[node.value()].cm.get(); }
+
+  // Settings are the administrator's, and outlast a reboot.
+  const cm::Options& cm_options(NodeId node) const { return nodes_[node.value()].cm_options; }
+  absl::Status SetCmOptions(NodeId node, const cm::Options& options);
+  void SetQpnReuse(NodeId node, hca_model::QpnReuse reuse);
+  // Turns the node's CM off for good.
+  void Script(NodeId node);
+
+  // A stopped SM stays listed until another takes its port.
+  const std::map<fabric::PortRef, std::unique_ptr<sm::SubnetManager>>& sms() const { return sms_; }
+  absl::Status StartSm(fabric::PortRef port, const sm::Options& options);
+  void KillSm(fabric::PortRef port) { sms_.erase(port); }
+
+  void PowerOff(NodeId node);
+  void Reboot(NodeId node);
+
+  // The hosts that exist now, in the order of their nodes.
+  std::vector<hca_model::Host*> hosts() const;
+
+ private:
+  struct Node {
+    cm::Options cm_options;
+    hca_model::QpnReuse qpn_reuse = hca_model::QpnReuse::kNever;
+    bool scripted = false;
+    std::unique_ptr<hca_model::Host> host;
+    std::unique_ptr<cm::Host> cm;
+  };
+
+  void BootCm(NodeId node);
+
+  sim::EventQueue queue_;
+  fabric::Fabric fabric_;
+  fabric::NodeNames names_;
+  std::vector<Node> nodes_;
+  std::map<fabric::PortRef, std::unique_ptr<sm::SubnetManager>> sms_;
+};
+
+}  // namespace weft::scenarios
