@@ -1,0 +1,125 @@
+// The `weft` program's flags. CLI11 is slow to compile, so no other file includes it.
+#include <CLI/CLI.hpp>
+#include <iostream>
+
+#include "cli/exit_status.h"
+#include "cli/run_command.h"
+#include "cli/sm_command.h"
+#include "mad/support/text.h"
+
+namespace weft::cli {
+namespace {
+
+// CLI11 would read "-1" as 2^64 - 1 and "010" as 8.
+void AddNumber(CLI::App& app, const std::string& name, uint64_t& value, const std::string& help) {
+  const auto read = [name, &value](const std::string& text) {
+    const std::optional<uint64_t> number = ParseNumber(text);
+    if (!number) throw CLI::ValidationError(name, "'" + text + "' is not a number of 64 bits");
+    value = *number;
+  };
+  app.add_option_function<std::string>(name, read, help)->type_name("N");
+}
+
+void AddSeed(CLI::App& app, uint64_t& seed) {
+  AddNumber(app, "--seed", seed, "Changes identifiers, never order (default 1)");
+}
+
+void AddRecording(CLI::App& app, RecordingFlags& flags) {
+  app.add_option("--trace", flags.trace, "Record every event")->type_name("FILE");
+  app.add_option("--pcap", flags.pcap, "Capture every MAD, for Wireshark")->type_name("FILE");
+}
+
+void AddJson(CLI::App& app, bool& json) {
+  app.add_flag("--json", json, "Print the result as one JSON object");
+}
+
+// A subcommand that runs `command` on the flags that are returned.
+template <typename Flags>
+std::pair<CLI::App&, Flags&> AddCommand(CLI::App& parent, const std::string& name,
+                                        const std::string& help, const std::string& example,
+                                        ExitStatus (*command)(const Flags&), ExitStatus& status) {
+  auto flags = std::make_shared<Flags>();
+  CLI::App& app = *parent.add_subcommand(name, help);
+  app.footer("Example:\n  " + example);
+  app.callback([flags, command, &status] { status = command(*flags); });
+  return {app, *flags};
+}
+
+void AddRun(CLI::App& weft, ExitStatus& status) {
+  auto [app, flags] = AddCommand(weft, "run", "Replay scenarios",
+                                 "weft run scenarios/library/lost-rtu.weft --pcap lost-rtu.pcap",
+                                 RunCommand, status);
+  app.add_option("scenarios", flags.paths, "Scenario files, or folders of them")
+      ->required()
+      ->type_name("FILE_OR_DIR");
+  AddSeed(app, flags.seed);
+  AddRecording(app, flags.recording);
+  app.add_option("--junit", flags.junit, "Write the results as JUnit XML")->type_name("FILE");
+  AddJson(app, flags.json);
+  app.add_flag("-q,--quiet", flags.quiet, "Print no ladder");
+}
+
+void AddSm(CLI::App& weft, ExitStatus& status) {
+  auto [app, flags] =
+      AddCommand(weft, "sm", "Run the Subnet Manager",
+                 "weft sm --fabric fattree:radix=8 --once --dump tables", SmCommand, status);
+  app.add_option("--fabric", flags.fabric, "An ibnetdiscover file, or a generator")
+      ->required()
+      ->type_name("FABRIC");
+  app.add_option("--on", flags.on, "Where it runs (default: the first cabled host)")
+      ->type_name("NODE");
+  app.add_option("--routing", flags.options.routing, "The routing engine")
+      ->type_name("ENGINE")
+      ->capture_default_str();
+  app.add_option("--priority", flags.options.priority, "0 to 15; the highest is master")
+      ->type_name("N");
+  app.add_flag("--once", flags.once, "Stop when the subnet is up");
+  app.add_option("--dump", flags.dump, "Write fabric.topo and lfts.dump there")->type_name("DIR");
+  AddSeed(app, flags.seed);
+  AddRecording(app, flags.recording);
+  AddJson(app, flags.json);
+}
+
+// For a word that CLI11 did not expect, the nearest command or flag that it did.
+std::string UsageHint(const CLI::App& weft) {
+  const CLI::App* app = &weft;
+  while (!app->get_subcommands().empty()) app = app->get_subcommands().front();
+  const std::vector<std::string> unexpected = weft.remaining(/*recurse=*/true);
+  if (unexpected.empty()) return "";
+  std::vector<std::string> known;
+  for (const CLI::App* command : app->get_subcommands(nullptr))
+    known.push_back(command->get_name());
+  for (const CLI::Option* option : app->get_options()) {
+    for (const std::string& name : option->get_lnames()) known.push_back("--" + name);
+  }
+  return "'" + Printable(unexpected.front()) + "' is not expected here" +
+         DidYouMean(unexpected.front(), known);
+}
+
+ExitStatus Main(int argc, char** argv) {
+  ExitStatus status = ExitStatus::kPassed;
+  CLI::App weft("A deterministic InfiniBand fabric, with a real CM and SM", "weft");
+  weft.set_version_flag("--version", "weft " WEFT_VERSION);
+  weft.require_subcommand(1);
+  weft.footer("Example:\n  weft run scenarios/library");
+  AddRun(weft, status);
+  AddSm(weft, status);
+  try {
+    weft.parse(argc, argv);
+  } catch (const CLI::Success& request) {
+    weft.exit(request);
+  } catch (const CLI::ParseError& error) {
+    const std::string hint = UsageHint(weft);
+    std::cerr << "weft: " << (hint.empty() ? Printable(error.what()) : hint) << "\nSee --help.\n";
+    return ExitStatus::kBadInput;
+  }
+  if (std::cout.flush()) return status;
+  std::cerr << "weft: standard output could not be written\n";
+  return ExitStatus::kLacking;
+}
+
+}  // namespace
+}  // namespace weft::cli
+
+// NOLINTNEXTLINE(bugprone-exception-escape): what else CLI11 throws is a mistake in this file.
+int main(int argc, char** argv) { return static_cast<int>(weft::cli::Main(argc, argv)); }

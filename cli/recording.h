@@ -1,0 +1,37 @@
+// The files of `--trace` and `--pcap`.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "traces/pcap_writer.h"
+#include "traces/trace_writer.h"
+
+namespace weft::cli {
+
+// An empty path asks for no file.
+struct RecordingFlags {
+  bool any() const { return !trace.empty() || !pcap.empty(); }
+
+  std::string trace;
+  std::string pcap;
+};
+
+class Recording {
+ public:
+  static absl::StatusOr<Recording> Start(const RecordingFlags& flags,
+                                         const traces::TraceHeader& header);
+
+  std::vector<mad::EventSink*> sinks() const;
+
+  // Returns the first error of any write.
+  absl::Status Finish(const traces::TraceEnd& end);
+
+ private:
+  std::unique_ptr<traces::TraceWriter> trace_;
+  std::unique_ptr<traces::PcapWriter> pcap_;
+};
+
+}  // namespace weft::cli
