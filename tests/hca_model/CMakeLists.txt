@@ -1,0 +1,1 @@
+weft_tests(hca_model weft::hca_model)
