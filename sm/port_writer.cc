@@ -37,8 +37,8 @@ class PortWriter : public Job {
   Subnet& subnet() const { return context_.subnet; }
 
   void PutHostsLast() {
-    std::ranges::stable_partition(ports_,
-                                  [&](PortRef ref) { return subnet().node(ref.node).is_switch(); });
+    std::stable_partition(ports_.begin(), ports_.end(),
+                          [&](PortRef ref) { return subnet().node(ref.node).is_switch(); });
   }
 
   // Whether the port's state is ours to move. That of a base port 0 is not.
