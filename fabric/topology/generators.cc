@@ -14,11 +14,11 @@
 namespace weft::fabric {
 namespace {
 
-using Parameters = absl::Span<const GeneratorParameter>;
+using GivenParameters = absl::Span<const GeneratorParameter>;
 
 constexpr int kMaxHostPorts = 2;
 
-const std::string* ValueOf(Parameters parameters, absl::string_view key) {
+const std::string* ValueOf(GivenParameters parameters, absl::string_view key) {
   const auto* found = std::find_if(parameters.begin(), parameters.end(),
                                    [key](const auto& given) { return given.key == key; });
   return found == parameters.end() ? nullptr : &found->value;
@@ -35,7 +35,7 @@ absl::StatusOr<int> NumberWithin(absl::string_view what, absl::string_view text,
 }
 
 // With no `fallback`, the parameter is required.
-absl::StatusOr<int> NumberOf(Parameters parameters, absl::string_view key, int low, int high,
+absl::StatusOr<int> NumberOf(GivenParameters parameters, absl::string_view key, int low, int high,
                              std::optional<int> fallback = std::nullopt) {
   if (const std::string* text = ValueOf(parameters, key))
     return NumberWithin(key, *text, low, high);
@@ -56,18 +56,18 @@ absl::Status CheckSize(int64_t nodes, int64_t switch_ports) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<Topology> GenerateStar(Parameters parameters, mad::LinkRate rate) {
+absl::StatusOr<Topology> GenerateStar(GivenParameters parameters, mad::LinkRate rate) {
   WEFT_ASSIGN_OR_RETURN(const int ports, NumberOf(parameters, "ports", 1, kMaxHostPorts, 1));
   WEFT_ASSIGN_OR_RETURN(const int hosts, NumberOf(parameters, "hosts", 1, kMaxPorts / ports));
   return MakeStar(hosts, ports, rate);
 }
 
-absl::StatusOr<Topology> GeneratePair(Parameters parameters, mad::LinkRate rate) {
+absl::StatusOr<Topology> GeneratePair(GivenParameters parameters, mad::LinkRate rate) {
   WEFT_ASSIGN_OR_RETURN(const int ports, NumberOf(parameters, "ports", 1, kMaxHostPorts, 1));
   return MakePair(ports, rate);
 }
 
-absl::StatusOr<Topology> GenerateFatTree(Parameters parameters, mad::LinkRate rate) {
+absl::StatusOr<Topology> GenerateFatTree(GivenParameters parameters, mad::LinkRate rate) {
   WEFT_ASSIGN_OR_RETURN(const int radix, NumberOf(parameters, "radix", 2, kMaxPorts));
   if (radix % 2 != 0) {
     return absl::InvalidArgumentError(absl::StrCat("radix must be even, not ", radix));
@@ -76,7 +76,7 @@ absl::StatusOr<Topology> GenerateFatTree(Parameters parameters, mad::LinkRate ra
   return MakeFatTree(radix, rate);
 }
 
-absl::StatusOr<Topology> GenerateTorusOf(const std::vector<int>& sizes, Parameters parameters,
+absl::StatusOr<Topology> GenerateTorusOf(const std::vector<int>& sizes, GivenParameters parameters,
                                          mad::LinkRate rate) {
   WEFT_ASSIGN_OR_RETURN(const int hosts, NumberOf(parameters, "hosts", 1, kMaxPorts, 1));
   int64_t nodes = 1 + hosts;
@@ -87,12 +87,12 @@ absl::StatusOr<Topology> GenerateTorusOf(const std::vector<int>& sizes, Paramete
   return MakeTorus(sizes, hosts, rate);
 }
 
-absl::StatusOr<Topology> GenerateRing(Parameters parameters, mad::LinkRate rate) {
+absl::StatusOr<Topology> GenerateRing(GivenParameters parameters, mad::LinkRate rate) {
   WEFT_ASSIGN_OR_RETURN(const int switches, NumberOf(parameters, "switches", 2, kMaxNodes / 2));
   return GenerateTorusOf({switches}, parameters, rate);
 }
 
-absl::StatusOr<Topology> GenerateTorus(Parameters parameters, mad::LinkRate rate) {
+absl::StatusOr<Topology> GenerateTorus(GivenParameters parameters, mad::LinkRate rate) {
   const std::string* dims = ValueOf(parameters, "dims");
   if (dims == nullptr) return absl::InvalidArgumentError("dims is missing, as in dims=4x4");
   std::vector<int> sizes;
@@ -104,7 +104,7 @@ absl::StatusOr<Topology> GenerateTorus(Parameters parameters, mad::LinkRate rate
   return GenerateTorusOf(sizes, parameters, rate);
 }
 
-absl::StatusOr<Topology> GenerateDragonfly(Parameters parameters, mad::LinkRate rate) {
+absl::StatusOr<Topology> GenerateDragonfly(GivenParameters parameters, mad::LinkRate rate) {
   WEFT_ASSIGN_OR_RETURN(const int groups, NumberOf(parameters, "groups", 2, kMaxNodes / 2));
   // A balanced dragonfly has h global ports on each of a group's 2h switches.
   int balanced = 2;
@@ -119,7 +119,7 @@ absl::StatusOr<Topology> GenerateDragonfly(Parameters parameters, mad::LinkRate 
 struct Generator {
   std::string name;
   std::vector<std::string> keys;
-  absl::StatusOr<Topology> (*generate)(Parameters, mad::LinkRate);
+  absl::StatusOr<Topology> (*generate)(GivenParameters, mad::LinkRate);
 };
 
 std::vector<Generator> AllGenerators() {
@@ -138,7 +138,7 @@ absl::Status UnknownName(absl::string_view kind, absl::string_view name,
                                                  DidYouMean(name, known)));
 }
 
-absl::StatusOr<Topology> RunGenerator(const Generator& generator, Parameters parameters) {
+absl::StatusOr<Topology> RunGenerator(const Generator& generator, GivenParameters parameters) {
   for (const GeneratorParameter& given : parameters) {
     if (std::ranges::count(generator.keys, given.key) == 0) {
       return UnknownName("parameter", given.key, generator.keys);
@@ -164,7 +164,7 @@ std::vector<std::string> GeneratorNames() {
   return names;
 }
 
-absl::StatusOr<Topology> Generate(absl::string_view name, Parameters parameters) {
+absl::StatusOr<Topology> Generate(absl::string_view name, GivenParameters parameters) {
   for (const Generator& generator : AllGenerators()) {
     if (generator.name != name) continue;
     absl::StatusOr<Topology> topology = RunGenerator(generator, parameters);
