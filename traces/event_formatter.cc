@@ -53,6 +53,9 @@ class EventFormatter::Describer {
   std::string operator()(const mad::Raised& raised) const {
     std::string text = absl::StrCat(Name(raised.subject, raised.number), ": event ", raised.kind);
     if (raised.code == 0) return text;
+    if (raised.kind == "CONNECT_REQUEST") {  // Its code is the new ID.
+      return absl::StrCat(text, " as=", Name(mad::Subject::kCmId, raised.code));
+    }
     return absl::StrCat(text, raised.kind == "REJECTED" ? " reason=" : " status=", raised.code);
   }
 

@@ -55,14 +55,14 @@ TEST_F(LadderTest, ShowsMessagesAndCallsIdsByNamesThatComeLater) {
   const mad::EventId sent = At(2, Rtu());
   At(3, mad::MadReceived{.mad = Rtu().mad, .sent = sent});
   At(3, mad::Raised{Subject::kCmId, 0x11, "REJECTED", 28});
-  At(3, mad::Raised{Subject::kCmId, 0x12, "ESTABLISHED"});
+  At(3, mad::Raised{Subject::kCmId, 0x12, "CONNECT_REQUEST", 0x11});
   At(4, mad::MadLost{sent, "link down"});
   EXPECT_EQ(Text(), R"(
   0.000001s  line 3         connect client
   0.000001s  host0          client: IDLE -> REQ_SENT (connect)
   0.000002s  host0 > host1  RTU local_comm_id=0x11 remote_comm_id=0x22
   0.000003s  host0          client: event REJECTED reason=28
-  0.000003s  host0          ID 0x12: event ESTABLISHED
+  0.000003s  host0          ID 0x12: event CONNECT_REQUEST as=client
   0.000004s  host0          lost: the RTU (link down)
 )");
 }
