@@ -54,13 +54,13 @@ struct MadFaulted {
 
 // What has a state, and what its number is.
 enum class Subject : uint8_t {
-  kCmId,   // Its local comm ID.
-  kLap,    // The alternate-path state of a connection: its local comm ID.
-  kSm,     // Its port's number.
-  kSweep,  // The phase of an SM's sweep: its port's number.
-  kPort,   // Its number.
-  kQp,     // Its QPN.
-  kNode,   // Power, and the like: 0.
+  kCmId,     // Its local comm ID.
+  kAltPath,  // The alternate-path state of a connection: its local comm ID.
+  kSm,       // Its port's number.
+  kSweep,    // The phase of an SM's sweep: its port's number.
+  kPort,     // Its number.
+  kQp,       // Its QPN.
+  kNode,     // Power, and the like: 0.
 };
 
 // `from` is empty when the subject is created; `to` is "DESTROYED" when it ends.

@@ -93,7 +93,7 @@ class EventFormatter::Describer {
     switch (subject) {
       case mad::Subject::kCmId:
         return absl::StrFormat("ID %#x", number);
-      case mad::Subject::kLap:
+      case mad::Subject::kAltPath:
         return absl::StrFormat("alternate path of ID %#x", number);
       case mad::Subject::kSm:
         return "SM";
@@ -161,7 +161,7 @@ std::string EventFormatter::NodeName(NodeId node) const {
 }
 
 std::string EventFormatter::SubjectName(NodeId node, mad::Subject subject, uint64_t number) const {
-  const bool lap = subject == mad::Subject::kLap;
+  const bool lap = subject == mad::Subject::kAltPath;
   const auto name = subject_names_.find({node, lap ? mad::Subject::kCmId : subject, number});
   if (name == subject_names_.end()) return Describer::Unnamed(subject, number);
   if (subject == mad::Subject::kQp) return absl::StrFormat("QP %#x of %s", number, name->second);

@@ -94,8 +94,8 @@ void Connection::Enter(State state, absl::string_view trigger) {
 void Connection::EnterLap(LapState state, absl::string_view trigger) {
   const LapState from = std::exchange(lap_state_, state);
   if (from == state) return;
-  manager_.env().Emit(
-      mad::StateChanged{mad::Subject::kLap, local_id_.value(), Name(from), Name(state), trigger});
+  manager_.env().Emit(mad::StateChanged{mad::Subject::kAltPath, local_id_.value(), Name(from),
+                                        Name(state), trigger});
 }
 
 void Connection::EnterIdle(absl::string_view trigger) {

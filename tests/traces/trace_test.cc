@@ -37,7 +37,7 @@ Events EveryKind() {
       mad::MadLost{EventId(2), "link down"},
       mad::StateChanged{mad::Subject::kNode, 18, "ON", "OFF", "poweroff"},
       mad::Raised{mad::Subject::kQp, 19, "PATH_ERROR", -110},
-      mad::Named{mad::Subject::kLap, 20, "not \xff UTF-8"},
+      mad::Named{mad::Subject::kAltPath, 20, "not \xff UTF-8"},
       mad::StaleConnection{mad::StaleConnection::Identifier::kQpn, "REP", Guid(21), CommId(22),
                            Qpn(23), CommId(24), "TIMEWAIT", Duration(25)},
       mad::TimerFired{"retry"},
