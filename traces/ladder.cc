@@ -26,6 +26,13 @@ bool IsRoutineSmp(const mad::Mad& mad) {
   return mad.is_smp() && !trap && !handover;
 }
 
+// A sweep's phases, an idle ID's birth, and a QP's steps on its way to RTS.
+bool IsRoutineChange(const mad::StateChanged& change) {
+  if (change.subject == mad::Subject::kCmId) return change.from.empty() && change.to == "IDLE";
+  if (change.subject != mad::Subject::kQp) return change.subject == mad::Subject::kSweep;
+  return change.from.empty() || change.to == "INIT" || change.to == "RTR";
+}
+
 std::string Counted(uint64_t count, absl::string_view noun) {
   return absl::StrCat(count, " ", noun, count == 1 ? "" : "s");
 }
@@ -126,7 +133,7 @@ class FoldingLadder final : public Ladder {
   }
 
   bool Fold(const mad::Event& event, const mad::StateChanged& change) {
-    if (change.subject != mad::Subject::kPort) return change.subject == mad::Subject::kSweep;
+    if (change.subject != mad::Subject::kPort) return IsRoutineChange(change);
     stretch_.Extend(event.time);
     ++stretch_.port_changes;
     return true;

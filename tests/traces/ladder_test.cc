@@ -48,6 +48,8 @@ class LadderTest : public testing::Test {
 
 TEST_F(LadderTest, ShowsMessagesAndCallsIdsByNamesThatComeLater) {
   At(1, mad::StatementRun{3, "connect client"});
+  At(1, mad::StateChanged{Subject::kCmId, 0x11, "", "IDLE", "create"});
+  At(1, mad::StateChanged{Subject::kQp, 0x40, "RESET", "INIT", "modify"});
   At(1, mad::StateChanged{Subject::kCmId, 0x11, "IDLE", "REQ_SENT", "connect"});
   At(1, mad::Named{Subject::kCmId, 0x11, "client"});
   At(1, mad::StatementRun{4, "expect mad RTU"});
