@@ -1,0 +1,1 @@
+weft_tests(scenarios weft::scenarios)
