@@ -30,7 +30,8 @@ TEST(Expect, PassesOnWhatHappened) {
           // Both ends of the window count.
           "drop REQ\nexpect mad REQ\nexpect mad REQ after=6.442450944s within=6.442450944s",
           "drop REQ\nexpect mad REQ\nsleep 6.442450944s\nexpect count mad REQ is=2",
-          "expect mad REQ as=r\nexpect mad REP remote_comm_id=$r.local_comm_id local_qpn=$s.0.qpn",
+          "expect mad REQ as=r\nsleep 1s\n"
+          "expect mad REP remote_comm_id=$r.local_comm_id local_qpn=$s.0.qpn",
           "expect state c ESTABLISHED within=1ms\nreboot host1\nexpect state c DESTROYED",
           "rewrite REQ set.service_id=2\nexpect mad REQ service_id=1\nexpect event c REJECTED "
           "reason=8",
@@ -45,7 +46,7 @@ TEST(Expect, PassesOnWhatHappened) {
           "expect sm on=host0 state=STOPPED",
           "listen t on=host2 service=1 fails=ALREADY_EXISTS\nlisten t on=host0 service=1",
           "listen all on=* service=2\nconnect many on=* to=* service=2 count=2\n"
-          "expect state many.* ESTABLISHED within=1s\nexpect count event all.* CONNECT_REQUEST "
+          "expect state all.*.* ESTABLISHED within=1s\nexpect count event all.* CONNECT_REQUEST "
           "is=12\n"
           "destroy all.*.*\nexpect count event many.* DISCONNECTED is=12 within=1s",
       }) {
