@@ -23,7 +23,8 @@ struct Link {
   PortNumber peer_port = 0;
 };
 
-// A LID that a switch delivers: its own, on port 0, or that of a host.
+// A LID that a switch delivers: its own, on port 0, or that of a host. With LMC, a port has
+// several.
 struct Destination {
   Lid lid;
   PortNumber port = 0;
@@ -33,7 +34,7 @@ struct Destination {
 struct Switch {
   Guid guid;
   std::vector<Link> links;                // In the order of their ports.
-  std::vector<Destination> destinations;  // The same.
+  std::vector<Destination> destinations;  // The same, and then by LID.
 
   // The table that it has now, by LID: a hint, so that routes that still work can stay. It may be
   // empty or short, and may name any port.
@@ -43,14 +44,25 @@ struct Switch {
 // It need not be connected.
 struct Graph {
   std::vector<Switch> switches;
-  Lid top_lid;  // No destination's LID is higher.
+  Lid top_lid;    // No destination's LID is higher.
+  int lanes = 1;  // The data VLs that every link has.
 };
 
 struct Routes {
   // By switch, then by LID up to Graph::top_lid: the output port, or mad::kNoRoute.
   std::vector<std::vector<PortNumber>> tables;
   std::string engine;  // The one that made them, which an engine that delegates leaves as it is.
-  int lanes = 1;       // The data VLs that they need.
+  std::string reason;  // Why that one, if there was a choice.
+  bool deadlock_free = false;  // A promise that no lane has a credit loop.
+  int lanes = 1;               // The data VLs that they need.
+  // With several lanes: the lane of all routes between two switches and their hosts, by one switch
+  // and then the other. It is the same in both directions, since a connection has one SL.
+  std::vector<std::vector<uint8_t>> pair_lanes;
+};
+
+struct Settings {
+  std::vector<Guid> root_guids;  // The top switches for updn and ftree, which else find their own.
+  std::string lfts_file;         // The dump of tables that `file` loads.
 };
 
 class Engine {
