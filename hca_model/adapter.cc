@@ -29,7 +29,16 @@ class Adapter::Qp final : public mad::QueuePair {
     return absl::OkStatus();
   }
 
+  absl::Status PostSend(mad::SendRequest) override { return NoData(); }
+  absl::Status PostReceive(const mad::ReceiveRequest&) override { return NoData(); }
+  absl::Status AttachMulticast(const Gid&, Lid) override { return NoData(); }
+  absl::Status DetachMulticast(const Gid&, Lid) override { return NoData(); }
+  void set_completion_handler(CompletionHandler) override {}
+  void set_event_handler(EventHandler) override {}
+
  private:
+  static absl::Status NoData() { return absl::UnimplementedError("QPs carry no data"); }
+
   void Report(absl::string_view from, absl::string_view to, absl::string_view trigger) {
     adapter_.env_.Emit(mad::StateChanged{mad::Subject::kQp, number_.value(), from, to, trigger});
   }

@@ -17,6 +17,9 @@ class Adapter final : public mad::Verbs {
   mad::AdapterLimits limits() const override { return {}; }
   // UNIMPLEMENTED for a type other than RC and UD.
   absl::StatusOr<std::unique_ptr<mad::QueuePair>> CreateQp(const mad::QpOptions& options) override;
+  absl::StatusOr<std::unique_ptr<mad::MemoryRegion>> RegisterMemory(uint32_t) override {
+    return absl::UnimplementedError("QPs carry no data");
+  }
 
   void set_qpn_reuse(QpnReuse reuse) { numbers_.set_reuse(reuse); }
   size_t live_qps() const { return numbers_.live(); }
