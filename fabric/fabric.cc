@@ -113,6 +113,21 @@ const ForwardingTables& Fabric::forwarding_tables() const { return parts_->hardw
 uint64_t Fabric::revision() const { return parts_->hardware.revision(); }
 size_t Fabric::mads_in_flight() const { return parts_->pool.in_use(); }
 
+std::vector<PortNumber> Fabric::MulticastPorts(NodeId node, Lid mlid) const {
+  const Node& owner = parts_->hardware.node(node);
+  const Lid top = owner.switch_info.Get(mad::kSwitchInfo.multicast_fdb_top);
+  if (top != Lid(0) && mlid > top) return {};
+  const uint32_t index = mlid.value() - kFirstMulticastLid.value();
+  std::vector<PortNumber> ports;
+  for (uint32_t number = 0; number <= owner.port_count; ++number) {
+    const auto block = owner.multicast_blocks.find((number / 16) << 28 | index / 32);
+    if (block == owner.multicast_blocks.end()) continue;
+    const uint64_t mask = mad::ReadBits(block->second.bytes.data(), index % 32 * 16, 16);
+    if ((mask >> (number % 16) & 1) != 0) ports.push_back(static_cast<PortNumber>(number));
+  }
+  return ports;
+}
+
 Topology Fabric::Snapshot() const {
   Topology snapshot = topology_;
   for (uint32_t id = 0; id < topology_.nodes().size(); ++id) {

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <memory>
 #include <utility>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "fabric/fault.h"
@@ -92,6 +93,8 @@ class Fabric {
   // 0 until its first reboot.
   uint32_t boot_count(NodeId node) const;
   const ForwardingTables& forwarding_tables() const;
+  // The ports that a switch's multicast table names for `mlid`, which must be a multicast LID.
+  std::vector<PortNumber> MulticastPorts(NodeId node, Lid mlid) const;
   // The same nodes under the same IDs, with the LIDs that they hold and the cables that are up.
   Topology Snapshot() const;
 

@@ -1,0 +1,87 @@
+#include "fabric/multicast.h"
+
+#include <algorithm>
+#include <deque>
+#include <set>
+
+namespace weft::fabric {
+namespace {
+
+class Replication {
+ public:
+  Replication(const Fabric& fabric, Lid mlid, PKey p_key)
+      : fabric_(fabric), mlid_(mlid), p_key_(p_key) {}
+
+  MulticastReach From(PortRef sender) && {
+    if (IsSwitch(sender.node)) {
+      entering_.push_back({sender, 0});
+    } else {
+      Leave(sender, 0);
+    }
+    for (; !entering_.empty(); entering_.pop_front()) Replicate(entering_.front());
+    return std::move(reach_);
+  }
+
+ private:
+  using Copy = MulticastReach::Arrival;
+
+  bool IsSwitch(NodeId node) const { return fabric_.topology().node(node).is_switch(); }
+
+  bool FiltersOut(const Port& port, const mad::Field<mad::PortInfo, bool>& enforcement) const {
+    return port.info.Get(enforcement) && std::ranges::none_of(port.p_keys(), [&](PKey key) {
+             return PartitionOf(key) != 0 && PartitionOf(key) == PartitionOf(p_key_);
+           });
+  }
+
+  void Replicate(Copy copy) {
+    const NodeId node = copy.port.node;
+    if (!switches_.insert(node).second) reach_.loops = true;
+    for (const PortNumber number : fabric_.MulticastPorts(node, mlid_)) {
+      if (number == copy.port.port || exits_.contains({node, number})) continue;
+      if (number == 0) {
+        exits_.insert({node, 0});
+        reach_.arrivals.push_back({{node, 0}, copy.cables});
+      } else {
+        Leave({node, number}, copy.cables);
+      }
+    }
+  }
+
+  void Leave(PortRef exit, unsigned cables) {
+    const Port& port = fabric_.port(exit);
+    if (!port.peer || port.state() != mad::PortState::kActive ||
+        FiltersOut(port, mad::kPortInfo.partition_enforcement_outbound)) {
+      return;
+    }
+    exits_.insert(exit);
+    reach_.exits.push_back(exit);
+    const Port& peer = fabric_.port(*port.peer);
+    if (peer.state() < mad::PortState::kArmed ||
+        FiltersOut(peer, mad::kPortInfo.partition_enforcement_inbound)) {
+      return;
+    }
+    const Copy copy{*port.peer, cables + 1};
+    if (IsSwitch(copy.port.node)) {
+      entering_.push_back(copy);
+    } else {
+      reach_.arrivals.push_back(copy);
+    }
+  }
+
+  const Fabric& fabric_;
+  const Lid mlid_;
+  const PKey p_key_;
+  std::deque<Copy> entering_;  // Copies at the ports of switches.
+  std::set<NodeId> switches_;
+  std::set<PortRef> exits_;
+  MulticastReach reach_;
+};
+
+}  // namespace
+
+MulticastReach TraceMulticast(const Fabric& fabric, PortRef from, Lid mlid, PKey p_key) {
+  if (!IsMulticast(mlid) || !fabric.powered(from.node)) return {};
+  return Replication(fabric, mlid, p_key).From(from);
+}
+
+}  // namespace weft::fabric
