@@ -55,6 +55,13 @@ Lid Subnet::top_lid() const {
   return Lid(ports_by_lid_.empty() ? 0 : static_cast<uint16_t>(ports_by_lid_.size() - 1));
 }
 
+uint8_t Subnet::PathSl(PortRef source, Lid destination) const {
+  const std::optional<PortRef> entry = node(source.node).is_switch() ? source : port(source).peer;
+  if (!entry) return 0;
+  const std::vector<uint8_t>& levels = node(entry->node).service_levels;
+  return destination.value() < levels.size() ? levels[destination.value()] : 0;
+}
+
 std::string Subnet::Describe(PortRef ref) const {
   const Node& owner = node(ref.node);
   return absl::StrFormat("%s (%s) port %d at path %s", Quoted(owner.description),
@@ -84,11 +91,15 @@ void Subnet::Link(PortRef a, PortRef b) {
   port(b).peer = a;
 }
 
-void Subnet::AssignLid(PortRef ref, Lid lid) {
-  WEFT_CHECK(IsUnicast(lid) && !FindLid(lid), "an assigned LID is unicast and free");
-  if (lid.value() >= ports_by_lid_.size()) ports_by_lid_.resize(lid.value() + 1);
-  ports_by_lid_[lid.value()] = ref;
+void Subnet::AssignLid(PortRef ref, Lid lid, uint8_t lmc) {
   port(ref).lid = lid;
+  port(ref).lmc = lmc;
+  const size_t end = size_t{lid.value()} + port(ref).lid_count();
+  if (end > ports_by_lid_.size()) ports_by_lid_.resize(end);
+  for (size_t one = lid.value(); one < end; ++one) {
+    WEFT_CHECK(IsUnicast(Lid(one)) && !ports_by_lid_[one], "an assigned LID is unicast and free");
+    ports_by_lid_[one] = ref;
+  }
 }
 
 }  // namespace weft::sm

@@ -5,8 +5,10 @@
 
 #include <compare>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
@@ -35,6 +37,8 @@ struct PortRef {
 // An end port is one that holds a LID: a switch's port 0, or any port of another node.
 struct Port {
   mad::PortState state() const { return info.Get(mad::kPortInfo.port_state); }
+  // It holds so many LIDs, from `lid` on.
+  uint16_t lid_count() const { return uint16_t{1} << lmc; }
 
   bool known = false;  // Whether `info` was read.
   mad::PortInfo info;  // As last read or confirmed; its state may lag the port's by one SMP.
@@ -42,9 +46,22 @@ struct Port {
 
   // Of an end port that was reached; otherwise zero or empty.
   Guid guid;
-  Lid lid;  // As assigned; `info` shows it once the port has taken it.
+  Lid lid;          // As assigned; `info` shows it once the port has taken it.
+  uint8_t lmc = 0;  // The same.
   DirectedPath path;
   bool enrolled = false;  // It has taken a Set from this master, and has not been away since.
+
+  // Its tables as this master has written them. Empty if it has not, or they may have been lost.
+  std::vector<PKey> p_keys;                  // By index; the rest are zero.
+  std::optional<mad::SlToVlTable> sl_to_vl;  // On a switch, from every input port to this one.
+  std::vector<uint8_t> vl_arbitration_low;   // Pairs of VL and weight, as on the wire.
+  std::vector<uint8_t> vl_arbitration_high;
+};
+
+// A port that runs an SM, and what that SM last said of itself.
+struct KnownSm {
+  PortRef port;
+  mad::SmInfo info;
 };
 
 struct Node {
@@ -65,6 +82,10 @@ struct Node {
   mad::SwitchInfo switch_info;
   std::vector<PortNumber> forwarding_table;  // By LID, as written.
   std::vector<uint32_t> unconfirmed_blocks;  // Those of its 64-LID blocks that may not be there.
+  std::vector<uint8_t> service_levels;  // By LID, for the paths that enter here. Empty is all 0.
+  // The blocks that have been written, by attribute modifier; the rest are zero. Nothing if the
+  // switch may hold anything.
+  std::optional<std::map<uint32_t, mad::MulticastForwardingTable>> multicast_table;
 };
 
 class Subnet {
@@ -100,6 +121,12 @@ class Subnet {
   // The highest LID that is assigned.
   Lid top_lid() const;
 
+  // The SL on which the routes expect packets from the end port `source` to `destination`.
+  uint8_t PathSl(PortRef source, Lid destination) const;
+
+  // This SM first, and then the others that answered.
+  const std::vector<KnownSm>& sms() const { return sms_; }
+
   // For the log: `"leaf3" (0x0002c90300000004) port 5 at path 0,1,7`.
   std::string Describe(PortRef ref) const;
 
@@ -111,8 +138,9 @@ class Subnet {
   // `guid` must be new.
   void AddEndPort(PortRef ref, Guid guid, DirectedPath path);
   void Link(PortRef a, PortRef b);
-  // `lid` must be a unicast LID that is free.
-  void AssignLid(PortRef ref, Lid lid);
+  // The 2^`lmc` LIDs from `lid` on must be unicast LIDs that are free.
+  void AssignLid(PortRef ref, Lid lid, uint8_t lmc = 0);
+  void set_sms(std::vector<KnownSm> sms) { sms_ = std::move(sms); }
 
  private:
   std::vector<Node> nodes_;
@@ -121,6 +149,7 @@ class Subnet {
   absl::flat_hash_map<Guid, NodeIndex> nodes_by_guid_;
   absl::flat_hash_map<Guid, PortRef> ports_by_guid_;
   std::vector<std::optional<PortRef>> ports_by_lid_;
+  std::vector<KnownSm> sms_;
 };
 
 }  // namespace weft::sm

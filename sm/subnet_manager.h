@@ -28,14 +28,16 @@ absl::string_view StateName(State state);
 // What the last heavy sweep found and did.
 struct Summary {
   size_t switches = 0;
-  size_t hosts = 0;        // Channel adapters.
-  size_t links = 0;        // Cables.
-  uint64_t requests = 0;   // SMPs since the start, not counting retries.
-  bool subnet_up = false;  // Every port that is there is configured, Active and routed.
-  std::string routing;     // The engine that was used.
-  int lanes = 0;           // The data VLs that its routes need.
-  std::string problem;     // Why the subnet is not up. Empty after a dry run that met no fault.
-  bool settled = false;    // False while the SM is about to try again, ahead of its interval.
+  size_t hosts = 0;            // Channel adapters.
+  size_t links = 0;            // Cables.
+  uint64_t requests = 0;       // SMPs since the start, not counting retries.
+  bool subnet_up = false;      // Every port that is there is configured, Active and routed.
+  std::string routing;         // The engine that was used.
+  std::string routing_reason;  // Why, if the engine had a choice.
+  bool deadlock_free = false;  // Whether it promises that its routes have no credit loop.
+  int lanes = 0;               // The data VLs that its routes need.
+  std::string problem;         // Why the subnet is not up. Empty after a dry run that met no fault.
+  bool settled = false;        // False while the SM is about to try again, ahead of its interval.
 };
 
 // Destroying it without Stop() is a crash: it sends nothing, emits nothing and leaks nothing.

@@ -19,7 +19,8 @@ namespace {
 const std::vector<Verb>& AllVerbs() {
   static const auto& verbs = *[] {
     auto* all = new std::vector<Verb>;
-    for (const auto list : {ApplicationVerbs, FaultVerbs, HistoryVerbs, NodeVerbs, StateVerbs}) {
+    for (const auto list :
+         {ApplicationVerbs, FaultVerbs, HistoryVerbs, NodeVerbs, SmVerbs, StateVerbs}) {
       const std::vector<Verb> some = list();
       all->insert(all->end(), some.begin(), some.end());
     }
