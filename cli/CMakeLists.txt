@@ -3,7 +3,7 @@ find_package(nlohmann_json REQUIRED)
 
 weft_library(cli
   EXCEPT main.cc
-  PUBLIC weft::scenarios
+  PUBLIC weft::scenarios weft::umad
   PRIVATE nlohmann_json::nlohmann_json)
 
 add_executable(weft main.cc)

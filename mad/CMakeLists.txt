@@ -5,3 +5,5 @@ weft_library(mad
   PUBLIC absl::any_invocable absl::flat_hash_map absl::flat_hash_set absl::function_ref absl::span
          absl::status absl::statusor absl::str_format absl::strings
   PRIVATE absl::cleanup ZLIB::ZLIB)
+
+add_subdirectory(umad)
