@@ -71,6 +71,22 @@ absl::Status Fabric::Transmit(PortRef from, const mad::Mad& mad, const mad::Addr
   return parts_->network.Transmit(from, mad, to);
 }
 
+void Fabric::Mirror(PortRef port, Lid lid, const Gid& gid, uint8_t mtu, uint8_t packet_life_time) {
+  Port& own = parts_->hardware.port(port);
+  own.guid = gid.guid;
+  own.info.Set(mad::kPortInfo.lid, lid)
+      .Set(mad::kPortInfo.gid_prefix, gid.prefix)
+      .Set(mad::kPortInfo.neighbor_mtu, mtu)
+      .Set(mad::kPortInfo.subnet_timeout, packet_life_time);
+}
+
+Fate Fabric::RecordAndFault(NodeId sender, const mad::MadSent& sent, mad::Mad& on_wire) {
+  const mad::EventId id = recorder_.Emit(sender, sent);
+  const Fate fate = parts_->faults.Apply(sender, sent, on_wire);
+  fate.Record(recorder_, sender, id);
+  return fate;
+}
+
 Handle Fabric::Attach(NodeId node, Software& software) {
   Software*& attached = parts_->hardware.node(node).software;
   WEFT_CHECK(attached == nullptr, "a node runs one operating system at a time");

@@ -25,6 +25,8 @@
 
 namespace weft::fabric {
 
+struct Fate;
+
 class Fabric {
  public:
   // All nodes start powered. Cabled ports are in Init and hold the topology's LIDs; forwarding
@@ -75,6 +77,13 @@ class Fabric {
   // for a directed route that cannot start there, FAILED_PRECONDITION if the node is off; neither
   // is recorded. Nothing is delivered inside this call.
   absl::Status Transmit(PortRef from, const mad::Mad& mad, const mad::Address& to);
+
+  // For a run against hardware, whose MADs travel outside the model.
+
+  // Gives an end port the addresses of a real one, and the attributes of a real path.
+  void Mirror(PortRef port, Lid lid, const Gid& gid, uint8_t mtu, uint8_t packet_life_time);
+  // Records `sent` and what the faults make of it, as Transmit does. Rewrites go into `on_wire`.
+  Fate RecordAndFault(NodeId sender, const mad::MadSent& sent, mad::Mad& on_wire);
 
   // For a node's software.
 

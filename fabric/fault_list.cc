@@ -14,6 +14,16 @@ constexpr Duration kLongestDelay = std::chrono::years(10);
 
 }  // namespace
 
+void Fate::Record(Recorder& recorder, NodeId sender, mad::EventId sent) const {
+  const auto note = [&](Fault::Kind kind, Duration by = {}) {
+    recorder.Emit(sender, mad::MadFaulted{sent, kind, by});
+  };
+  if (dropped) return note(Fault::Kind::kDropped);
+  if (rewritten) note(Fault::Kind::kRewritten);
+  if (delayed) note(Fault::Kind::kDelayed, delay);
+  for (uint32_t i = 0; i < duplicates; ++i) note(Fault::Kind::kDuplicated);
+}
+
 FaultId FaultList::Add(Fault fault) {
   const FaultId id(static_cast<uint32_t>(entries_.size()));
   entries_.push_back({std::move(fault), sim::Random(seed_, absl::StrCat("fault ", id.value()))});

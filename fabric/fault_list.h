@@ -5,12 +5,15 @@
 #include <vector>
 
 #include "fabric/fault.h"
+#include "fabric/recorder.h"
 #include "sim/random.h"
 
 namespace weft::fabric {
 
 // The sum of the faults that fired on one MAD.
 struct Fate {
+  void Record(Recorder& recorder, NodeId sender, mad::EventId sent) const;
+
   bool dropped = false;
   bool rewritten = false;
   bool delayed = false;

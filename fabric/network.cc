@@ -91,16 +91,8 @@ Fate Network::Record(Packet& packet, const mad::Address& to) {
 }
 
 void Network::Submit(Packet& packet, const Fate& fate) {
-  const auto note = [&](Fault::Kind kind, Duration delay = {}) {
-    recorder_.Emit(packet.at.node, mad::MadFaulted{packet.sent, kind, delay});
-  };
-  if (fate.dropped) {
-    note(Fault::Kind::kDropped);
-    return pool_.Free(packet);
-  }
-  if (fate.rewritten) note(Fault::Kind::kRewritten);
-  if (fate.delayed) note(Fault::Kind::kDelayed, fate.delay);
-  for (uint32_t i = 0; i < fate.duplicates; ++i) note(Fault::Kind::kDuplicated);
+  fate.Record(recorder_, packet.at.node, packet.sent);
+  if (fate.dropped) return pool_.Free(packet);
 
   const auto release = [&](Packet& one) {
     if (!fate.delayed) return Launch(one);

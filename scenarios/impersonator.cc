@@ -158,6 +158,7 @@ absl::Status Impersonator::Send(const Order& order) {
     if (!std::exchange(listening_, true)) fabric.AddSink(*this);
     acknowledged_.emplace(order.from.node, mad.tid());
   }
+  if (Outside* outside = world_.outside()) return outside->Transmit(mad);
   return fabric.Transmit(order.from, mad, address);
 }
 

@@ -9,7 +9,6 @@
 #include "traces/digest.h"
 
 namespace weft::scenarios {
-namespace {
 
 void Announce(Run& run, uint32_t line, std::string text) {
   run.world().queue().set_cause(0);
@@ -24,6 +23,24 @@ absl::Status RunStatement(const proto::Statement& statement, Scope& scope, Run& 
   return status;
 }
 
+absl::Status CheckFaultsFired(Run& run, uint32_t& line) {
+  for (const Run::SetFault& fault : run.faults()) {
+    if (fault.optional || run.world().fabric().times_fired(fault.id) != 0) continue;
+    line = fault.line;
+    return Failure("this fault never fired; set it before its cause, or add optional=1");
+  }
+  return absl::OkStatus();
+}
+
+Outcome OutcomeOf(const Plan& plan, Run& run, const absl::Status& status, uint32_t line) {
+  return {.failure = status.ok()
+                         ? ""
+                         : absl::StrCat(Printable(plan.file), ":", line, ": ", status.message()),
+          .simulated = run.now().time_since_epoch()};
+}
+
+namespace {
+
 // `line` is left at the line that a failure belongs to.
 absl::Status RunAll(const Plan& plan, const ReplayOptions& options, Run& run, uint32_t& line) {
   Scope scope(plan.topology, run.world().names(), &run);
@@ -32,11 +49,7 @@ absl::Status RunAll(const Plan& plan, const ReplayOptions& options, Run& run, ui
     line = statement.line();
     WEFT_RETURN_IF_ERROR(RunStatement(statement, scope, run));
   }
-  for (const Run::SetFault& fault : run.faults()) {
-    if (fault.optional || run.world().fabric().times_fired(fault.id) != 0) continue;
-    line = fault.line;
-    return Failure("this fault never fired; set it before its cause, or add optional=1");
-  }
+  WEFT_RETURN_IF_ERROR(CheckFaultsFired(run, line));
   if (options.after_last_line) options.after_last_line();
   Announce(run, 0, "settle");
   WEFT_RETURN_IF_ERROR(Settle(run));
@@ -53,11 +66,9 @@ Outcome Replay(const Plan& plan, const ReplayOptions& options) {
   Run run(plan.topology, fabric::NodeNames(plan.topology), options.seed, plan.interests, sinks);
   uint32_t line = 1;
   const absl::Status status = RunAll(plan, options, run, line);
-  return {.failure = status.ok()
-                         ? ""
-                         : absl::StrCat(Printable(plan.file), ":", line, ": ", status.message()),
-          .digest = digest.hex(),
-          .simulated = run.now().time_since_epoch()};
+  Outcome outcome = OutcomeOf(plan, run, status, line);
+  outcome.digest = digest.hex();
+  return outcome;
 }
 
 }  // namespace weft::scenarios

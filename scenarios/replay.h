@@ -11,6 +11,9 @@
 
 namespace weft::scenarios {
 
+class Run;
+class Scope;
+
 inline constexpr uint64_t kDefaultSeed = 1;
 
 struct ReplayOptions {
@@ -32,5 +35,15 @@ struct Outcome {
 
 // The same plan and seed give the same events and Outcome.
 Outcome Replay(const Plan& plan, const ReplayOptions& options = {});
+
+// The parts of a replay that a run against hardware shares.
+
+// Records that `line` begins; 0 stands for what follows the last.
+void Announce(Run& run, uint32_t line, std::string text);
+absl::Status RunStatement(const proto::Statement& statement, Scope& scope, Run& run);
+// Fails, with `line` at the fault, if one that is not optional has never fired.
+absl::Status CheckFaultsFired(Run& run, uint32_t& line);
+// Of a run that ended with `status` at `line`.
+Outcome OutcomeOf(const Plan& plan, Run& run, const absl::Status& status, uint32_t line);
 
 }  // namespace weft::scenarios

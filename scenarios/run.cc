@@ -53,6 +53,7 @@ void Run::Heal() {
 
 absl::StatusOr<bool> Run::Await(Time deadline, absl::FunctionRef<bool()> done) {
   while (!done()) {
+    if (Outside* outside = world_.outside()) WEFT_RETURN_IF_ERROR(outside->AwaitStep(deadline));
     if (!world_.queue().RunNext(deadline)) {
       world_.queue().RunUntil(deadline);
       return false;

@@ -62,6 +62,11 @@ void World::Reboot(NodeId node) {
   BootCm(node);
 }
 
+void World::Bridge(NodeId node, std::unique_ptr<cm::Host> cm, Outside& outside) {
+  nodes_[node.value()].cm = std::move(cm);
+  outside_ = &outside;
+}
+
 std::vector<hca_model::Host*> World::hosts() const {
   std::vector<hca_model::Host*> live;
   for (const Node& node : nodes_) {

@@ -10,6 +10,7 @@
 #include "cm/endpoint.h"
 #include "fabric/fabric.h"
 #include "hca_model/host.h"
+#include "scenarios/outside.h"
 #include "sim/event_queue.h"
 #include "sm/subnet_manager.h"
 
@@ -45,6 +46,12 @@ class World {
   void PowerOff(NodeId node);
   void Reboot(NodeId node);
 
+  // For a run against hardware: `cm`, which runs on a real port, takes the place of the node's own.
+  // `outside` must outlive the World.
+  void Bridge(NodeId node, std::unique_ptr<cm::Host> cm, Outside& outside);
+  // Null in simulation.
+  Outside* outside() const { return outside_; }
+
   // The hosts that exist now, in the order of their nodes.
   std::vector<hca_model::Host*> hosts() const;
 
@@ -64,6 +71,7 @@ class World {
   fabric::NodeNames names_;
   std::vector<Node> nodes_;
   std::map<fabric::PortRef, std::unique_ptr<sm::SubnetManager>> sms_;
+  Outside* outside_ = nullptr;
 };
 
 }  // namespace weft::scenarios

@@ -145,12 +145,13 @@ struct Attempt {
   absl::Status Make(Run& run, Application& application, std::optional<PortNumber> port,
                     const Place& to) const {
     const fabric::Fabric& fabric = run.world().fabric();
-    WEFT_RETURN_IF_ERROR(
-        application.endpoint->Connect({.destination = fabric.port(PortOf(fabric, to)).gid(),
-                                       .service = service,
-                                       .qpn = qpn,
-                                       .private_data = private_data,
-                                       .port = port}));
+    cm::ConnectOptions options{.destination = fabric.port(PortOf(fabric, to)).gid(),
+                               .service = service,
+                               .qpn = qpn,
+                               .private_data = private_data,
+                               .port = port};
+    if (const Outside* outside = run.world().outside()) options.destination = outside->path();
+    WEFT_RETURN_IF_ERROR(application.endpoint->Connect(options));
     application.auto_confirm = auto_confirm;
     return absl::OkStatus();
   }
