@@ -103,6 +103,8 @@ void Fabric::SetIsSm(PortRef port, bool is_sm) {
   parts_->traps.Raise(port, Trap::kCapabilitiesChanged);
 }
 
+PortCounters& Fabric::counters(PortRef ref) { return parts_->hardware.port(ref).counters; }
+
 const Port& Fabric::port(PortRef ref) const { return parts_->hardware.port(ref); }
 
 mad::PortStatus Fabric::StatusOf(PortRef ref) const {

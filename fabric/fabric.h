@@ -92,6 +92,9 @@ class Fabric {
   // Raises trap 144 if it changes the end port's capability mask.
   void SetIsSm(PortRef port, bool is_sm);
 
+  // For traffic that the fabric does not carry packet by packet.
+  PortCounters& counters(PortRef ref);
+
   // The true state.
 
   const Port& port(PortRef ref) const;

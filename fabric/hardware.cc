@@ -127,6 +127,7 @@ void Hardware::SetLink(PortRef ref, bool up, absl::string_view trigger) {
     Port& own = port(end);
     ++own.link_epoch;
     own.transmitter_free = {};
+    if (!up) own.counters.Add(Counter::kLinkDowned);
     if (!IsDisabled(own)) {
       own.info.Set(mad::kPortInfo.port_physical_state,
                    up ? mad::PhysicalState::kLinkUp : mad::PhysicalState::kPolling);
@@ -181,6 +182,7 @@ void Hardware::PowerOff(NodeId id) {
     Port& own = port({id, static_cast<PortNumber>(number)});
     own.info = PowerOnPortInfo(topology_.node(id), static_cast<PortNumber>(number));
     own.m_key_lease_end = Time::max();
+    own.counters = {};
     own.written_tables.reset();
   }
   NoteChange();

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "fabric/pma.h"
+
 namespace weft::fabric {
 namespace {
 
@@ -76,6 +78,10 @@ void Intake::PassUp(Packet& packet, PortRef end, const mad::Address& from) {
   const mad::Mad& mad = packet.mad;
   if (mad.Get(mad::kHeader.base_version) != UMAD_BASE_VERSION) {
     return pool_.Lose(packet, "bad base version");
+  }
+  if (IsForPma(mad)) {
+    network_.TransmitOrDiscard(end, ServePerformance(hardware_, end, mad), from);
+    return pool_.Free(packet);
   }
   const Node& node = hardware_.node(end.node);
   switch (node.software ? node.software->OnMad(end.port, mad, from) : Verdict::kNoReceiver) {

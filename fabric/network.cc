@@ -9,15 +9,20 @@
 namespace weft::fabric {
 namespace {
 
-// LRH, BTH, DETH, the MAD, ICRC and VCRC.
-constexpr uint64_t kMadPacketBytes = 8 + 12 + 8 + mad::Mad::kSize + 4 + 2;
+// LRH, BTH, DETH, the MAD and ICRC.
+constexpr uint64_t kMadPacketBytes = 8 + 12 + 8 + mad::Mad::kSize + 4;
+constexpr uint64_t kVcrcBytes = 2;
 constexpr uint64_t kGrhBytes = 40;
 
 // A sender that names a Q_Key with this bit set gets its QP's own.
 constexpr uint32_t kControlledQKey = 0x8000'0000;
 
+uint64_t CountedBytes(const Packet& packet) {
+  return kMadPacketBytes + (packet.grh ? kGrhBytes : 0);
+}
+
 Duration SerialisationTime(const Packet& packet, const Port& port) {
-  const uint64_t bytes = kMadPacketBytes + (packet.grh ? kGrhBytes : 0);
+  const uint64_t bytes = CountedBytes(packet) + kVcrcBytes;
   return Duration((bytes * port.picoseconds_per_byte + 999) / 1000);
 }
 
@@ -152,7 +157,9 @@ void Network::Forward(Packet& packet) {
   if (++packet.switches_passed > kMostSwitchesPassed) return pool_.Lose(packet, "forwarding loop");
   const NodeId node = packet.at.node;
   const PortNumber out = hardware_.tables().OutputPort(node, packet.destination_lid);
-  if (out == kNoRoute) return pool_.Lose(packet, "no route");
+  if (out == kNoRoute) {
+    return Discard(packet, packet.at.port, Counter::kRcvSwitchRelayErrors, "no route");
+  }
   if (out != 0) return Leave(packet, out);
   if (!hardware_.port({node, 0}).Holds(packet.destination_lid)) {
     return pool_.Lose(packet, "wrong LID");
@@ -161,15 +168,20 @@ void Network::Forward(Packet& packet) {
 }
 
 void Network::Leave(Packet& packet, PortNumber number) {
-  if (!hardware_.HasPort(packet.at.node, number)) return pool_.Lose(packet, "no such port");
+  if (!hardware_.HasPort(packet.at.node, number)) {
+    return Discard(packet, packet.at.port, Counter::kRcvSwitchRelayErrors, "no such port");
+  }
   Port& port = hardware_.port({packet.at.node, number});
-  if (!port.peer || !port.link_up()) return pool_.Lose(packet, "link down");
+  if (!port.peer || !port.link_up()) {
+    return Discard(packet, number, Counter::kXmitDiscards, "link down");
+  }
   if (!packet.is_management() && port.state() != mad::PortState::kActive) {
-    return pool_.Lose(packet, "port not active");
+    return Discard(packet, number, Counter::kXmitDiscards, "port not active");
   }
   if (IsFilteredOut(packet, port, mad::kPortInfo.partition_enforcement_outbound)) {
-    return pool_.Lose(packet, "P_Key filtered");
+    return Discard(packet, number, Counter::kXmitConstraintErrors, "P_Key filtered");
   }
+  port.counters.CountSent(1, CountedBytes(packet));
   port.transmitter_free = std::max(port.transmitter_free, now()) + SerialisationTime(packet, port);
   packet.at = *port.peer;
   packet.epoch = port.link_epoch;
@@ -179,19 +191,25 @@ void Network::Leave(Packet& packet, PortNumber number) {
 }
 
 void Network::Arrive(Packet& packet) {
-  const Port& port = hardware_.port(packet.at);
+  Port& port = hardware_.port(packet.at);
   if (port.link_epoch != packet.epoch) return pool_.Lose(packet, "link down");
+  port.counters.CountReceived(1, CountedBytes(packet));
   if (packet.is_management()) {
     if (packet.destination_lid == kPermissiveLid) return Terminate(packet);
   } else if (port.state() < mad::PortState::kArmed) {
     return pool_.Lose(packet, "port not active");
   }
   if (IsFilteredOut(packet, port, mad::kPortInfo.partition_enforcement_inbound)) {
-    return pool_.Lose(packet, "P_Key filtered");
+    return Discard(packet, packet.at.port, Counter::kRcvConstraintErrors, "P_Key filtered");
   }
   if (hardware_.node(packet.at.node).is_switch) return Forward(packet);
   if (!port.Holds(packet.destination_lid)) return pool_.Lose(packet, "wrong LID");
   Terminate(packet);
+}
+
+void Network::Discard(Packet& packet, PortNumber port, Counter counter, absl::string_view reason) {
+  hardware_.port({packet.at.node, port}).counters.Add(counter);
+  pool_.Lose(packet, reason);
 }
 
 // The packet's destination LID has brought it here, but a directed route may lead on.

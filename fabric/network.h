@@ -41,6 +41,8 @@ class Network {
   void Arrive(Packet& packet);
   void Terminate(Packet& packet);
   void Follow(Packet& packet, const DirectedStep& step);
+  // Also counts the loss, at that port of the node that the packet is in.
+  void Discard(Packet& packet, PortNumber port, Counter counter, absl::string_view reason);
 
   Time now() const { return recorder_.queue().now(); }
 

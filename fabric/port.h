@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "absl/types/span.h"
+#include "fabric/port_counters.h"
 #include "fabric/topology/topology.h"
 #include "mad/ids.h"
 #include "mad/support/time.h"
@@ -63,6 +64,7 @@ struct Port {
   uint32_t picoseconds_per_byte = 0;
   Time transmitter_free;
   Time m_key_lease_end = Time::max();
+  PortCounters counters;
   std::unique_ptr<PortTables> written_tables;  // Null while all hold their defaults.
 };
 

@@ -71,7 +71,10 @@ SmpStatus ServeAttribute(Exchange& exchange) {
 void Sma::Enqueue(Packet& packet) {
   Node& node = hardware_.node(packet.at.node);
   if (node.muted) return pool_.Lose(packet, "SMA muted");
-  if (node.sma_queued >= parameters_.sma_queue_limit) return pool_.Lose(packet, "SMA queue full");
+  if (node.sma_queued >= parameters_.sma_queue_limit) {
+    hardware_.port(packet.at).counters.Add(Counter::kVl15Dropped);
+    return pool_.Lose(packet, "SMA queue full");
+  }
   ++node.sma_queued;
   node.sma_free = std::max(node.sma_free, queue_.now()) + parameters_.sma_service_time;
   packet.epoch = node.boot_count;

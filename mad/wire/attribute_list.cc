@@ -3,6 +3,7 @@
 #include "absl/strings/str_split.h"
 #include "mad/wire/cm_messages.h"
 #include "mad/wire/common_attributes.h"
+#include "mad/wire/perf_attributes.h"
 #include "mad/wire/sa_records.h"
 #include "mad/wire/smp_attributes.h"
 
@@ -97,6 +98,9 @@ std::vector<AttributeEntry> BuildAttributeList() {
   AddCmMessages(list);
   AddSmpAttributes(list);
   AddSaRecords(list);
+  list.Add(MgmtClass::kPerf, PortCounters::kId, "PortCounters", Join(kPortCounters), "port_select");
+  list.Add(MgmtClass::kPerf, PortCountersExtended::kId, "PortCountersExtended",
+           Join(kPortCountersExtended), "port_select");
   list.AddCommon(ClassPortInfo::kId, "ClassPortInfo", Join(kClassPortInfo));
   list.AddCommon(Notice::kId, "Notice", Join(kNotice, kNoticeDetail), "trap_number issuer_lid");
   list.AddCommon(InformInfo::kId, "InformInfo", Join(kInformInfo), "subscribe trap_number");

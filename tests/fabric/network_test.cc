@@ -195,7 +195,7 @@ TEST_F(NetworkTest, LmcGivesAPortSeveralLids) {
   StatusOf(SetSmp(host1, 1, Unchanged(host1, 1).Set(kPortInfo.lid, Lid(32)).Set(kPortInfo.lmc, 2)));
   SetRoute({1}, Lid(35), 3);
   SetRoute({1, 3}, Lid(35), 1);
-  const mad::Mad get = mad::MakeMad(mad::MgmtClass::kPerf, mad::Method::kGet, 0x12);
+  const mad::Mad get = mad::MakeMad(mad::MgmtClass::kSubnAdm, mad::Method::kGet, 0x11);
   EXPECT_EQ(StatusOf(get, {Lid(35)}), UMAD_STATUS_ATTR_NOT_SUPPORTED);
   EXPECT_EQ(All<mad::MadReceived>(kHost0).at(0).from.lid, Lid(35));
 }
