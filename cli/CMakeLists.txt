@@ -4,7 +4,7 @@ find_package(nlohmann_json REQUIRED)
 weft_library(cli
   EXCEPT main.cc
   PUBLIC weft::scenarios weft::umad
-  PRIVATE nlohmann_json::nlohmann_json)
+  PRIVATE absl::time nlohmann_json::nlohmann_json)
 
 add_executable(weft main.cc)
 target_compile_definitions(weft PRIVATE WEFT_VERSION="${PROJECT_VERSION}")

@@ -5,52 +5,12 @@
 #include "mad/support/status_macros.h"
 
 namespace weft::hca_model {
-namespace {
-
-constexpr mad::MadField<uint32_t> kVendorOui{"vendor.oui", mad::Byte(37), mad::Bits(24)};
-
-bool HasOui(mad::MgmtClass mgmt_class) {
-  const auto number = static_cast<uint8_t>(mgmt_class);
-  return number >= UMAD_CLASS_VENDOR_RANGE2_START && number <= UMAD_CLASS_VENDOR_RANGE2_END;
-}
-
-}  // namespace
-
-absl::Status CheckRegistration(const mad::Registration& registration) {
-  if (HasOui(registration.mgmt_class) && registration.oui == 0) {
-    return absl::InvalidArgumentError("this vendor class needs an OUI");
-  }
-  for (const mad::Method method : registration.methods) {
-    if ((static_cast<uint8_t>(method) & UMAD_METHOD_RESP_MASK) != 0) {
-      return absl::InvalidArgumentError("a response's method cannot be registered");
-    }
-  }
-  return absl::OkStatus();
-}
 
 MadChannel::~MadChannel() {
   for (const auto& [tid, sends] : pending_) {
     for (const PendingSend& send : sends) queue().Cancel(send.timeout);
   }
   port_.Unregister(*this);
-}
-
-bool MadChannel::Holds(mad::MgmtClass mgmt_class, uint8_t version, uint32_t oui,
-                       mad::Method method) const {
-  return registration_.mgmt_class == mgmt_class && registration_.class_version == version &&
-         (!HasOui(mgmt_class) || registration_.oui == oui) &&
-         std::ranges::find(registration_.methods, method) != registration_.methods.end();
-}
-
-bool MadChannel::Overlaps(const mad::Registration& other) const {
-  return std::ranges::any_of(other.methods, [&](mad::Method method) {
-    return Holds(other.mgmt_class, other.class_version, other.oui, method);
-  });
-}
-
-bool MadChannel::ListensFor(const mad::Mad& request) const {
-  return Holds(request.mgmt_class(), request.Get(mad::kHeader.class_version),
-               request.Get(kVendorOui), request.method());
 }
 
 absl::Status MadChannel::Send(const mad::Mad& mad, const mad::Address& to, Duration timeout) {

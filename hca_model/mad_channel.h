@@ -12,9 +12,6 @@
 
 namespace weft::hca_model {
 
-// INVALID_ARGUMENT for what the kernel would not register.
-absl::Status CheckRegistration(const mad::Registration& registration);
-
 class MadChannel final : public mad::Channel {
  public:
   // `port` and `receiver` must outlive it.
@@ -27,11 +24,10 @@ class MadChannel final : public mad::Channel {
   absl::Status Send(const mad::Mad& mad, const mad::Address& to, Duration timeout) override;
 
   uint32_t id() const { return id_; }
+  const mad::Registration& registration() const { return registration_; }
   mad::Receiver& receiver() const { return receiver_; }
   size_t pending_sends() const { return pending_count_; }
 
-  bool Overlaps(const mad::Registration& other) const;
-  bool ListensFor(const mad::Mad& request) const;
   // Ends the send that `response` answers, if one is pending.
   bool CompleteSend(const mad::Mad& response);
 
@@ -43,7 +39,6 @@ class MadChannel final : public mad::Channel {
     sim::EventQueue::Ticket timeout = 0;
   };
 
-  bool Holds(mad::MgmtClass mgmt_class, uint8_t version, uint32_t oui, mad::Method method) const;
   bool IsBusy(Tid tid, const PendingSend& send) const;
   // Ends the oldest send under `tid` that `chosen` is true of.
   bool EndSend(Tid tid, absl::FunctionRef<bool(const PendingSend&)> chosen);

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "hca_model/mad_channel.h"
+#include "mad/registration.h"
 #include "mad/support/check.h"
 #include "mad/support/status_macros.h"
 #include "sim/random.h"
@@ -34,9 +35,9 @@ MadPort::~MadPort() {
 
 absl::StatusOr<std::unique_ptr<mad::Channel>> MadPort::Register(
     const mad::Registration& registration, mad::Receiver& receiver) {
-  WEFT_RETURN_IF_ERROR(CheckRegistration(registration));
+  WEFT_RETURN_IF_ERROR(mad::CheckRegistration(registration));
   for (const MadChannel* other : channels_) {
-    if (other->Overlaps(registration)) {
+    if (mad::Overlap(other->registration(), registration)) {
       return absl::AlreadyExistsError("another agent has registered one of these methods");
     }
   }
@@ -63,8 +64,9 @@ MadChannel* MadPort::FindChannel(uint32_t id) const {
 }
 
 MadChannel* MadPort::FindListener(const mad::Mad& request) const {
-  const auto found = std::ranges::find_if(
-      channels_, [&](const MadChannel* channel) { return channel->ListensFor(request); });
+  const auto found = std::ranges::find_if(channels_, [&](const MadChannel* channel) {
+    return mad::Claims(channel->registration(), request);
+  });
   return found == channels_.end() ? nullptr : *found;
 }
 

@@ -11,6 +11,7 @@
 
 #include "absl/hash/hash.h"
 #include "absl/strings/str_cat.h"
+#include "absl/types/span.h"
 #include "mad/support/check.h"
 #include "mad/umad/descriptor.h"
 
@@ -22,11 +23,29 @@ uint64_t SystemSeed() {
   return std::uniform_int_distribution<uint64_t>()(device);
 }
 
-int PollTimeout(Duration wait) {
-  const int64_t milliseconds = std::chrono::ceil<std::chrono::milliseconds>(
-                                   std::clamp<Duration>(wait, Duration(), std::chrono::hours(1)))
-                                   .count();
-  return static_cast<int>(milliseconds);
+// Neither ppoll nor epoll: ibsim's preload knows only poll.
+void PollFor(absl::Span<pollfd> descriptors, Duration wait) {
+  const auto milliseconds = std::chrono::ceil<std::chrono::milliseconds>(
+      std::clamp<Duration>(wait, Duration(), std::chrono::minutes(1)));
+  const int ready =
+      poll(descriptors.data(), descriptors.size(), static_cast<int>(milliseconds.count()));
+  WEFT_CHECK(ready >= 0 || errno != EINVAL, "no more descriptors are watched than can be open");
+}
+
+// That preload takes descriptors from 1024 up for its own, and a poll that has one of them watches
+// nothing else. So such a wait is kept short, and the others are then asked by themselves.
+void AwaitReadiness(std::vector<pollfd>& descriptors, Duration wait) {
+  const auto is_high = [](const pollfd& descriptor) { return descriptor.fd >= 1024; };
+  if (std::ranges::none_of(descriptors, is_high)) return PollFor(absl::MakeSpan(descriptors), wait);
+  PollFor(absl::MakeSpan(descriptors), std::min<Duration>(wait, std::chrono::milliseconds(50)));
+  std::vector<pollfd> low = descriptors;
+  for (pollfd& descriptor : low) {
+    if (is_high(descriptor)) descriptor.fd = -1;
+  }
+  PollFor(absl::MakeSpan(low), Duration());
+  for (size_t i = 0; i < low.size(); ++i) {
+    if (low[i].revents != 0) descriptors[i] = low[i];
+  }
 }
 
 }  // namespace
@@ -113,11 +132,7 @@ void EventLoop::ServeDescriptors(Time wait_until) {
     ids.push_back(id);
     descriptors.push_back({.fd = watch.fd, .events = watch.events});
   }
-  // Neither ppoll nor epoll: ibsim's preload knows only poll.
-  if (poll(descriptors.data(), descriptors.size(), PollTimeout(wait_until - Now())) < 0) {
-    WEFT_CHECK(errno == EINTR || errno == ENOMEM, "poll is given valid arguments");
-    return;
-  }
+  AwaitReadiness(descriptors, wait_until - Now());
   for (size_t i = 0; i < ids.size(); ++i) {
     const auto watch = watches_.find(ids[i]);
     if (descriptors[i].revents == 0 || watch == watches_.end()) continue;

@@ -48,7 +48,8 @@ class EventLoop final : public mad::Env {
   Handle WatchWritable(int fd, Callback on_ready);
 
   // Blocks `signals` and hands them to `on_signal` for as long as the Handle lives. A child process
-  // inherits the mask, so whoever starts one must clear it there.
+  // inherits the mask, so whoever starts one must clear it there. Call this before opening a Port:
+  // a thread that its library starts would otherwise take the signals.
   absl::StatusOr<Handle> WatchSignals(std::initializer_list<int> signals,
                                       absl::AnyInvocable<void(int signal)> on_signal);
 
