@@ -83,9 +83,8 @@ struct Node {
   std::vector<PortNumber> forwarding_table;  // By LID, as written.
   std::vector<uint32_t> unconfirmed_blocks;  // Those of its 64-LID blocks that may not be there.
   std::vector<uint8_t> service_levels;  // By LID, for the paths that enter here. Empty is all 0.
-  // The blocks that have been written, by attribute modifier; the rest are zero. Nothing if the
-  // switch may hold anything.
-  std::optional<std::map<uint32_t, mad::MulticastForwardingTable>> multicast_table;
+  // The blocks that it is known to hold, by attribute modifier; the others may hold anything.
+  std::map<uint32_t, mad::MulticastForwardingTable> multicast_table;
 };
 
 class Subnet {

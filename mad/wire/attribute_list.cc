@@ -6,6 +6,7 @@
 #include "mad/wire/perf_attributes.h"
 #include "mad/wire/sa_records.h"
 #include "mad/wire/smp_attributes.h"
+#include "mad/wire/subnet_records.h"
 
 namespace weft::mad {
 namespace {
@@ -91,6 +92,9 @@ void AddSaRecords(ListBuilder& list) {
   list.Add(kAdm, PathRecord::kId, "PathRecord", Join(kPathRecord), "dgid dlid slid");
   list.Add(kAdm, McMemberRecord::kId, "MCMemberRecord", Join(kMcMemberRecord),
            "mgid mlid join_state");
+  for (const RecordLayout& record : SubnetRecordLayouts()) {
+    list.Add(kAdm, record.id, record.name, record.fields, record.key_fields);
+  }
 }
 
 std::vector<AttributeEntry> BuildAttributeList() {

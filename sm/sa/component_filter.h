@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "absl/types/span.h"
 #include "mad/wire/field.h"
 
 namespace weft::sm::sa {
@@ -11,11 +12,12 @@ namespace weft::sm::sa {
 template <typename Record>
 class ComponentFilter {
  public:
-  // Passes the records that equal `wanted` in each field of `table` that `components` names. Leave
-  // out the components that have rules of their own, such as those with a selector.
-  template <typename Table>
-  ComponentFilter(const Table& table, const Record& wanted, uint64_t components) : wanted_(wanted) {
-    for (const mad::FieldSpec& field : mad::SpecsOf(table)) {
+  // Passes the records that equal `wanted` in each of `fields` that `components` names. Leave out
+  // the components that have rules of their own, such as those with a selector.
+  ComponentFilter(absl::Span<const mad::FieldSpec> fields, const Record& wanted,
+                  uint64_t components)
+      : wanted_(wanted) {
+    for (const mad::FieldSpec& field : fields) {
       if ((field.component & components) == 0) continue;
       for (unsigned bit = 0; bit < field.bit_width; ++bit) {
         mad::WriteBits(compared_.bytes.data(), field.bit_offset + bit, 1, 1);

@@ -7,8 +7,19 @@
 #include "sm/sa/mcmember_records.h"
 #include "sm/sa/path_records.h"
 #include "sm/sa/subnet_queries.h"
+#include "sm/sa/table_records.h"
+#include "sm/sa/topology_records.h"
 
 namespace weft::sm::sa {
+namespace {
+
+// The handler of a family that keeps nothing of its own.
+template <Answer (*Find)(const Request&)>
+Answer FromPicture(Database& /*database*/, const Request& request) {
+  return Find(request);
+}
+
+}  // namespace
 
 absl::Span<const Database::Route> Database::Routes() {
   using mad::Method;
@@ -28,22 +39,49 @@ absl::Span<const Database::Route> Database::Routes() {
   constexpr Handler kSubscribe = [](Database& self, const Request& request) {
     return self.subscriptions_.Set(request);
   };
+  constexpr Handler kFindSubscriptions = [](Database& self, const Request& request) {
+    return self.subscriptions_.Find(request);
+  };
+  constexpr Handler kFindServices = [](Database& self, const Request& request) {
+    return self.services_.Find(request);
+  };
+  constexpr Handler kRegister = [](Database& self, const Request& request) {
+    return self.services_.Set(request);
+  };
+  constexpr Handler kDeregister = [](Database& self, const Request& request) {
+    return self.services_.Delete(request);
+  };
   static constexpr auto kRoutes = std::to_array<Route>({
       {Method::kGet, mad::ClassPortInfo::kId, kDescribe},
-      {Method::kGet, mad::PathRecord::kId, kFindPaths},
       {Method::kGetTable, mad::PathRecord::kId, kFindPaths},
-      {Method::kGet, mad::McMemberRecord::kId, kFindMembers},
       {Method::kGetTable, mad::McMemberRecord::kId, kFindMembers},
       {Method::kSet, mad::McMemberRecord::kId, kJoin},
       {Method::kDelete, mad::McMemberRecord::kId, kLeave},
       {Method::kSet, mad::InformInfo::kId, kSubscribe},
+      {Method::kGetTable, mad::InformInfoRecord::kId, kFindSubscriptions},
+      {Method::kGetTable, mad::ServiceRecord::kId, kFindServices},
+      {Method::kSet, mad::ServiceRecord::kId, kRegister},
+      {Method::kDelete, mad::ServiceRecord::kId, kDeregister},
+      {Method::kGetTable, mad::NodeRecord::kId, FromPicture<FindNodeRecords>},
+      {Method::kGetTable, mad::PortInfoRecord::kId, FromPicture<FindPortInfoRecords>},
+      {Method::kGetTable, mad::SwitchInfoRecord::kId, FromPicture<FindSwitchInfoRecords>},
+      {Method::kGetTable, mad::LinkRecord::kId, FromPicture<FindLinkRecords>},
+      {Method::kGetTable, mad::SmInfoRecord::kId, FromPicture<FindSmInfoRecords>},
+      {Method::kGetTable, mad::LftRecord::kId, FromPicture<FindLftRecords>},
+      {Method::kGetTable, mad::MftRecord::kId, FromPicture<FindMftRecords>},
+      {Method::kGetTable, mad::SlToVlRecord::kId, FromPicture<FindSlToVlRecords>},
+      {Method::kGetTable, mad::VlArbitrationRecord::kId, FromPicture<FindVlArbitrationRecords>},
+      {Method::kGetTable, mad::PKeyTableRecord::kId, FromPicture<FindPKeyTableRecords>},
+      {Method::kGetTable, mad::GuidInfoRecord::kId, FromPicture<FindGuidInfoRecords>},
   });
   return kRoutes;
 }
 
 Database::Handler Database::FindHandler(mad::Method method, mad::AttributeId attribute) {
   for (const Route& route : Routes()) {
-    if (route.method == method && route.attribute == attribute) return route.handler;
+    const bool serves_method = route.method == method || (route.method == mad::Method::kGetTable &&
+                                                          method == mad::Method::kGet);
+    if (serves_method && route.attribute == attribute) return route.handler;
   }
   return nullptr;
 }
@@ -54,7 +92,7 @@ bool Database::Supports(mad::Method method) {
 
 Database::Database(mad::Env& env, mad::Agent& agent, const Knowledge& knowledge)
     : knowledge_(knowledge),
-      groups_(knowledge.subnet_timeout,
+      groups_(knowledge.well_known_groups, knowledge.subnet_timeout,
               [this](uint16_t trap_number, const MulticastGroup& group) {
                 AnnounceGroup(trap_number, group);
               }),
@@ -65,6 +103,7 @@ void Database::OnPortJoined(const Gid& gid) { AnnouncePort(UMAD_SM_GID_IN_SERVIC
 void Database::OnPortLeft(const Gid& gid) {
   subscriptions_.RemoveAll(gid.guid);
   reporter_.Cancel(gid.guid);
+  services_.RemoveAll(gid.guid);
   AnnouncePort(UMAD_SM_GID_OUT_OF_SERVICE_TRAP, gid);
   groups_.LeaveAll(gid.guid);
 }

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "mad/agent.h"
@@ -10,6 +11,7 @@
 #include "sm/sa/partitions.h"
 #include "sm/sa/reporter.h"
 #include "sm/sa/request.h"
+#include "sm/sa/services.h"
 #include "sm/sa/subscriptions.h"
 #include "sm/subnet.h"
 
@@ -20,6 +22,7 @@ struct Knowledge {
   const Subnet* subnet = nullptr;
   Partitions partitions;
   uint8_t subnet_timeout = 0;
+  std::vector<mad::McMemberRecord> well_known_groups;
 };
 
 class Database {
@@ -41,11 +44,12 @@ class Database {
   void OnPortLeft(const Gid& gid);
   void Forward(mad::Notice notice);
 
+  const MulticastGroups& groups() const { return groups_; }
   size_t waiting_reports() const { return reporter_.waiting(); }
 
  private:
   struct Route {
-    mad::Method method;
+    mad::Method method;  // GetTable stands for Get as well.
     mad::AttributeId attribute;
     Handler handler;
   };
@@ -61,6 +65,7 @@ class Database {
 
   const Knowledge& knowledge_;
   MulticastGroups groups_;
+  Services services_;
   Subscriptions subscriptions_;
   Reporter reporter_;
 };

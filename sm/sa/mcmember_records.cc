@@ -101,7 +101,9 @@ class McRequest {
 };
 
 Answer McRequest::Find(const MulticastGroups& groups) const {
-  const ComponentFilter filter(kMc, wanted_, request_.components() & kQueryComponents);
+  if (!demands_.are_valid()) return Answer::Invalid("there is no such MTU or rate");
+  const ComponentFilter filter(mad::SpecsOf(kMc), wanted_,
+                               request_.components() & kQueryComponents);
   Answer answer;
   for (const auto& [mgid, group] : groups.all()) {
     if (!IsInPartition(request_.requester, group.record) || !AgreesOnKeyMtuAndRate(group) ||
@@ -122,7 +124,7 @@ std::vector<McMemberRecord> McRequest::RecordsOf(const MulticastGroup& group) co
     if (!port_ || member == group.members.end()) return {};
     return {WithMember(group.record, port_gid_, member->second)};
   }
-  if (!request_.is_trusted || group.members.empty()) return {group.record};
+  if (!request_.is_trusted) return {group.record};
   std::vector<McMemberRecord> records;
   records.reserve(group.members.size());
   for (const auto& [guid, member] : group.members) {
@@ -139,9 +141,7 @@ Answer McRequest::Join(MulticastGroups& groups, uint8_t subnet_timeout) const {
     return Answer::Invalid("no port has that GID");
   }
   if (wanted_.Get(kMc.join_state) == 0) return Answer::Invalid("the join state is 0");
-  if (!demands_.mtu.is_valid() || !demands_.rate.is_valid()) {
-    return Answer::Invalid("there is no such MTU or rate");
-  }
+  if (!demands_.are_valid()) return Answer::Invalid("there is no such MTU or rate");
   const Capacity capacity = CapacityOf(request_.subnet, *port_);
   const MulticastGroup* group = groups.Find(wanted_.Get(kMc.mgid));
   return group == nullptr ? Create(groups, capacity, subnet_timeout)
@@ -191,7 +191,8 @@ Answer McRequest::JoinExisting(MulticastGroups& groups, const MulticastGroup& gr
   if (!IsInPartition(port_gid_.guid, group.record)) {
     return Answer::Invalid("the port is not in the group's partition");
   }
-  const ComponentFilter filter(kMc, wanted_, request_.components() & kGroupComponents);
+  const ComponentFilter filter(mad::SpecsOf(kMc), wanted_,
+                               request_.components() & kGroupComponents);
   if (!filter.Passes(group.record) || !AgreesOnKeyMtuAndRate(group)) {
     return Answer::Invalid("the group has other parameters");
   }

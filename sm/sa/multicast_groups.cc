@@ -1,39 +1,45 @@
 #include "sm/sa/multicast_groups.h"
 
 #include <infiniband/umad_sa_mcm.h>
-#include <infiniband/verbs.h>
 
 #include <algorithm>
 
 #include "sm/sa/selector.h"
 
 namespace weft::sm::sa {
-namespace {
-
-// With OpenSM's defaults, which hosts have come to rely on.
-mad::McMemberRecord IpoibBroadcastRecord(uint8_t packet_lifetime) {
-  using mad::kMcMemberRecord;
-  mad::McMemberRecord record;
-  record.Set(kMcMemberRecord.mgid, {0xff12'401b'ffff'0000, Guid(0xffff'ffff)})
-      .Set(kMcMemberRecord.q_key, QKey(0x0b1b))
-      .Set(kMcMemberRecord.p_key, kDefaultPKey)
-      .Set(kMcMemberRecord.scope, UMAD_SA_MCM_ADDR_SCOPE_LINK_LOCAL);
-  SetExactly(kMcMemberRecord, record, IBV_MTU_2048, IBV_RATE_10_GBPS, packet_lifetime);
-  return record;
-}
-
-}  // namespace
 
 bool HasFullMembership(uint8_t join_state) {
   return (join_state &
           (UMAD_SA_MCM_JOIN_STATE_FULL_MEMBER | UMAD_SA_MCM_JOIN_STATE_SEND_ONLY_FULL_MEMBER)) != 0;
 }
 
-MulticastGroups::MulticastGroups(uint8_t packet_lifetime, Observer observer)
+MulticastGroups::MulticastGroups(absl::Span<const mad::McMemberRecord> well_known,
+                                 uint8_t packet_lifetime, Observer observer)
     : observer_(std::move(observer)),
       mlid_is_taken_(kPermissiveLid.value() - kFirstMulticastLid.value()) {
-  const MulticastGroup* broadcast = Create(IpoibBroadcastRecord(packet_lifetime), 1);
-  groups_.at(broadcast->mgid()).is_well_known = true;
+  using mad::kMcMemberRecord;
+  for (mad::McMemberRecord record : well_known) {
+    const Gid mgid = record.Get(kMcMemberRecord.mgid);
+    SetExactly(kMcMemberRecord, record, record.Get(kMcMemberRecord.mtu),
+               record.Get(kMcMemberRecord.rate), packet_lifetime);
+    if (Find(mgid) == nullptr && Create(record, SIZE_MAX) != nullptr) {
+      groups_.at(mgid).is_well_known = true;
+    }
+  }
+}
+
+std::vector<GroupMembers> MulticastGroups::Members() const {
+  constexpr uint8_t kReceivingStates =
+      UMAD_SA_MCM_JOIN_STATE_FULL_MEMBER | UMAD_SA_MCM_JOIN_STATE_NON_MEMBER;
+  std::vector<GroupMembers> all;
+  all.reserve(groups_.size());
+  for (const auto& [mgid, group] : groups_) {
+    all.push_back({group.record.Get(mad::kMcMemberRecord.mlid)});
+    for (const auto& [port, member] : group.members) {
+      all.back().members.push_back({port, (member.join_state & kReceivingStates) != 0});
+    }
+  }
+  return all;
 }
 
 const MulticastGroup* MulticastGroups::Find(const Gid& mgid) const {
@@ -59,6 +65,7 @@ MulticastGroup::Member MulticastGroups::Join(const Gid& mgid, Guid port,
       group.members.try_emplace(port, MulticastGroup::Member{0, added.is_proxy}).first->second;
   const bool becomes_full =
       !HasFullMembership(member.join_state) && HasFullMembership(added.join_state);
+  if ((added.join_state & ~member.join_state) != 0) ++revision_;
   member.join_state |= added.join_state;
   if (becomes_full && ++group.full_members == 1) observer_(UMAD_SM_MGID_CREATED_TRAP, group);
   return member;
@@ -69,6 +76,7 @@ MulticastGroup::Member MulticastGroups::Leave(const Gid& mgid, Guid port, uint8_
   MulticastGroup::Member& member = group.members.at(port);
   const bool was_full = HasFullMembership(member.join_state);
   member.join_state &= ~join_state;
+  ++revision_;
   const MulticastGroup::Member left = member;
   if (left.join_state == 0) group.members.erase(port);
   if (!was_full || HasFullMembership(left.join_state) || --group.full_members > 0) return left;

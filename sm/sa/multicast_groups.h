@@ -9,7 +9,9 @@
 #include <vector>
 
 #include "absl/functional/any_invocable.h"
+#include "absl/types/span.h"
 #include "mad/wire/sa_records.h"
+#include "sm/multicast_trees.h"
 
 namespace weft::sm::sa {
 
@@ -36,11 +38,17 @@ class MulticastGroups {
   // last. It must not call back.
   using Observer = absl::AnyInvocable<void(uint16_t trap_number, const MulticastGroup& group)>;
 
-  // Begins with the IPoIB broadcast group of the default partition.
-  MulticastGroups(uint8_t packet_lifetime, Observer observer);
+  // Begins with the `well_known` groups, which get their MLIDs in order, and `packet_lifetime`.
+  MulticastGroups(absl::Span<const mad::McMemberRecord> well_known, uint8_t packet_lifetime,
+                  Observer observer);
 
   const std::map<Gid, MulticastGroup>& all() const { return groups_; }
   const MulticastGroup* Find(const Gid& mgid) const;
+
+  // Every group, as routing sees it.
+  std::vector<GroupMembers> Members() const;
+  // Changes whenever a port's join state does.
+  uint64_t revision() const { return revision_; }
 
   // Defines a group with a new MGID, under the lowest free one of the first `mlid_count` MLIDs;
   // null if there is none. A full member must join it next.
@@ -58,6 +66,7 @@ class MulticastGroups {
   Observer observer_;
   std::map<Gid, MulticastGroup> groups_;
   std::vector<bool> mlid_is_taken_;  // From kFirstMulticastLid.
+  uint64_t revision_ = 0;
 };
 
 }  // namespace weft::sm::sa

@@ -9,6 +9,7 @@
 
 #include "absl/strings/string_view.h"
 #include "mad/address.h"
+#include "mad/support/time.h"
 #include "mad/wire/mad.h"
 #include "sm/sa/partitions.h"
 #include "sm/subnet.h"
@@ -27,6 +28,7 @@ struct Request {
   bool is_trusted;  // It carries the SA's key.
   const Subnet& subnet;
   const Partitions& partitions;
+  Time now;
 };
 
 // A refusal, or any number of records of one type.

@@ -45,6 +45,8 @@ struct Demands {
     read(lifetime, table.packet_life_time_selector, table.packet_life_time);
   }
 
+  bool are_valid() const { return mtu.is_valid() && rate.is_valid(); }
+
   Demand mtu{Quantity::kMtu};
   Demand rate{Quantity::kRate};
   Demand lifetime{Quantity::kLifetime};

@@ -6,14 +6,12 @@
 #include "absl/strings/str_format.h"
 #include "mad/agent.h"
 #include "mad/support/status_macros.h"
+#include "mad/wire/catalog.h"
 #include "sm/sa/database.h"
 #include "sm/sa/responder.h"
 
 namespace weft::sm {
 namespace {
-
-// OpenSM's default, which the stock tools send.
-constexpr uint64_t kSaKey = 1;
 
 // Every method that calls for a response, so that one we lack is refused instead of ignored.
 // Reports are for the subscribers on the SM's own port.
@@ -33,7 +31,10 @@ mad::Registration SaRegistration(uint8_t class_version) {
 class Administrator final : public SubnetAdministrator {
  public:
   Administrator(mad::Env& env, const Options& options)
-      : env_(env), knowledge_{.subnet_timeout = static_cast<uint8_t>(options.subnet_timeout)} {}
+      : env_(env),
+        key_(options.sa_key),
+        knowledge_{.subnet_timeout = static_cast<uint8_t>(options.subnet_timeout),
+                   .well_known_groups = WellKnownGroups(options.partitions)} {}
 
   absl::Status Open(mad::Transport& transport);
 
@@ -51,15 +52,25 @@ class Administrator final : public SubnetAdministrator {
   void Report(const mad::Notice& notice) override {
     if (database_) database_->Forward(notice);
   }
+  std::vector<GroupMembers> group_members() const override {
+    return database_ ? database_->groups().Members() : std::vector<GroupMembers>();
+  }
+  void WatchGroups(absl::AnyInvocable<void()> on_change) override {
+    on_groups_changed_ = std::move(on_change);
+  }
   void Stop() override;
   size_t outstanding() const override;
 
  private:
   void OnRequest(const mad::Message& request);
   sa::Answer Serve(const mad::Message& request);
+  void LogRefusal(const mad::Message& request, absl::string_view reason);
+  uint64_t groups_revision() const { return database_ ? database_->groups().revision() : 0; }
 
   mad::Env& env_;
+  const uint64_t key_;
   sa::Knowledge knowledge_;
+  absl::AnyInvocable<void()> on_groups_changed_;
   std::unique_ptr<mad::Agent> agent_;  // Null once stopped.
   std::unique_ptr<mad::Agent> old_version_agent_;
   std::optional<sa::Database> database_;  // While the SM is master.
@@ -99,14 +110,22 @@ size_t Administrator::outstanding() const {
 }
 
 void Administrator::OnRequest(const mad::Message& request) {
-  sa::Answer answer = Serve(request);
-  if (!answer.reason().empty()) {
-    env_.Log(mad::Severity::kInfo, "sa",
-             absl::StrFormat("refused method 0x%02x on attribute 0x%04x from LID %d: %s",
-                             static_cast<int>(request.mad.method()), request.mad.attribute_id(),
-                             request.from.lid.value(), answer.reason()));
+  // The one request that gets no answer: the specification demands that, and osmtest checks it.
+  if (const uint64_t key = request.mad.Get(mad::kSa.sm_key); key != 0 && key != key_) {
+    LogRefusal(request, "the SM_Key is wrong, so it gets no answer");
+    return;
   }
+  const uint64_t revision = groups_revision();
+  sa::Answer answer = Serve(request);
+  if (!answer.reason().empty()) LogRefusal(request, answer.reason());
   sa::Respond(*agent_, request, std::move(answer));
+  if (groups_revision() != revision && on_groups_changed_) on_groups_changed_();
+}
+
+void Administrator::LogRefusal(const mad::Message& request, absl::string_view reason) {
+  env_.Log(mad::Severity::kInfo, "sa",
+           absl::StrFormat("refused %s from LID %d: %s", mad::MadType::Of(request.mad).name(),
+                           request.from.lid.value(), reason));
 }
 
 sa::Answer Administrator::Serve(const mad::Message& request) {
@@ -127,9 +146,8 @@ sa::Answer Administrator::Serve(const mad::Message& request) {
   if (!database_ || !requester) return sa::Answer::Refusal(UMAD_STATUS_BUSY);
 
   const uint64_t key = mad.Get(mad::kSa.sm_key);
-  if (key != 0 && key != kSaKey) return sa::Answer::Invalid("the SM_Key is wrong");
-  return handler(*database_, {mad, request.from, subnet->port(*requester).guid, key == kSaKey,
-                              *subnet, knowledge_.partitions});
+  return handler(*database_, {mad, request.from, subnet->port(*requester).guid, key == key_,
+                              *subnet, knowledge_.partitions, env_.Now()});
 }
 
 }  // namespace

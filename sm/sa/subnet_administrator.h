@@ -1,15 +1,18 @@
 // The Subnet Administrator: answers the SA class on the SM's port from what the SM knows, and
-// keeps the multicast groups and the subscriptions to notices.
+// keeps the multicast groups, the services and the subscriptions to notices.
 #pragma once
 
 #include <cstddef>
 #include <memory>
+#include <vector>
 
+#include "absl/functional/any_invocable.h"
 #include "absl/status/statusor.h"
 #include "mad/env.h"
 #include "mad/ids.h"
 #include "mad/transport.h"
 #include "mad/wire/common_attributes.h"
+#include "sm/multicast_trees.h"
 #include "sm/options.h"
 #include "sm/sa/partitions.h"
 
@@ -17,7 +20,7 @@ namespace weft::sm {
 
 class Subnet;
 
-// It answers BUSY unless the SM is master and has given it a subnet. It never calls the SM.
+// It answers BUSY unless the SM is master and has given it a subnet.
 class SubnetAdministrator {
  public:
   // Registers for the SA's methods. `env` and `transport` must outlive the result.
@@ -26,8 +29,8 @@ class SubnetAdministrator {
                                                                      const Options& options = {});
   virtual ~SubnetAdministrator() = default;
 
-  // Mastership begins with the well-known groups, and no members or subscriptions; its end forgets
-  // them all. Saying the same twice changes nothing.
+  // Mastership begins with the groups of Options::partitions, and no members, services or
+  // subscriptions; its end forgets them all. Saying the same twice changes nothing.
   virtual void SetMaster(bool is_master) = 0;
 
   // What to answer from, or null. It must live until the next call or Stop. The SM may change it
@@ -38,13 +41,19 @@ class SubnetAdministrator {
   virtual void SetPartitions(sa::Partitions partitions) = 0;
 
   // An end port has joined or left the subnet: call these after SetSubnet shows it. Subscribers get
-  // trap 64 or 65, and a port that has left loses its memberships and subscriptions.
+  // trap 64 or 65, and a port that has left loses its memberships, services and subscriptions.
   virtual void OnPortJoined(const Gid& gid) = 0;
   virtual void OnPortLeft(const Gid& gid) = 0;
 
   // Reports a device's trap to those who subscribe to it and may see its issuer. The issuer's GID
   // is filled in here, from its LID.
   virtual void Report(const mad::Notice& notice) = 0;
+
+  // What the switches' multicast tables should carry now. Empty unless the SM is master.
+  virtual std::vector<GroupMembers> group_members() const = 0;
+  // `on_change` runs after each request that has changed a membership, and not for OnPortLeft. It
+  // must not stop or destroy the SA.
+  virtual void WatchGroups(absl::AnyInvocable<void()> on_change) = 0;
 
   // Ends all transfers and reports, lets go of the subnet and gives up the registration. Nothing is
   // sent afterwards, and every other call does nothing.

@@ -2,6 +2,8 @@
 
 #include <infiniband/verbs.h>
 
+#include <algorithm>
+
 #include "mad/wire/link_rate.h"
 #include "sm/sa/selector.h"
 
@@ -24,15 +26,25 @@ class Bottleneck {
     }
   }
 
+  void IncludeLanesOf(PortRef exit) {
+    constexpr uint64_t kDroppingVl = 15;
+    const std::optional<mad::SlToVlTable>& table = subnet_.port(exit).sl_to_vl;
+    for (unsigned sl = 0; table && sl < 16; ++sl) {
+      if (mad::ReadBits(table->bytes.data(), sl * 4, 4) == kDroppingVl) {
+        least_.service_levels &= ~(1U << sl);
+      }
+    }
+  }
+
   // What every link can do, if no port has told.
   Capacity capacity() const {
     return {least_.mtu != 0 ? least_.mtu : uint8_t{IBV_MTU_256},
-            least_.rate != 0 ? least_.rate : uint8_t{IBV_RATE_2_5_GBPS}};
+            least_.rate != 0 ? least_.rate : uint8_t{IBV_RATE_2_5_GBPS}, least_.service_levels};
   }
 
  private:
   const Subnet& subnet_;
-  Capacity least_;
+  Capacity least_{.service_levels = UINT16_MAX};
 };
 
 }  // namespace
@@ -46,18 +58,44 @@ std::optional<PortRef> FindGid(const Subnet& subnet, const Gid& gid) {
   return subnet.FindPort(gid.guid);
 }
 
+std::vector<PortRef> VisibleEndPorts(const Request& request, std::optional<Lid> lid) {
+  const Subnet& subnet = request.subnet;
+  std::vector<PortRef> ends;
+  if (!lid) {
+    ends = subnet.EndPorts();
+  } else if (const std::optional<PortRef> holder = subnet.FindLid(*lid)) {
+    ends = {*holder};
+  }
+  std::erase_if(ends, [&](PortRef end) {
+    const Port& port = subnet.port(end);
+    return !IsUnicast(port.lid) || !request.partitions.CanSee(request.requester, port.guid);
+  });
+  std::ranges::sort(ends, {}, [&](PortRef end) { return subnet.port(end).lid; });
+  return ends;
+}
+
+std::vector<PortRef> PortsUnder(const Subnet& subnet, PortRef end_port) {
+  const Node& node = subnet.node(end_port.node);
+  if (!node.is_switch()) return {end_port};
+  std::vector<PortRef> ports;
+  for (PortNumber number = 0; number <= node.port_count(); ++number) {
+    if (node.ports[number].known) ports.push_back({end_port.node, number});
+  }
+  return ports;
+}
+
 Capacity CapacityOf(const Subnet& subnet, PortRef port) {
   Bottleneck bottleneck(subnet);
   bottleneck.Include(port);
   return bottleneck.capacity();
 }
 
-std::optional<Capacity> WalkPath(const Subnet& subnet, PortRef source, PortRef destination) {
-  const Lid dlid = subnet.port(destination).lid;
-  if (!IsUnicast(dlid) || !IsUnicast(subnet.port(source).lid)) return std::nullopt;
+std::optional<Capacity> WalkPath(const Subnet& subnet, PortRef source, Lid dlid) {
+  const std::optional<PortRef> destination = subnet.FindLid(dlid);
+  if (!destination) return std::nullopt;
   Bottleneck bottleneck(subnet);
   bottleneck.Include(source);
-  bottleneck.Include(destination);
+  bottleneck.Include(*destination);
 
   PortRef at = source;
   for (int hops = 0; subnet.EndPortOf(at) != destination; ++hops) {
@@ -69,6 +107,7 @@ std::optional<Capacity> WalkPath(const Subnet& subnet, PortRef source, PortRef d
     if (!peer) return std::nullopt;
     at = *peer;
     bottleneck.Include(exit);
+    bottleneck.IncludeLanesOf(exit);
     bottleneck.Include(at);
   }
   return bottleneck.capacity();

@@ -3,16 +3,19 @@
 
 #include <cstdint>
 #include <optional>
+#include <vector>
 
 #include "mad/ids.h"
+#include "sm/sa/request.h"
 #include "sm/subnet.h"
 
 namespace weft::sm::sa {
 
-// What a port or a path can carry, as the SA's codes. Both are always valid.
+// What a port or a path can carry. The MTU and rate are the SA's codes, and always valid.
 struct Capacity {
   uint8_t mtu = 0;
   uint8_t rate = 0;
+  uint16_t service_levels = 0;  // A bit for each SL that no SL-to-VL table on the way drops.
 };
 
 inline constexpr int kMaxPathHops = 64;
@@ -22,10 +25,16 @@ Gid GidOf(const Subnet& subnet, PortRef end_port);
 // An end port answers to the subnet's prefix and to the link-local one.
 std::optional<PortRef> FindGid(const Subnet& subnet, const Gid& gid);
 
+// The end ports that the requester may see, by LID: all of them, or the one that holds `lid`.
+std::vector<PortRef> VisibleEndPorts(const Request& request, std::optional<Lid> lid);
+
+// The ports that go by the LID of `end_port`: all of a switch's that could be read, or itself.
+std::vector<PortRef> PortsUnder(const Subnet& subnet, PortRef end_port);
+
 Capacity CapacityOf(const Subnet& subnet, PortRef port);
 
-// Follows the forwarding tables from one end port to the LID of another. Nothing if they lead
+// Follows the forwarding tables from one end port to `dlid`, a LID of another. Nothing if they lead
 // elsewhere, or nowhere within kMaxPathHops links, as they can while they are being rewritten.
-std::optional<Capacity> WalkPath(const Subnet& subnet, PortRef source, PortRef destination);
+std::optional<Capacity> WalkPath(const Subnet& subnet, PortRef source, Lid dlid);
 
 }  // namespace weft::sm::sa

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "mad/wire/subnet_records.h"
+#include "sm/sa/component_filter.h"
 #include "sm/sa/subnet_queries.h"
 
 namespace weft::sm::sa {
@@ -88,6 +90,26 @@ Answer Subscriptions::Set(const Request& request) {
   }
   return subscribe == 1 ? Subscribe(request, subscription)
                         : Unsubscribe(request.requester, subscription);
+}
+
+Answer Subscriptions::Find(const Request& request) const {
+  using mad::InformInfoRecord;
+  const ComponentFilter wanted(mad::FieldsOfSubnetRecord(InformInfoRecord::kId),
+                               request.mad.payload<InformInfoRecord>(), request.components());
+  Answer answer;
+  for (const auto& [guid, held] : by_port_) {
+    if (!request.partitions.CanSee(request.requester, guid)) continue;
+    for (size_t i = 0; i < held.size(); ++i) {
+      InformInfo filter = held[i].filter;
+      filter.Set(kInformInfo.qpn, request.is_trusted ? held[i].address.qpn : Qpn(0));
+      InformInfoRecord record;
+      record.Set(mad::kInformInfoRecord.subscriber_gid, {request.subnet.gid_prefix(), guid})
+          .Set(mad::kInformInfoRecord.enumeration, i)
+          .Write(InformInfoRecord::kAttributeAt, filter);
+      if (wanted.Passes(record)) answer.Add(record);
+    }
+  }
+  return answer;
 }
 
 Answer Subscriptions::Subscribe(const Request& request, const Subscription& subscription) {

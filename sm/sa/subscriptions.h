@@ -27,6 +27,9 @@ class Subscriptions {
   // Subscribes or unsubscribes. Subscribing twice makes one subscription.
   Answer Set(const Request& request);
 
+  // InformInfoRecord, for Get and GetTable. Only a trusted request sees the subscribers' QPNs.
+  Answer Find(const Request& request) const;
+
   void RemoveAll(Guid port) { by_port_.erase(port); }
 
   const std::map<Guid, std::vector<Subscription>>& by_port() const { return by_port_; }
