@@ -7,6 +7,7 @@ namespace weft::sim {
 namespace {
 
 uint32_t SlotOf(EventQueue::Ticket ticket) { return static_cast<uint32_t>(ticket); }
+uint64_t Ticks(Time time) { return time.time_since_epoch().count(); }
 
 }  // namespace
 
@@ -21,8 +22,7 @@ EventQueue::Ticket EventQueue::At(Time time, Step step) {
   slot.step = std::move(step);
   slot.cause = cause_;
   const Ticket ticket = Ticket{slot.generation} << 32 | index;
-  heap_.push_back({std::max(time, now_), next_sequence_++, ticket});
-  std::push_heap(heap_.begin(), heap_.end(), Later());
+  agenda_.Add(Ticks(now_), Ticks(std::max(time, now_)), ticket);
   return ticket;
 }
 
@@ -35,23 +35,22 @@ void EventQueue::Cancel(Ticket ticket) {
   // Destroyed last, since what it captured may cancel other steps.
   const Step cancelled = Take(ticket);
   // Nearly every timeout is cancelled long before it is due; without this they would pile up.
-  if (heap_.size() > 2 * pending() + 32) {
-    std::erase_if(heap_, [this](const Entry& entry) { return !IsPending(entry.ticket); });
-    std::make_heap(heap_.begin(), heap_.end(), Later());
+  if (agenda_.size() > 2 * pending() + 32) {
+    agenda_.RemoveIf([this](const Agenda::Entry& entry) { return !IsPending(entry.value); });
   }
 }
 
 std::optional<Time> EventQueue::NextTime() {
-  while (!heap_.empty() && !IsPending(heap_.front().ticket)) PopFront();
-  if (heap_.empty()) return std::nullopt;
-  return heap_.front().time;
+  if (pending() == 0) return std::nullopt;
+  while (!IsPending(agenda_.First().value)) agenda_.RemoveFirst();
+  return Time(Duration(agenda_.First().time));
 }
 
 bool EventQueue::RunNext(Time limit) {
   const std::optional<Time> next = NextTime();
   if (!next || *next > limit) return false;
-  const Ticket ticket = heap_.front().ticket;
-  PopFront();
+  const Ticket ticket = agenda_.First().value;
+  agenda_.RemoveFirst();
   now_ = *next;
   cause_ = slots_[SlotOf(ticket)].cause;
   Take(ticket)();
@@ -69,11 +68,6 @@ EventQueue::Step EventQueue::Take(Ticket ticket) {
   if (++slot.generation == 0) slot.generation = 1;
   free_slots_.push_back(SlotOf(ticket));
   return std::exchange(slot.step, nullptr);
-}
-
-void EventQueue::PopFront() {
-  std::pop_heap(heap_.begin(), heap_.end(), Later());
-  heap_.pop_back();
 }
 
 }  // namespace weft::sim

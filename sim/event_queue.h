@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/functional/any_invocable.h"
+#include "sim/agenda.h"
 
 namespace weft::sim {
 
@@ -51,24 +52,12 @@ class EventQueue {
     uint64_t cause = 0;
     uint32_t generation = 1;  // Changes when the slot is freed, which outdates its tickets.
   };
-  struct Entry {
-    Time time;
-    uint64_t sequence;
-    Ticket ticket;
-  };
-  struct Later {
-    bool operator()(const Entry& a, const Entry& b) const {
-      return a.time != b.time ? a.time > b.time : a.sequence > b.sequence;
-    }
-  };
 
   Step Take(Ticket ticket);
-  void PopFront();
 
   Time now_;
   uint64_t cause_ = 0;
-  uint64_t next_sequence_ = 0;
-  std::vector<Entry> heap_;  // Cancelled entries stay until they surface or outnumber the rest.
+  Agenda agenda_;  // Of tickets. Cancelled ones stay until they surface or outnumber the rest.
   std::vector<Slot> slots_;
   std::vector<uint32_t> free_slots_;
 };
