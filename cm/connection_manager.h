@@ -32,7 +32,7 @@ struct Options {
   std::optional<uint8_t> mra_on_duplicate;
 };
 
-// What Linux keeps under /sys/class/infiniband_cm, summed over the ports.
+// What Linux keeps for each port, in cm_tx_msgs, cm_tx_retries, cm_rx_msgs and cm_rx_duplicates.
 struct Counters {
   struct PerMessage {
     uint64_t sent = 0;  // Retries included.
@@ -43,6 +43,7 @@ struct Counters {
 
   PerMessage& of(Message message) { return messages[static_cast<size_t>(message)]; }
   const PerMessage& of(Message message) const { return messages[static_cast<size_t>(message)]; }
+  Counters& operator+=(const Counters& other);
 
   std::array<PerMessage, kMessageCount> messages;
   uint64_t dropped = 0;  // Received MADs that changed nothing and got no answer.
@@ -52,7 +53,7 @@ struct Counters {
 struct Census {
   size_t ids = 0;
   size_t timewait_records = 0;
-  size_t table_entries = 0;  // Listeners, remote comm IDs, remote QPNs and SIDR requests.
+  size_t table_entries = 0;  // Listeners, peers, remote comm IDs and QPNs, and SIDR requests.
 
   friend bool operator==(const Census&, const Census&) = default;
 };
@@ -88,7 +89,10 @@ class ConnectionManager {
   virtual void RemoveDevice() = 0;
   virtual bool removed() const = 0;
 
-  virtual const Counters& counters() const = 0;
+  // Summed over the ports.
+  virtual Counters counters() const = 0;
+  // All zero if there is no such port.
+  virtual Counters port_counters(PortNumber number) const = 0;
   virtual Census census() const = 0;
 };
 

@@ -55,18 +55,29 @@ struct ListenOptions {
   size_t backlog = 65536;
 };
 
+// The SA is asked for the path to a GID or LID. RoCE has no SA, and needs a ready path.
+using Destination = std::variant<Gid, Lid, mad::PathRecord>;
+
+struct AlternatePath {
+  Destination destination;
+  std::optional<PortNumber> port;  // To ask from; by default the first that is Active.
+};
+
 struct ConnectOptions {
-  // The SA is asked for the path to a GID or LID. RoCE has no SA, and needs a ready path.
-  std::variant<Gid, Lid, mad::PathRecord> destination;
+  Destination destination;
   ServiceId service;
   std::optional<Qpn> qpn;
   mad::ByteSpan private_data;
   std::optional<PortNumber> port;  // To ask from; by default the first that is Active.
-  std::optional<mad::PathRecord> alternate_path;
+  std::optional<PKey> p_key;       // To ask for; by default the SA chooses.
+  std::optional<AlternatePath> alternate_path;
   std::optional<Psn> starting_psn;  // By default drawn from the seed.
   // Finds a UD service by SIDR instead. It makes no QP, and ends in kEstablished, whose message
   // names the service's QP, or in kUnreachable.
   bool datagram = false;
+  // Both sides call Connect, neither listens, and one connection results; see ReqParams. The side
+  // that turns passive accepts by itself, and its kEstablished carries the peer's REQ.
+  bool peer_to_peer = false;
 };
 
 struct AcceptOptions {
@@ -119,10 +130,16 @@ class Endpoint {
   // The peer's DREQ needs no call: its DREP follows kDisconnected, even while events are held.
   virtual absl::Status Disconnect() = 0;
 
-  // LAP and APR. Each side loads a path that was agreed into its QP.
-  virtual absl::Status ProposeAlternatePath(const mad::PathRecord& path) = 0;
-  virtual absl::Status AnswerAlternatePath(AprStatus status) = 0;
+  // LAP and APR. Each side loads a path that was agreed into its QP. A path query that fails raises
+  // kPathError and leaves the connection as it was.
+  virtual absl::Status ProposeAlternatePath(const AlternatePath& path,
+                                            mad::ByteSpan private_data) = 0;
+  virtual absl::Status AnswerAlternatePath(AprStatus status, mad::ByteSpan private_data) = 0;
+
+  // The endpoint holds its QP's event handler, and makes this call on COMM_EST and PATH_MIG unless
+  // it is told not to.
   virtual absl::Status Notify(QpEvent event) = 0;
+  virtual void set_auto_notify(bool automatic) = 0;
 
   // Destroys the ID and the QP, and drops undelivered events, rejecting the requests among them.
   // Afterwards the state is DESTROYED and calls give FAILED_PRECONDITION.

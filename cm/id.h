@@ -30,7 +30,8 @@ struct IdEvent {
   Kind kind = Kind::kReceived;
   mad::Mad message;
   // With a REQ or SIDR_REQ, the listener's new ID. It starts with the listener's observer, and is
-  // destroyed, which rejects the request, unless the observer takes it.
+  // destroyed, which rejects the request, unless the observer takes it. Null if a peer's REQ has
+  // made this ID the passive side.
   std::unique_ptr<Id> request;
 };
 
@@ -57,6 +58,10 @@ struct ReqParams {
   std::optional<mad::PathRecord> alternate_path;
   QpParams qp;
   mad::ByteSpan private_data;
+  // The far port is expected to send us a REQ for the same service. The side with the greater CA
+  // GUID, or else QPN, stays active; the other goes to REQ_RCVD. REJ 8 only means "not yet".
+  // ALREADY_EXISTS if another ID awaits that peer.
+  bool peer_to_peer = false;
 };
 
 struct SidrRepParams {
@@ -95,6 +100,7 @@ class Id {
   virtual LapState lap_state() const = 0;
   virtual CommId local_comm_id() const = 0;
   virtual CommId remote_comm_id() const = 0;  // Zero until it is known.
+  virtual PKey p_key() const = 0;             // Of the connection, from its REQ on.
   virtual std::optional<PendingTimer> pending_timer() const = 0;
   virtual void set_observer(Observer& observer) = 0;
 
@@ -115,7 +121,7 @@ class Id {
   virtual absl::Status SendSidrRep(const SidrRepParams& params) = 0;
 
   // kCommEstablished stands in for a late RTU; ALREADY_EXISTS once the ID is established.
-  // kPathMigrated moves the CM's own messages to the alternate path.
+  // kPathMigrated moves the CM's own messages to the alternate path, a pending LAP among them.
   virtual absl::Status Notify(QpEvent event) = 0;
 
   // Sends what the state calls for and waits for no answer. A timewait record outlives the ID.

@@ -41,7 +41,7 @@ absl::string_view Name(State state) {
 }
 
 absl::string_view Name(LapState state) {
-  static constexpr std::array<absl::string_view, 6> kNames{
+  static constexpr std::array<absl::string_view, kLapStateCount> kNames{
       "UNINIT", "IDLE", "LAP_SENT", "LAP_RCVD", "MRA_LAP_SENT", "MRA_LAP_RCVD"};
   return kNames[static_cast<size_t>(state)];
 }

@@ -37,6 +37,7 @@ inline constexpr size_t kStateCount = static_cast<size_t>(State::kDestroyed) + 1
 
 // The sub-state of ESTABLISHED in which an alternate path is negotiated.
 enum class LapState : uint8_t { kUninit, kIdle, kLapSent, kLapRcvd, kMraLapSent, kMraLapRcvd };
+inline constexpr size_t kLapStateCount = static_cast<size_t>(LapState::kMraLapRcvd) + 1;
 
 // In the order of their attribute IDs.
 enum class Message : uint8_t {

@@ -24,6 +24,8 @@ struct Fault {
   std::optional<uint64_t> count = 1;  // How often it fires; nothing means without end.
   // The chance that a match fires it, drawn from a stream of the run's seed that is its own.
   uint32_t chance_per_million = kCertain;
+  // For kDropped: the sender's call fails instead, so that no record or other fault sees the MAD.
+  bool refuses = false;
   Duration delay{};                       // For kDelayed.
   std::vector<mad::FieldValue> rewrites;  // For kRewritten.
 };

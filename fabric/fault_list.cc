@@ -36,11 +36,22 @@ bool FaultList::Entry::FiresOn(NodeId sender, const mad::MadSent& sent) {
   return random.Chance(fault.chance_per_million, Fault::kCertain);
 }
 
+bool FaultList::Refuses(NodeId sender, const mad::MadSent& sent) {
+  bool refused = false;
+  for (const FaultId id : armed_) {
+    Entry& entry = entries_[id.value()];
+    if (!entry.fault.refuses || entry.spent() || !entry.FiresOn(sender, sent)) continue;
+    ++entry.fired;
+    refused = true;
+  }
+  return refused;
+}
+
 Fate FaultList::Apply(NodeId sender, const mad::MadSent& sent, mad::Mad& on_wire) {
   Fate fate;
   for (const FaultId id : armed_) {
     Entry& entry = entries_[id.value()];
-    if (!entry.FiresOn(sender, sent)) continue;
+    if (entry.fault.refuses || !entry.FiresOn(sender, sent)) continue;
     ++entry.fired;
     switch (entry.fault.kind) {
       case Fault::Kind::kDropped:

@@ -32,7 +32,10 @@ class FaultList {
   // Whether any can still fire.
   bool armed() const { return !armed_.empty(); }
 
-  // Fires the faults that are due for `sent`. Rewrites go into `on_wire`, in the order of Add.
+  // Fires the faults that refuse `sent`; false if none was due.
+  bool Refuses(NodeId sender, const mad::MadSent& sent);
+  // Fires the other faults that are due for `sent`. Rewrites go into `on_wire`, in the order of
+  // Add.
   Fate Apply(NodeId sender, const mad::MadSent& sent, mad::Mad& on_wire);
 
  private:

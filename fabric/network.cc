@@ -62,7 +62,18 @@ absl::Status Network::Transmit(PortRef from, const mad::Mad& mad, const mad::Add
     }
     packet.source_lid = kPermissiveLid;
   }
-  Submit(packet, recorder_.has_sinks() || faults_.armed() ? Record(packet, to) : Fate());
+  Fate fate;
+  if (recorder_.has_sinks() || faults_.armed()) {
+    const mad::MadSent sent{packet.mad,        to,           packet.at.port,
+                            packet.source_lid, packet.p_key, DestinationOf(hardware_, packet)};
+    if (faults_.Refuses(from.node, sent)) {
+      pool_.Free(packet);
+      return absl::ResourceExhaustedError("a fault refuses this MAD");
+    }
+    packet.sent = recorder_.Emit(from.node, sent);
+    fate = faults_.Apply(from.node, sent, packet.mad);
+  }
+  Submit(packet, fate);
   return absl::OkStatus();
 }
 
@@ -86,13 +97,6 @@ Packet& Network::Pack(PortRef from, const mad::Mad& mad, const mad::Address& to)
   packet.grh = to.grh;
   if (to.grh) packet.source_gid = port.gid(to.grh->gid_index);
   return packet;
-}
-
-Fate Network::Record(Packet& packet, const mad::Address& to) {
-  const mad::MadSent sent{packet.mad,        to,           packet.at.port,
-                          packet.source_lid, packet.p_key, DestinationOf(hardware_, packet)};
-  packet.sent = recorder_.Emit(packet.at.node, sent);
-  return faults_.Apply(packet.at.node, sent, packet.mad);
 }
 
 void Network::Submit(Packet& packet, const Fate& fate) {

@@ -29,9 +29,8 @@ class Network {
   }
 
  private:
-  // Each of these but Pack and Record passes its packet on or frees it.
+  // Each of these but Pack passes its packet on or frees it.
   Packet& Pack(PortRef from, const mad::Mad& mad, const mad::Address& to);
-  Fate Record(Packet& packet, const mad::Address& to);
   void Submit(Packet& packet, const Fate& fate);
   void Launch(Packet& packet);
   void LoopBack(Packet& packet);

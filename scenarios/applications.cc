@@ -12,13 +12,25 @@ void Application::OnEvent(cm::Endpoint& /*source*/, cm::Event& event) {
   owner.Deliver(*this, event);
 }
 
+cm::LapState Application::lap_state() const {
+  return endpoint ? endpoint->id().lap_state() : cm::LapState::kUninit;
+}
+
 std::string Application::Situation(Time now) const {
   std::string text = absl::StrCat(name, " is in ", cm::Name(state()));
+  if (lap_state() != cm::LapState::kUninit) {
+    absl::StrAppend(&text, " with LAP state ", cm::Name(lap_state()));
+  }
   if (const auto timer = endpoint ? endpoint->pending_timer() : std::nullopt) {
     absl::StrAppend(&text, "; its ", timer->name, " timer is due in ",
                     FormatRoughly(timer->due - now));
   }
   return text;
+}
+
+void Application::Adopt(const Habits& new_habits) {
+  habits = new_habits;
+  endpoint->set_auto_notify(habits.notify);
 }
 
 void Application::Destroy() {
@@ -74,17 +86,21 @@ void Applications::Give(Application& application, NodeId node,
 // An automatic answer fails if the peer gave up while events were held. The event that says so
 // comes next, as it would for a real application.
 void Applications::Deliver(Application& application, cm::Event& event) {
-  if (event.kind != cm::EventKind::kConnectRequest) {
-    history_.Attribute(application, nullptr);
-    if (event.kind == cm::EventKind::kConnectResponse && application.auto_confirm) {
-      application.endpoint->Confirm().IgnoreError();
-    }
-    return;
+  Application* request = event.request ? &Add("", &application) : nullptr;
+  history_.Attribute(application, request, event.private_data());
+  const Habits& habits = application.habits;
+  if (request != nullptr) {
+    Give(*request, application.node, std::move(event.request));
+    request->Adopt(habits);
+    if (habits.accept) request->endpoint->Accept({}).IgnoreError();
+  } else if (event.kind == cm::EventKind::kConnectResponse && habits.confirm) {
+    application.endpoint->Confirm().IgnoreError();
+  } else if (event.kind == cm::EventKind::kAltPathRequest && habits.apr) {
+    application.endpoint->AnswerAlternatePath(cm::AprStatus::kSuccess, {}).IgnoreError();
+  } else if (event.kind == cm::EventKind::kEstablished &&
+             cm::MessageOf(event.message) == cm::Message::kSidrRep) {
+    application.sidr_rep = std::make_unique<mad::Mad>(event.message);
   }
-  Application& request = Add("", &application);
-  history_.Attribute(application, &request);
-  Give(request, application.node, std::move(event.request));
-  if (application.auto_accept) request.endpoint->Accept({}).IgnoreError();
 }
 
 }  // namespace weft::scenarios

@@ -17,6 +17,14 @@ class Applications;
 class History;
 class World;
 
+// What an application does without being told. A listener's requests take after it.
+struct Habits {
+  bool accept = false;
+  bool confirm = false;
+  bool apr = true;
+  bool notify = true;
+};
+
 // It stays for the whole run, so that the history can point to it.
 struct Application final : cm::Endpoint::Observer {
   explicit Application(Applications& applications) : owner(applications) {}
@@ -24,10 +32,12 @@ struct Application final : cm::Endpoint::Observer {
   void OnEvent(cm::Endpoint& source, cm::Event& event) override;
 
   cm::State state() const { return endpoint ? endpoint->state() : cm::State::kDestroyed; }
+  cm::LapState lap_state() const;
   // Of its present QP, or its last.
   Qpn qpn() const { return endpoint && endpoint->qp() ? endpoint->qp()->number() : last_qpn; }
   // "client is in REQ_SENT; its retry timer is due in 3.59s".
   std::string Situation(Time now) const;
+  void Adopt(const Habits& new_habits);
   void Destroy();
 
   Applications& owner;
@@ -36,8 +46,8 @@ struct Application final : cm::Endpoint::Observer {
   CommId comm_id;
   Qpn last_qpn;
   std::unique_ptr<cm::Endpoint> endpoint;  // Null once destroyed.
-  bool auto_accept = false;
-  bool auto_confirm = false;
+  Habits habits;
+  std::unique_ptr<mad::Mad> sidr_rep;  // The answer to its last `sidr`, if that found a service.
 
   Application* parent = nullptr;      // Its group, or the listener that it came from.
   size_t index = 0;                   // Among its parent's members.

@@ -12,15 +12,23 @@ constexpr size_t kHistoryForHints = 10'000;
 
 }  // namespace
 
-void History::OnEvent(const mad::Event& event) {
-  if (Keeps(event)) entries_.push_back({event});
+std::vector<uint8_t> WithoutPadding(mad::ByteSpan private_data) {
+  while (!private_data.empty() && private_data.back() == 0) private_data.remove_suffix(1);
+  return {private_data.begin(), private_data.end()};
 }
 
-void History::Attribute(const Application& application, Application* request) {
+void History::OnEvent(const mad::Event& event) {
+  if (!closed_ && Keeps(event)) entries_.push_back({event});
+}
+
+void History::Attribute(const Application& application, Application* request,
+                        mad::ByteSpan private_data) {
+  if (closed_) return;
   WEFT_CHECK(!entries_.empty() && std::holds_alternative<mad::Raised>(entries_.back().event.body),
              "an event is recorded just before it is delivered");
   entries_.back().application = &application;
   entries_.back().request = request;
+  entries_.back().private_data = WithoutPadding(private_data);
 }
 
 bool History::Keeps(const mad::Event& event) const {

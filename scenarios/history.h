@@ -19,20 +19,27 @@ struct Interests {
   bool logs = false;
 };
 
+// A receiver gets the whole field, whatever length was sent.
+std::vector<uint8_t> WithoutPadding(mad::ByteSpan private_data);
+
 class History final : public mad::EventSink {
  public:
   struct Entry {
     mad::Event event;                          // A MadSent, Raised, StaleConnection or Logged.
     const Application* application = nullptr;  // Whom a Raised is for.
     Application* request = nullptr;            // The ID that a CONNECT_REQUEST brings.
+    std::vector<uint8_t> private_data;         // Of a Raised, without its trailing zeros.
   };
 
   explicit History(Interests interests) : interests_(std::move(interests)) {}
 
   void OnEvent(const mad::Event& event) override;
 
-  // Says whom the Raised event that was just recorded is for.
-  void Attribute(const Application& application, Application* request);
+  // Says whom the Raised event that was just recorded is for, and what it brings.
+  void Attribute(const Application& application, Application* request, mad::ByteSpan private_data);
+
+  // No line is left to ask about what happens from now on.
+  void Close() { closed_ = true; }
 
   const std::deque<Entry>& entries() const { return entries_; }
 
@@ -46,6 +53,7 @@ class History final : public mad::EventSink {
 
   const Interests interests_;
   std::deque<Entry> entries_;
+  bool closed_ = false;
 };
 
 }  // namespace weft::scenarios

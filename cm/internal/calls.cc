@@ -34,12 +34,21 @@ absl::Status Connection::SendReq(const ReqParams& params) {
   WEFT_RETURN_IF_ERROR(Require(Message::kReq, params.private_data, {State::kIdle}));
   WEFT_ASSIGN_OR_RETURN(const Routes routes,
                         manager_.FindRoutes(params.path, params.alternate_path));
+  const PeerKey peer{params.service, params.path.Get(mad::kPathRecord.dgid)};
+  if (params.peer_to_peer && manager_.peers().Find(peer) != nullptr) {
+    return absl::AlreadyExistsError("another ID awaits that peer on that service");
+  }
   const mad::Mad req = BuildReq(params);
   WEFT_RETURN_IF_ERROR(manager_.Send(req, routes.primary));
   BeginAttempt(params.path, routes);
   local_qpn_ = params.qp.qpn;
   remote_qp_ = {.retry_count = params.qp.retry_count};
   Enter(State::kReqSent, "connect");
+  peer_to_peer_ = params.peer_to_peer;
+  if (peer_to_peer_) {
+    manager_.peers().Insert(peer, *this);
+    awaited_peer_ = peer;
+  }
   RepeatUntilAnswered(req);
   return absl::OkStatus();
 }
@@ -198,11 +207,10 @@ absl::Status Connection::NotifyEstablished() {
 }
 
 absl::Status Connection::NotifyMigrated() {
-  const bool settled = lap_state_ == LapState::kUninit || lap_state_ == LapState::kIdle;
-  if (state_ != State::kEstablished || !settled) return WrongState("migrate");
+  if (state_ != State::kEstablished) return WrongState("migrate");
   if (!routes_.alternate) return absl::FailedPreconditionError("there is no alternate path");
   routes_ = {.primary = *routes_.alternate};
-  EnterLap(LapState::kIdle, "notify");
+  if (lap_state_ == LapState::kUninit) EnterLap(LapState::kIdle, "notify");
   return absl::OkStatus();
 }
 
@@ -248,6 +256,7 @@ absl::Status Connection::WrongState(absl::string_view call) const {
 // Forgets the last peer, if the ID has had one.
 void Connection::BeginAttempt(const mad::PathRecord& path, const Routes& routes) {
   remote_id_ = CommId(0);
+  refused_by_peer_ = false;
   routes_ = routes;
   tid_ = own_tid();
   p_key_ = path.Get(mad::kPathRecord.p_key);

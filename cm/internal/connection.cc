@@ -53,6 +53,19 @@ void Connection::AdoptSidrReq(const Received& req) {
   tid_ = req.mad.tid();
 }
 
+// Our comm ID and QPN stay, so the peer takes any late copy of our own REQ for a duplicate.
+void Connection::YieldTo(const Received& req, const RemoteKeys& keys, const Routes& routes) {
+  AdoptReq(req, keys, routes);
+  Enter(State::kReqRcvd, "REQ");
+  Announce(req);
+}
+
+bool Connection::RepeatRefusedReq() {
+  if (!std::exchange(refused_by_peer_, false)) return false;
+  manager_.Resend(outstanding_->mad, routes_.primary);
+  return true;
+}
+
 void Connection::DisconnectAsStale(Message cause) {
   if (state_ != State::kEstablished) return;
   const mad::Mad dreq = BuildDreq();
@@ -85,6 +98,7 @@ Answered Connection::unanswered() const {
 void Connection::Enter(State state, absl::string_view trigger) {
   // Only an MRA leaves a message of ours unanswered.
   if (state != State::kMraReqRcvd && state != State::kMraRepRcvd) outstanding_.reset();
+  StopAwaitingPeer();
   lap_state_ = LapState::kUninit;
   const State from = std::exchange(state_, state);
   manager_.env().Emit(
@@ -127,7 +141,12 @@ void Connection::BeginTimewait() {
   manager_.BeginTimewait(local_id_, std::exchange(remote_keys_, std::nullopt), timewait_period());
 }
 
+void Connection::StopAwaitingPeer() {
+  if (const auto key = std::exchange(awaited_peer_, std::nullopt)) manager_.peers().Remove(*key);
+}
+
 void Connection::ReleaseEntries() {
+  StopAwaitingPeer();
   if (const auto params = std::move(listening_)) {
     manager_.listeners().Remove({params->service, params->service_mask});
   }

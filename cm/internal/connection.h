@@ -27,6 +27,7 @@ class Connection final : public Id {
   LapState lap_state() const override { return lap_state_; }
   CommId local_comm_id() const override { return local_id_; }
   CommId remote_comm_id() const override { return remote_id_; }
+  PKey p_key() const override { return p_key_; }
   std::optional<PendingTimer> pending_timer() const override;
   void set_observer(Observer& observer) override { observer_ = &observer; }
 
@@ -53,11 +54,16 @@ class Connection final : public Id {
 
   Observer& observer() const { return *observer_; }
   bool HasRoom() const { return !listening_->has_room || listening_->has_room(); }
+  Qpn local_qpn() const { return local_qpn_; }
   Duration timewait_period() const { return IbTimeout(routes_.primary.ack_timeout); }
 
   // Fill in an ID that a request has just made.
   void AdoptReq(const Received& req, const RemoteKeys& keys, const Routes& routes);
   void AdoptSidrReq(const Received& req);
+
+  // For the REQ of the peer that we await: the two outcomes of comparing ourselves with it.
+  void YieldTo(const Received& req, const RemoteKeys& keys, const Routes& routes);
+  bool RepeatRefusedReq();
 
   // Whether a `message` that is addressed to us now is one that we have had before.
   bool IsRepeat(Message message) const;
@@ -124,6 +130,7 @@ class Connection final : public Id {
   void EnterMraSent(uint8_t service_timeout, absl::string_view trigger);
   void EndLap(AprStatus status, absl::string_view trigger);
   void BeginTimewait();
+  void StopAwaitingPeer();
   void ReleaseEntries();
   void RepeatUntilAnswered(const mad::Mad& mad);
   void StartRetryTimer();
@@ -141,6 +148,10 @@ class Connection final : public Id {
   std::unique_ptr<ListenParams> listening_;
   std::optional<RemoteKeys> remote_keys_;
   std::optional<SidrKey> sidr_key_;
+  std::optional<PeerKey> awaited_peer_;
+
+  bool peer_to_peer_ = false;
+  bool refused_by_peer_ = false;  // It had not called connect yet.
 
   Routes routes_;
   std::optional<Route> proposed_route_;  // Of the LAP under way.

@@ -26,13 +26,12 @@ void ManagedEndpoint::OnEvent(Id& /*id*/, IdEvent& event) {
       OnTimedOut(event.message);
       break;
     case IdEvent::Kind::kEstablishedByData:
-      Raise({.kind = EventKind::kEstablished});
+      OnEstablished(mad::Mad());
       break;
     case IdEvent::Kind::kTimewaitExit:
       Raise({.kind = EventKind::kTimewaitExit});
       break;
     case IdEvent::Kind::kDeviceRemoval:
-      query_.reset();
       RaiseEnd({.kind = EventKind::kDeviceRemoval});
       break;
   }
@@ -43,13 +42,13 @@ void ManagedEndpoint::OnMessage(IdEvent& event) {
   switch (MessageOf(mad).value_or(Message::kMra)) {
     case Message::kReq:
     case Message::kSidrReq:
-      OnRequest(event);
+      event.request ? OnRequest(event) : OnPeerRequest(mad);
       break;
     case Message::kRep:
       Raise({.kind = EventKind::kConnectResponse, .message = mad});
       break;
     case Message::kRtu:
-      Raise({.kind = EventKind::kEstablished, .message = mad});
+      OnEstablished(mad);
       break;
     case Message::kRej:
       RaiseEnd({.kind = EventKind::kRejected, .code = mad.Get(mad::kRej.reason), .message = mad});
@@ -88,6 +87,29 @@ void ManagedEndpoint::OnRequest(IdEvent& event) {
   Raise({EventKind::kConnectRequest, comm_id, event.message, std::move(child)});
 }
 
+// The application has asked for this connection, so it is not asked again.
+void ManagedEndpoint::OnPeerRequest(const mad::Mad& req) {
+  peer_attempt_->peer_req = req;
+  ForceQp(IBV_QPS_RESET);  // The peer's path may end at another port.
+  const absl::Status sent = SendAcceptance({.private_data = peer_attempt_->private_data});
+  if (sent.ok()) return;
+  LogIfFailed("reject its peer", Reject(RejectReason::kConsumer, {}));
+  RaisePathError(sent);
+}
+
+void ManagedEndpoint::OnEstablished(const mad::Mad& rtu) {
+  const std::unique_ptr<PeerAttempt> attempt = std::move(peer_attempt_);
+  Raise({.kind = EventKind::kEstablished,
+         .message = attempt ? attempt->peer_req.value_or(rtu) : rtu});
+}
+
+// Notify fails where there is nothing to do: the RTU came first, or the connection has ended.
+void ManagedEndpoint::OnQpEvent(ibv_event_type event) {
+  if (!auto_notify_ || (event != IBV_EVENT_COMM_EST && event != IBV_EVENT_PATH_MIG)) return;
+  Notify(event == IBV_EVENT_COMM_EST ? QpEvent::kCommEstablished : QpEvent::kPathMigrated)
+      .IgnoreError();
+}
+
 void ManagedEndpoint::OnDreq(const mad::Mad& dreq) {
   bool deleted = false;
   on_deletion_ = Handle([&deleted] { deleted = true; });
@@ -122,6 +144,7 @@ void ManagedEndpoint::Raise(Event event) {
 }
 
 void ManagedEndpoint::RaiseEnd(Event event) {
+  query_.reset();
   ForceQp(IBV_QPS_ERR);
   Raise(std::move(event));
 }

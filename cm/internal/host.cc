@@ -8,6 +8,12 @@
 #include "mad/support/status_macros.h"
 
 namespace weft::cm {
+namespace {
+
+// Where 1% of MADs are lost, four tries would fail one storm of 200,000 queries in thirty.
+constexpr mad::RetryPolicy kPathQueryPolicy{std::chrono::milliseconds(500), 7};
+
+}  // namespace
 
 absl::StatusOr<std::unique_ptr<Host>> Host::Create(mad::Env& env,
                                                    absl::Span<mad::Transport* const> ports,
@@ -43,7 +49,8 @@ absl::StatusOr<EndpointHost::SaPort*> EndpointHost::PortForQuery(std::optional<P
     if (status.state != mad::PortState::kActive) continue;
     if (status.is_ethernet) return absl::InvalidArgumentError("RoCE has no SA: give a path");
     if (!port.client) {
-      WEFT_ASSIGN_OR_RETURN(port.client, mad::SaClient::Create(env_, *port.transport));
+      WEFT_ASSIGN_OR_RETURN(port.client,
+                            mad::SaClient::Create(env_, *port.transport, kPathQueryPolicy));
     }
     return &port;
   }
@@ -52,7 +59,8 @@ absl::StatusOr<EndpointHost::SaPort*> EndpointHost::PortForQuery(std::optional<P
   return absl::InvalidArgumentError(absl::StrFormat("there is no port %d", *number));
 }
 
-Handle EndpointHost::QueryPath(SaPort& port, const ConnectOptions& options,
+Handle EndpointHost::QueryPath(SaPort& port, const Destination& to,
+                               std::optional<ServiceId> service, std::optional<PKey> p_key,
                                mad::SaClient::Done<mad::PathRecord> done) {
   using mad::kPathRecord;
   mad::PathRecord wanted;
@@ -62,14 +70,15 @@ Handle EndpointHost::QueryPath(SaPort& port, const ConnectOptions& options,
     components |= field.component;
   };
   const mad::PortStatus& status = port.transport->port();
-  if (const auto* lid = std::get_if<Lid>(&options.destination)) {
+  if (const auto* lid = std::get_if<Lid>(&to)) {
     want(kPathRecord.dlid, *lid);
     want(kPathRecord.slid, status.lid);
   } else {
-    want(kPathRecord.dgid, std::get<Gid>(options.destination));
+    want(kPathRecord.dgid, std::get<Gid>(to));
     want(kPathRecord.sgid, status.gids.empty() ? Gid{} : status.gids.front());
   }
-  want(kPathRecord.service_id, options.service);
+  if (service) want(kPathRecord.service_id, *service);
+  if (p_key) want(kPathRecord.p_key, *p_key);
   want(kPathRecord.reversible, true);
   want(kPathRecord.numb_path, uint8_t{1});
   return port.client->Exchange(mad::Method::kGet, wanted, components, std::move(done));

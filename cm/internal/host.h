@@ -35,9 +35,9 @@ class EndpointHost final : public Host {
 
   // The port that `number` names, or else the first that is Active, ready for QueryPath.
   absl::StatusOr<SaPort*> PortForQuery(std::optional<PortNumber> number);
-  // `options.destination` is a GID or a LID.
-  static Handle QueryPath(SaPort& port, const ConnectOptions& options,
-                          mad::SaClient::Done<mad::PathRecord> done);
+  // `to` is a GID or a LID.
+  static Handle QueryPath(SaPort& port, const Destination& to, std::optional<ServiceId> service,
+                          std::optional<PKey> p_key, mad::SaClient::Done<mad::PathRecord> done);
 
   // Delivers what `endpoint` has ready: now, or inside a callback when that returns.
   void Deliver(ManagedEndpoint& endpoint);

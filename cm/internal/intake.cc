@@ -16,12 +16,13 @@ using Identifier = mad::StaleConnection::Identifier;
 
 constexpr uint8_t kReliableConnected = 0;
 
-// Until its REP arrives, an active side does not know the comm ID of the sender.
-bool AnswersReq(const Received& received) {
+// Whether our comm ID is enough to match `received`: an answer to a REQ may come from an ID that we
+// do not know yet, or from none.
+bool AnswersReq(const Received& received, const Connection& connection) {
   const auto req = static_cast<uint8_t>(Answered::kReq);
   switch (received.message) {
     case Message::kRep:
-      return true;
+      return connection.remote_comm_id() == CommId(0);
     case Message::kMra:
       return received.mad.Get(mad::kMra.message_mraed) == req;
     case Message::kRej:
@@ -36,15 +37,19 @@ bool IsTimeoutRej(const Received& received) {
          RejectReason{received.mad.Get(mad::kRej.reason)} == RejectReason::kTimeout;
 }
 
+void CountDuplicate(const Received& received) {
+  ++received.back.port->counters().of(received.message).duplicates;
+}
+
 }  // namespace
 
 void Manager::OnMad(Port& port, const mad::Mad& mad, const mad::Address& from) {
   const std::optional<Message> message = MessageOf(mad);
-  if (message) ++counters_.of(*message).received;
+  if (message) ++port.counters().of(*message).received;
   const bool can_answer = port.status().is_ethernet ? from.grh.has_value() : IsUnicast(from.lid);
   Route back{.port = &port, .address = from};
   back.address.q_key = kGsiQKey;  // A kernel does not report the Q_Key that it received.
-  if (!message || !can_answer || !Dispatch({mad, *message, back})) ++counters_.dropped;
+  if (!message || !can_answer || !Dispatch({mad, *message, back})) ++port.counters().dropped;
   DeliverEvents();
 }
 
@@ -52,12 +57,12 @@ bool Manager::Dispatch(const Received& received) {
   if (received.message == Message::kReq) return OnReq(received);
   if (received.message == Message::kSidrReq) return OnSidrReq(received);
   if (Connection* connection = Addressee(received)) {
-    if (connection->IsRepeat(received.message)) ++counters_.of(received.message).duplicates;
+    if (connection->IsRepeat(received.message)) CountDuplicate(received);
     return connection->Receive(received);
   }
   if (received.message != Message::kDreq) return false;
   // The peer has missed our DREP, or remembers a connection from before we started.
-  ++counters_.of(Message::kDreq).duplicates;
+  CountDuplicate(received);
   const Envelope dreq = EnvelopeOf(received.mad);
   SendOrLose(MakeMessage(Message::kDrep, {dreq.tid, dreq.remote, dreq.local}), received.back);
   return true;
@@ -76,9 +81,8 @@ Connection* Manager::Addressee(const Received& received) const {
   }
   Connection* connection = ids_.Find(envelope.remote);
   if (connection == nullptr) return nullptr;
-  const CommId peer = connection->remote_comm_id();
-  return peer == envelope.local || (peer == CommId(0) && AnswersReq(received)) ? connection
-                                                                               : nullptr;
+  const bool from_peer = connection->remote_comm_id() == envelope.local;
+  return from_peer || AnswersReq(received, *connection) ? connection : nullptr;
 }
 
 bool Manager::OnReq(const Received& req) {
@@ -88,12 +92,31 @@ bool Manager::OnReq(const Received& req) {
   if (const auto holder = remotes_.FindCommId(keys.ca_guid, keys.comm_id)) {
     return OnRepeatedReq(req, keys, *holder);
   }
-  return RejectIfStale(req, keys) || OnNewReq(req, keys);
+  if (RejectIfStale(req, keys)) return true;
+  Connection* peer = WaitingPeer(req, keys);
+  return peer != nullptr ? OnPeerReq(req, keys, *peer) : OnNewReq(req, keys);
+}
+
+Connection* Manager::WaitingPeer(const Received& req, const RemoteKeys& keys) const {
+  Connection* peer = peers_.Find(
+      {req.mad.Get(mad::kReq.service_id), req.mad.Get(mad::kReq.primary_local_port_gid)});
+  const bool is_own_req =
+      peer != nullptr && keys.ca_guid == ca_guid() && keys.comm_id == peer->local_comm_id();
+  return is_own_req ? nullptr : peer;
+}
+
+// Both sides make this comparison, so exactly one of the two REQs is taken.
+bool Manager::OnPeerReq(const Received& req, const RemoteKeys& keys, Connection& peer) {
+  if (std::pair(ca_guid(), peer.local_qpn()) > std::pair(keys.ca_guid, keys.qpn)) {
+    return peer.RepeatRefusedReq();
+  }
+  if (const std::optional<Routes> routes = AdmitPaths(req)) peer.YieldTo(req, keys, *routes);
+  return true;
 }
 
 bool Manager::OnRepeatedReq(const Received& req, const RemoteKeys& keys,
                             RemoteTable::Holder holder) {
-  ++counters_.of(Message::kReq).duplicates;
+  CountDuplicate(req);
   const bool in_timewait = timewaits_.contains(holder.local_id);
   // With another QPN it is no retransmission: the peer's CM has used a comm ID again too soon.
   if (in_timewait || holder.remote_qpn != keys.qpn) {
@@ -113,10 +136,6 @@ bool Manager::OnNewReq(const Received& req, const RemoteKeys& keys) {
   }
   const std::optional<Routes> routes = AdmitPaths(req);
   if (!routes) return true;
-  if (req.mad.Get(mad::kReq.transport_service_type) != kReliableConnected) {
-    RefuseReq(req, RejectReason::kInvalidTransportType);
-    return true;
-  }
   if (!listener->HasRoom()) return false;
 
   auto child = std::make_unique<Connection>(*this, listener->observer(), State::kReqRcvd, "REQ");
@@ -149,6 +168,10 @@ std::optional<Routes> Manager::AdmitPaths(const Received& req) {
     RefuseReq(req, RejectReason::kInvalidMtu);
     return std::nullopt;
   }
+  if (req.mad.Get(mad::kReq.transport_service_type) != kReliableConnected) {
+    RefuseReq(req, RejectReason::kInvalidTransportType);
+    return std::nullopt;
+  }
   return routes;
 }
 
@@ -162,7 +185,7 @@ bool Manager::OnSidrReq(const Received& req) {
   const ServiceId service = req.mad.Get(mad::kSidrReq.service_id);
   const SidrKey key{req.back.address.lid, req.mad.Get(mad::kSidrReq.request_id)};
   if (sidr_requests_.contains(key)) {
-    ++counters_.of(Message::kSidrReq).duplicates;
+    CountDuplicate(req);
     return false;
   }
   Connection* listener = listeners_.Find(service);

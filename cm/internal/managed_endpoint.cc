@@ -1,22 +1,11 @@
 #include "cm/internal/managed_endpoint.h"
 
-#include <cerrno>
 #include <utility>
 
 #include "absl/strings/str_format.h"
 #include "mad/support/status_macros.h"
 
 namespace weft::cm {
-namespace {
-
-int PathErrno(const absl::Status& status) {
-  if (absl::IsDeadlineExceeded(status)) return ETIMEDOUT;
-  if (absl::IsNotFound(status)) return EHOSTUNREACH;
-  if (absl::IsUnavailable(status)) return ENETDOWN;
-  return EINVAL;
-}
-
-}  // namespace
 
 ManagedEndpoint::ManagedEndpoint(EndpointHost& host, Endpoint::Observer& observer,
                                  std::unique_ptr<Id> request)
@@ -36,60 +25,6 @@ absl::Status ManagedEndpoint::Listen(const ListenOptions& options) {
                    .service_mask = options.service_mask,
                    .has_room = [used, backlog = options.backlog] { return *used < backlog; }}));
   backlog_used_ = std::move(used);
-  return absl::OkStatus();
-}
-
-absl::Status ManagedEndpoint::Connect(const ConnectOptions& options) {
-  WEFT_RETURN_IF_ERROR(Require("connect", state() == State::kIdle));
-  WEFT_RETURN_IF_ERROR(
-      CheckPrivateData(options.datagram ? Message::kSidrReq : Message::kReq, options.private_data));
-  const auto* path = std::get_if<mad::PathRecord>(&options.destination);
-  return path != nullptr ? ConnectOver(*path, options) : QueryPathFor(options);
-}
-
-absl::Status ManagedEndpoint::ConnectOver(const mad::PathRecord& path,
-                                          const ConnectOptions& options) {
-  WEFT_RETURN_IF_ERROR(host_.manager().CheckPaths(path, options.alternate_path));
-  if (options.datagram) return SendRequest(path, options);
-  const bool had_qp = qp_ != nullptr;
-  WEFT_RETURN_IF_ERROR(ProvideQp(IBV_QPT_RC, options.qpn, options.starting_psn));
-  absl::Status sent = SendRequest(path, options);
-  if (!sent.ok() && !had_qp) qp_.reset();
-  return sent;
-}
-
-absl::Status ManagedEndpoint::QueryPathFor(const ConnectOptions& options) {
-  WEFT_ASSIGN_OR_RETURN(EndpointHost::SaPort* const port, host_.PortForQuery(options.port));
-  if (!options.datagram) {
-    WEFT_RETURN_IF_ERROR(ProvideQp(IBV_QPT_RC, options.qpn, options.starting_psn));
-  }
-  query_ = std::make_unique<PathQuery>();
-  query_->private_data.assign(options.private_data.begin(), options.private_data.end());
-  query_->options = options;
-  query_->options.private_data = query_->private_data;
-  query_->request = EndpointHost::QueryPath(
-      *port, options, [this](const absl::StatusOr<mad::PathRecord>& path) { OnPath(path); });
-  return absl::OkStatus();
-}
-
-void ManagedEndpoint::OnPath(const absl::StatusOr<mad::PathRecord>& path) {
-  const std::unique_ptr<PathQuery> query = std::move(query_);
-  const absl::Status sent = path.ok() ? SendRequest(*path, query->options) : path.status();
-  if (sent.ok()) return;
-  LogIfFailed("find a path", sent);
-  Raise({.kind = EventKind::kPathError, .code = -PathErrno(sent)});
-}
-
-absl::Status ManagedEndpoint::SendRequest(const mad::PathRecord& path,
-                                          const ConnectOptions& options) {
-  if (options.datagram) return id_->SendSidrReq(options.service, path, options.private_data);
-  WEFT_RETURN_IF_ERROR(id_->SendReq({.service = options.service,
-                                     .path = path,
-                                     .alternate_path = options.alternate_path,
-                                     .qp = qp_params_,
-                                     .private_data = options.private_data}));
-  // The REQ has left. If this fails, Confirm tries again and reports it.
-  LogIfFailed("initialise its QP", AdvanceQp(IBV_QPS_INIT));
   return absl::OkStatus();
 }
 
@@ -141,16 +76,13 @@ absl::Status ManagedEndpoint::Confirm() {
 absl::Status ManagedEndpoint::Disconnect() {
   // DREQ_RCVD is seen only inside kDisconnected, where applications habitually call this.
   WEFT_RETURN_IF_ERROR(state() == State::kDreqRcvd ? id_->SendDrep({}) : id_->SendDreq({}));
+  query_.reset();
   ForceQp(IBV_QPS_ERR);
   return absl::OkStatus();
 }
 
-absl::Status ManagedEndpoint::ProposeAlternatePath(const mad::PathRecord& path) {
-  return id_->SendLap(path, {});
-}
-
-absl::Status ManagedEndpoint::AnswerAlternatePath(AprStatus status) {
-  WEFT_RETURN_IF_ERROR(id_->SendApr(status, {}));
+absl::Status ManagedEndpoint::AnswerAlternatePath(AprStatus status, mad::ByteSpan private_data) {
+  WEFT_RETURN_IF_ERROR(id_->SendApr(status, private_data));
   if (status == AprStatus::kSuccess) LoadAlternatePath();
   return absl::OkStatus();
 }
@@ -187,6 +119,7 @@ absl::Status ManagedEndpoint::ProvideQp(ibv_qp_type type, std::optional<Qpn> num
   } else {
     WEFT_ASSIGN_OR_RETURN(qp_, host_.verbs().CreateQp({.type = type, .number = number}));
     qp_type_ = type;
+    qp_->set_event_handler([this](ibv_event_type event) { OnQpEvent(event); });
   }
   const mad::AdapterLimits limits = host_.verbs().limits();
   qp_params_ = {.qpn = qp_->number(),

@@ -1,5 +1,5 @@
-// The Endpoint: an Id, a QP and a queue of events. Its calls are in managed_endpoint.cc, and what
-// it makes of the Id's events in endpoint_events.cc.
+// The Endpoint: an Id, a QP and a queue of events. Its calls are in managed_endpoint.cc, those
+// that need a path in endpoint_paths.cc, and what it makes of events in endpoint_events.cc.
 #pragma once
 
 #include <cstddef>
@@ -33,9 +33,10 @@ class ManagedEndpoint final : public Endpoint, private Id::Observer {
   absl::Status Mra(uint8_t service_timeout) override;
   absl::Status Confirm() override;
   absl::Status Disconnect() override;
-  absl::Status ProposeAlternatePath(const mad::PathRecord& path) override;
-  absl::Status AnswerAlternatePath(AprStatus status) override;
+  absl::Status ProposeAlternatePath(const AlternatePath& path, mad::ByteSpan private_data) override;
+  absl::Status AnswerAlternatePath(AprStatus status, mad::ByteSpan private_data) override;
   absl::Status Notify(QpEvent event) override { return id_->Notify(event); }
+  void set_auto_notify(bool automatic) override { auto_notify_ = automatic; }
   void Destroy() override;
   void HoldEvents() override { held_ = true; }
   void ReleaseEvents() override;
@@ -45,19 +46,30 @@ class ManagedEndpoint final : public Endpoint, private Id::Observer {
   void DeliverNext();
 
  private:
-  // A Connect that waits for its path.
+  // A Connect, or in ESTABLISHED a ProposeAlternatePath, that waits for its paths.
   struct PathQuery {
     ConnectOptions options;  // Its private data points into the next member.
     std::vector<uint8_t> private_data;
     Handle request;
   };
 
+  // What a peer-to-peer Connect needs if it turns passive.
+  struct PeerAttempt {
+    std::vector<uint8_t> private_data;
+    std::optional<mad::Mad> peer_req;
+  };
+
+  // endpoint_paths.cc
+  absl::Status ConnectOverKnownPaths(const ConnectOptions& options);
+  absl::Status CheckQueryPorts(const ConnectOptions& options);
+  absl::Status BeginQuery(const ConnectOptions& options);
+  absl::Status Proceed(std::unique_ptr<PathQuery> query);
+  void OnPath(const absl::StatusOr<mad::PathRecord>& path);
+  absl::Status SendRequest(const ConnectOptions& options);
+  void RaisePathError(const absl::Status& cause);
+
   // managed_endpoint.cc
   absl::Status Require(absl::string_view call, bool allowed) const;
-  absl::Status ConnectOver(const mad::PathRecord& path, const ConnectOptions& options);
-  absl::Status QueryPathFor(const ConnectOptions& options);
-  void OnPath(const absl::StatusOr<mad::PathRecord>& path);
-  absl::Status SendRequest(const mad::PathRecord& path, const ConnectOptions& options);
   absl::Status SendAcceptance(const AcceptOptions& options);
   absl::Status ProvideQp(ibv_qp_type type, std::optional<Qpn> number, std::optional<Psn> psn);
   absl::Status AdvanceQp(ibv_qp_state target);
@@ -69,6 +81,9 @@ class ManagedEndpoint final : public Endpoint, private Id::Observer {
   void OnEvent(Id& id, IdEvent& event) override;
   void OnMessage(IdEvent& event);
   void OnRequest(IdEvent& event);
+  void OnPeerRequest(const mad::Mad& req);
+  void OnEstablished(const mad::Mad& rtu);
+  void OnQpEvent(ibv_event_type event);
   void OnDreq(const mad::Mad& dreq);
   void OnTimedOut(const mad::Mad& sent);
   void LeaveBacklogIfAnswered();
@@ -83,6 +98,8 @@ class ManagedEndpoint final : public Endpoint, private Id::Observer {
   ibv_qp_type qp_type_ = IBV_QPT_RC;
   QpParams qp_params_;
   std::unique_ptr<PathQuery> query_;
+  std::unique_ptr<PeerAttempt> peer_attempt_;
+  bool auto_notify_ = true;
 
   std::list<Event> events_;
   bool held_ = false;

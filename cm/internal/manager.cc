@@ -20,6 +20,17 @@ Message OwnMessage(const mad::Mad& mad) {
 
 }  // namespace
 
+Counters& Counters::operator+=(const Counters& other) {
+  for (size_t i = 0; i < kMessageCount; ++i) {
+    messages[i].sent += other.messages[i].sent;
+    messages[i].retried += other.messages[i].retried;
+    messages[i].received += other.messages[i].received;
+    messages[i].duplicates += other.messages[i].duplicates;
+  }
+  dropped += other.dropped;
+  return *this;
+}
+
 absl::StatusOr<std::unique_ptr<ConnectionManager>> ConnectionManager::Create(
     mad::Env& env, absl::Span<mad::Transport* const> ports, const mad::AdapterLimits& limits,
     uint8_t class_version) {
@@ -94,10 +105,24 @@ void Manager::RemoveDevice() {
   DeliverEvents();
 }
 
+Counters Manager::counters() const {
+  Counters sum;
+  for (const std::unique_ptr<Port>& port : ports_) sum += port->counters();
+  return sum;
+}
+
+Counters Manager::port_counters(PortNumber number) const {
+  for (const std::unique_ptr<Port>& port : ports_) {
+    if (port->status().number == number) return port->counters();
+  }
+  return {};
+}
+
 Census Manager::census() const {
-  return {.ids = ids_.size(),
-          .timewait_records = timewaits_.size(),
-          .table_entries = listeners_.size() + remotes_.size() + sidr_requests_.size()};
+  return {
+      .ids = ids_.size(),
+      .timewait_records = timewaits_.size(),
+      .table_entries = listeners_.size() + peers_.size() + remotes_.size() + sidr_requests_.size()};
 }
 
 CommId Manager::AllocateId(Connection& connection) {
@@ -112,7 +137,7 @@ void Manager::ForgetSidrRequest(const SidrKey& key) {
 absl::Status Manager::Send(const mad::Mad& mad, const Route& route) {
   WEFT_CHECK(route.port != nullptr, "a message that is sent has an address");
   WEFT_RETURN_IF_ERROR(route.port->Send(mad, route.address));
-  ++counters_.of(OwnMessage(mad)).sent;
+  ++route.port->counters().of(OwnMessage(mad)).sent;
   return absl::OkStatus();
 }
 
@@ -124,7 +149,7 @@ void Manager::SendOrLose(const mad::Mad& mad, const Route& route) {
 }
 
 void Manager::Resend(const mad::Mad& mad, const Route& route) {
-  ++counters_.of(OwnMessage(mad)).retried;
+  ++route.port->counters().of(OwnMessage(mad)).retried;
   SendOrLose(mad, route);
 }
 

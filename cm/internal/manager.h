@@ -39,7 +39,8 @@ class Manager final : public ConnectionManager, private Port::Owner {
                           const std::optional<mad::PathRecord>& alternate) const override;
   void RemoveDevice() override;
   bool removed() const override { return removed_; }
-  const Counters& counters() const override { return counters_; }
+  Counters counters() const override;
+  Counters port_counters(PortNumber number) const override;
   Census census() const override;
 
   // The rest serves Connection.
@@ -49,6 +50,7 @@ class Manager final : public ConnectionManager, private Port::Owner {
   Guid ca_guid() const { return ports_.front()->status().node_guid; }
   absl::Span<const std::unique_ptr<Port>> ports() const { return ports_; }
   ListenerTable& listeners() { return listeners_; }
+  PeerTable& peers() { return peers_; }
   RemoteTable& remotes() { return remotes_; }
 
   CommId AllocateId(Connection& connection);
@@ -93,9 +95,11 @@ class Manager final : public ConnectionManager, private Port::Owner {
   bool OnReq(const Received& req);
   bool OnRepeatedReq(const Received& req, const RemoteKeys& keys, RemoteTable::Holder holder);
   bool OnNewReq(const Received& req, const RemoteKeys& keys);
+  bool OnPeerReq(const Received& req, const RemoteKeys& keys, Connection& peer);
   bool OnSidrReq(const Received& req);
 
   Connection* Addressee(const Received& received) const;
+  Connection* WaitingPeer(const Received& req, const RemoteKeys& keys) const;
   std::optional<Routes> AdmitPaths(const Received& req);
   void RefuseReq(const Received& req, RejectReason reason, mad::ByteSpan ari = {});
   void EndTimewait(CommId id);
@@ -103,12 +107,12 @@ class Manager final : public ConnectionManager, private Port::Owner {
   mad::Env& env_;
   uint8_t ack_delay_;
   Options options_;
-  Counters counters_;
   bool removed_ = false;
   bool delivering_ = false;
   std::vector<std::unique_ptr<Port>> ports_;
   IdTable ids_;
   ListenerTable listeners_;
+  PeerTable peers_;
   RemoteTable remotes_;
   absl::flat_hash_set<SidrKey> sidr_requests_;
   absl::flat_hash_map<CommId, Timewait> timewaits_;  // Their IDs may be gone.

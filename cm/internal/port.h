@@ -6,6 +6,7 @@
 #include <memory>
 
 #include "absl/status/status.h"
+#include "cm/connection_manager.h"
 #include "mad/env.h"
 #include "mad/transport.h"
 
@@ -28,6 +29,7 @@ class Port final : private mad::Receiver {
   void Close();
 
   const mad::PortStatus& status() const { return transport_.port(); }
+  Counters& counters() { return counters_; }
 
   // An exchange's messages share one TID, and a kernel refuses a TID until the send before it has
   // left the adapter. Such a message waits here, with all that follow it, and counts as sent.
@@ -52,6 +54,7 @@ class Port final : private mad::Receiver {
   uint8_t class_version_;
   std::unique_ptr<mad::Channel> channel_;
   Handle watch_;
+  Counters counters_;
   std::list<Waiting> waiting_;
   mad::Timer busy_timer_;
 };

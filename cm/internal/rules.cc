@@ -6,6 +6,14 @@
 #include "mad/wire/cm_messages.h"
 
 namespace weft::cm {
+namespace {
+
+bool IsUnknownServiceRej(const Received& received) {
+  return received.message == Message::kRej &&
+         RejectReason{received.mad.Get(mad::kRej.reason)} == RejectReason::kInvalidServiceId;
+}
+
+}  // namespace
 
 struct Connection::Rule {
   State state;
@@ -15,7 +23,8 @@ struct Connection::Rule {
 };
 
 // A pair that is not listed is dropped and counted. The manager answers where there may be no ID:
-// a new REQ or SIDR_REQ, a repeated REQ in timewait, and a DREQ for an unknown connection.
+// a new REQ or SIDR_REQ, a repeated REQ in timewait, and a DREQ for an unknown connection. It also
+// decides between the two REQs of a peer-to-peer connect.
 absl::Span<const Connection::Rule> Connection::Rules() {
   static constexpr auto kRules = std::to_array<Rule>({
       // The active side's handshake.
@@ -69,6 +78,10 @@ absl::Span<const Connection::Rule> Connection::Rules() {
 }
 
 bool Connection::Receive(const Received& received) {
+  if (peer_to_peer_ && IsUnknownServiceRej(received)) {
+    refused_by_peer_ = true;
+    return false;
+  }
   for (const Rule& rule : Rules()) {
     if (rule.state == state_ && rule.message == received.message &&
         rule.lap_state.value_or(lap_state_) == lap_state_) {

@@ -70,6 +70,21 @@ bool ListenerTable::Overlaps(const ServiceRange& range) const {
   });
 }
 
+Connection* PeerTable::Find(const PeerKey& key) const {
+  const auto found = peers_.find(key);
+  return found == peers_.end() ? nullptr : found->second;
+}
+
+void PeerTable::Insert(const PeerKey& key, Connection& connection) {
+  const bool added = peers_.try_emplace(key, &connection).second;
+  WEFT_CHECK(added, "an inserted peer was not in the table");
+}
+
+void PeerTable::Remove(const PeerKey& key) {
+  const bool present = peers_.erase(key) == 1;
+  WEFT_CHECK(present, "a removed peer was in the table");
+}
+
 void RemoteTable::Insert(const RemoteKeys& keys, CommId local_id) {
   const bool new_id =
       by_comm_id_.try_emplace({keys.ca_guid, keys.comm_id}, Holder{local_id, keys.qpn}).second;

@@ -59,6 +59,22 @@ class ListenerTable {
   std::map<uint64_t, std::map<uint64_t, Connection*>> listeners_;
 };
 
+// A service, and the far port that is expected to ask for it.
+using PeerKey = std::pair<ServiceId, Gid>;
+
+// The IDs whose peer-to-peer REQ has had no answer.
+class PeerTable {
+ public:
+  Connection* Find(const PeerKey& key) const;
+  // The key may not be held.
+  void Insert(const PeerKey& key, Connection& connection);
+  void Remove(const PeerKey& key);
+  size_t size() const { return peers_.size(); }
+
+ private:
+  absl::flat_hash_map<PeerKey, Connection*> peers_;
+};
+
 // The far end of a connection, as its REQ or REP named it.
 struct RemoteKeys {
   Guid ca_guid;

@@ -9,9 +9,9 @@
 namespace weft::scenarios {
 namespace {
 
-constexpr std::array<absl::string_view, 7> kEventNames = {
-    "CONNECT_REQUEST", "CONNECT_RESPONSE", "ESTABLISHED",  "REJECTED",
-    "UNREACHABLE",     "DISCONNECTED",     "TIMEWAIT_EXIT"};
+constexpr std::array<absl::string_view, 9> kEventNames = {
+    "CONNECT_REQUEST", "CONNECT_RESPONSE", "ESTABLISHED",      "REJECTED",         "UNREACHABLE",
+    "DISCONNECTED",    "TIMEWAIT_EXIT",    "ALT_PATH_REQUEST", "ALT_PATH_RESPONSE"};
 
 struct Rule {
   const char* from;  // "-" stands for an ID that is being born.
@@ -29,6 +29,7 @@ constexpr std::initializer_list<Rule> kRules = {
     {"IDLE", "connect", "REQ_SENT"},
     {"IDLE", "sidr", "SIDR_REQ_SENT"},
 
+    {"REQ_SENT", "REQ", "REQ_RCVD"},  // The loser of a peer-to-peer connect.
     {"REQ_SENT", "MRA", "MRA_REQ_RCVD"},
     {"REQ_SENT MRA_REQ_RCVD", "REP", "REP_RCVD", "CONNECT_RESPONSE"},
     {"REP_RCVD", "mra REP", "MRA_REP_SENT"},
@@ -58,6 +59,17 @@ constexpr std::initializer_list<Rule> kRules = {
     {"SIDR_REQ_RCVD", "sidr", "IDLE"},
 };
 
+// The sub-state of ESTABLISHED, which starts as UNINIT.
+constexpr std::initializer_list<Rule> kLapRules = {
+    {"UNINIT", "notify", "IDLE"},
+    {"UNINIT IDLE", "lap", "LAP_SENT"},
+    {"LAP_SENT", "MRA", "MRA_LAP_RCVD"},
+    {"LAP_SENT MRA_LAP_RCVD", "APR timeout", "IDLE", "ALT_PATH_RESPONSE"},
+    {"UNINIT IDLE", "LAP", "LAP_RCVD", "ALT_PATH_REQUEST"},
+    {"LAP_RCVD", "mra LAP", "MRA_LAP_SENT"},
+    {"LAP_RCVD MRA_LAP_SENT", "apr", "IDLE"},
+};
+
 using Transition = std::tuple<absl::string_view, absl::string_view, absl::string_view>;
 
 size_t EventIndex(absl::string_view kind) {
@@ -69,23 +81,28 @@ std::vector<absl::string_view> WordsOf(const char* text) {
 }
 
 // From (from, trigger, to) to the events that it may raise.
-const absl::flat_hash_map<Transition, std::vector<size_t>>& LegalTransitions() {
-  static const auto& table = *[] {
-    auto* legal = new absl::flat_hash_map<Transition, std::vector<size_t>>;
-    for (const Rule& rule : kRules) {
-      std::vector<size_t> events;
-      for (const absl::string_view kind : WordsOf(rule.events)) events.push_back(EventIndex(kind));
-      for (const absl::string_view from : WordsOf(rule.from)) {
-        for (const absl::string_view trigger : WordsOf(rule.triggers)) {
-          for (const absl::string_view to : WordsOf(rule.to)) {
-            (*legal)[{from == "-" ? "" : from, trigger, to}] = events;
-          }
+using TransitionTable = absl::flat_hash_map<Transition, std::vector<size_t>>;
+
+TransitionTable Tabulate(std::initializer_list<Rule> rules) {
+  TransitionTable legal;
+  for (const Rule& rule : rules) {
+    std::vector<size_t> events;
+    for (const absl::string_view kind : WordsOf(rule.events)) events.push_back(EventIndex(kind));
+    for (const absl::string_view from : WordsOf(rule.from)) {
+      for (const absl::string_view trigger : WordsOf(rule.triggers)) {
+        for (const absl::string_view to : WordsOf(rule.to)) {
+          legal[{from == "-" ? "" : from, trigger, to}] = events;
         }
       }
     }
-    return legal;
-  }();
-  return table;
+  }
+  return legal;
+}
+
+const TransitionTable& LegalTransitions(mad::Subject subject) {
+  static const auto& of_ids = *new TransitionTable(Tabulate(kRules));
+  static const auto& of_laps = *new TransitionTable(Tabulate(kLapRules));
+  return subject == mad::Subject::kCmId ? of_ids : of_laps;
 }
 
 }  // namespace
@@ -93,6 +110,7 @@ const absl::flat_hash_map<Transition, std::vector<size_t>>& LegalTransitions() {
 void CmChecker::OnEvent(const mad::Event& event) {
   if (const auto* change = std::get_if<mad::StateChanged>(&event.body)) {
     if (change->subject == mad::Subject::kCmId) OnTransition(event, *change);
+    if (change->subject == mad::Subject::kAltPath) OnLapTransition(event, *change);
   } else if (const auto* raised = std::get_if<mad::Raised>(&event.body)) {
     if (raised->subject == mad::Subject::kCmId) OnRaised(event, *raised);
   }
@@ -105,13 +123,27 @@ void CmChecker::OnTransition(const mad::Event& event, const mad::StateChanged& c
   if (change.from.empty()) id = {};
   if (id.state != change.from) Violate(event, "an ID changed state with no transition");
   id.state = change.to;
+  id.lap_state = "UNINIT";
   if (change.trigger == "destroy" && change.to == "DESTROYED") {
     ids_.erase(key);
     return;
   }
   if (change.trigger == "removal" && change.to == "IDLE") return;
-  const auto rule = LegalTransitions().find(Transition(change.from, change.trigger, change.to));
-  if (rule == LegalTransitions().end()) {
+  Follow(event, change, id);
+}
+
+void CmChecker::OnLapTransition(const mad::Event& event, const mad::StateChanged& change) {
+  Id& id = ids_[std::pair(event.node, change.number)];
+  if (id.state != "ESTABLISHED") Violate(event, "a LAP state changed outside ESTABLISHED");
+  if (id.lap_state != change.from) Violate(event, "an ID changed LAP state with no transition");
+  id.lap_state = change.to;
+  Follow(event, change, id);
+}
+
+void CmChecker::Follow(const mad::Event& event, const mad::StateChanged& change, Id& id) {
+  const TransitionTable& legal = LegalTransitions(change.subject);
+  const auto rule = legal.find(Transition(change.from, change.trigger, change.to));
+  if (rule == legal.end()) {
     Violate(event, "a CM transition is not in the table");
     return;
   }

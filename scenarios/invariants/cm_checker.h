@@ -23,17 +23,19 @@ class CmChecker final : public mad::EventSink {
   const std::string& violation() const { return violation_; }
 
  private:
-  // CONNECT_REQUEST, CONNECT_RESPONSE, ESTABLISHED, REJECTED, UNREACHABLE, DISCONNECTED and
-  // TIMEWAIT_EXIT.
-  static constexpr size_t kCountedEvents = 7;
+  // All kinds but PATH_ERROR and DEVICE_REMOVAL, which need no transition.
+  static constexpr size_t kCountedEvents = 9;
 
   struct Id {
     absl::string_view state;
+    absl::string_view lap_state;
     // Events that its transitions call for and that have not been raised. A paused ID has several.
     std::array<uint32_t, kCountedEvents> owed{};
   };
 
   void OnTransition(const mad::Event& event, const mad::StateChanged& change);
+  void OnLapTransition(const mad::Event& event, const mad::StateChanged& change);
+  void Follow(const mad::Event& event, const mad::StateChanged& change, Id& id);
   void OnRaised(const mad::Event& event, const mad::Raised& raised);
   void Violate(const mad::Event& event, absl::string_view rule);
 

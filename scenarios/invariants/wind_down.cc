@@ -46,6 +46,7 @@ absl::Status Drain(Run& run) {
 }  // namespace
 
 absl::Status Settle(Run& run) {
+  run.history().Close();
   run.Heal();
   for (hca_model::Host* host : run.world().hosts()) host->Resume();
   std::deque<Application>& applications = run.applications().all();

@@ -1,10 +1,11 @@
-// create, listen, connect, and the calls on an ID.
+// create, listen, connect, sidr, and the calls on an ID.
 #include <optional>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "mad/support/status_macros.h"
 #include "mad/support/text.h"
+#include "scenarios/verbs/id_calls.h"
 #include "scenarios/verbs/verbs.h"
 
 namespace weft::scenarios {
@@ -80,24 +81,6 @@ absl::StatusOr<Application*> Open(Run& run, IdName& name, NodeId node) {
   return run.applications().Create("", node, name.bound);
 }
 
-using IdCall = std::function<absl::Status(Application&)>;
-
-// A `*` passes over the IDs that are gone.
-absl::Status CallEach(const IdSelector& id, const IdCall& call) {
-  const std::vector<Application*> applications = id.Expand();
-  if (id.is_single() && (applications.empty() || applications[0]->endpoint == nullptr)) {
-    return absl::FailedPreconditionError(absl::StrCat(id.text, " does not exist"));
-  }
-  for (Application* application : applications) {
-    if (application->endpoint == nullptr) continue;
-    const absl::Status status = call(*application);
-    if (status.ok()) continue;
-    if (id.is_single()) return status;
-    return {status.code(), absl::StrCat(application->name, ": ", status.message())};
-  }
-  return absl::OkStatus();
-}
-
 absl::Status OpenEach(Run& run, const Opening& opening, const IdCall& call) {
   if (!opening.is_new) return CallEach(opening.id, call);
   for (const Place& place : opening.places) {
@@ -107,15 +90,20 @@ absl::Status OpenEach(Run& run, const Opening& opening, const IdCall& call) {
   return absl::OkStatus();
 }
 
-Step OnId(IdSelector id, IdCall call) {
-  return [id = std::move(id), call = std::move(call)](Run&) { return CallEach(id, call); };
+bool ReadIsAuto(Arguments& arguments, const char* key) {
+  return arguments.Option(key).Choice({"auto", "manual"}) == 0;
 }
 
-bool ReadIsAuto(const Argument& argument) { return argument.Choice({"auto", "manual"}) == 0; }
+// Those that both sides of a connection have.
+Habits ReadHabits(Arguments& arguments) {
+  return {.apr = ReadIsAuto(arguments, "apr"), .notify = ReadIsAuto(arguments, "notify")};
+}
 
-std::optional<Qpn> ReadQpn(Arguments& arguments) {
-  const Argument qpn = arguments.Option("qpn");
-  return qpn ? std::optional(Qpn(qpn.Number(24))) : std::nullopt;
+// Nothing, or a number of at most `bits`.
+template <typename Number>
+std::optional<Number> ReadOptional(Arguments& arguments, const char* key, unsigned bits) {
+  const Argument option = arguments.Option(key);
+  return option ? std::optional(Number(option.Number(bits))) : std::nullopt;
 }
 
 Step ReadCreate(Arguments& arguments) {
@@ -131,37 +119,62 @@ Step ReadListen(Arguments& arguments) {
   cm::ListenOptions options{.service = ServiceId(arguments.Required("service").Number(64))};
   options.service_mask = arguments.Option("service_mask").Number(64, options.service_mask);
   options.backlog = arguments.Option("backlog").Number(32, options.backlog);
-  const bool auto_accept = ReadIsAuto(arguments.Option("accept"));
+  Habits habits = ReadHabits(arguments);
+  habits.accept = ReadIsAuto(arguments, "accept");
   return [=](Run& run) {
     return OpenEach(run, opening, [&](Application& listener) {
       WEFT_RETURN_IF_ERROR(listener.endpoint->Listen(options));
-      listener.auto_accept = auto_accept;
+      listener.Adopt(habits);
       return absl::OkStatus();
     });
   };
 }
 
+cm::Destination DestinationAt(Run& run, const Place& to) {
+  if (const Outside* outside = run.world().outside()) return outside->path();
+  const fabric::Fabric& fabric = run.world().fabric();
+  return fabric.port(PortOf(fabric, to)).gid();
+}
+
 struct Attempt {
   absl::Status Make(Run& run, Application& application, std::optional<PortNumber> port,
                     const Place& to) const {
-    const fabric::Fabric& fabric = run.world().fabric();
-    cm::ConnectOptions options{.destination = fabric.port(PortOf(fabric, to)).gid(),
-                               .service = service,
-                               .qpn = qpn,
-                               .private_data = private_data,
-                               .port = port};
-    if (const Outside* outside = run.world().outside()) options.destination = outside->path();
-    WEFT_RETURN_IF_ERROR(application.endpoint->Connect(options));
-    application.auto_confirm = auto_confirm;
+    cm::ConnectOptions filled = options;
+    filled.destination = DestinationAt(run, to);
+    filled.private_data = private_data;
+    filled.port = port;
+    if (alternate_to) filled.alternate_path = {DestinationAt(run, *alternate_to), alternate_port};
+    WEFT_RETURN_IF_ERROR(application.endpoint->Connect(filled));
+    application.Adopt(habits);
+    application.sidr_rep.reset();
     return absl::OkStatus();
   }
 
-  ServiceId service;
-  std::optional<Qpn> qpn;
+  cm::ConnectOptions options;  // What is the same for every ID of the line.
   std::vector<uint8_t> private_data;
-  bool auto_confirm = true;
+  std::optional<Place> alternate_to;
+  std::optional<PortNumber> alternate_port;
+  Habits habits;
 };
 
+Attempt ReadAttempt(Arguments& arguments, bool datagram) {
+  Attempt attempt{.options = {.service = ServiceId(arguments.Required("service").Number(64)),
+                              .p_key = ReadOptional<PKey>(arguments, "p_key", 16),
+                              .datagram = datagram},
+                  .private_data = arguments.Option("private").Bytes()};
+  if (datagram) return attempt;
+  attempt.options.qpn = ReadOptional<Qpn>(arguments, "qpn", 24);
+  attempt.options.starting_psn = ReadOptional<Psn>(arguments, "psn", 24);
+  attempt.options.peer_to_peer = arguments.Option("peer").Flag();
+  if (const Argument to = arguments.Option("alt_to")) attempt.alternate_to = to.EndPlace();
+  attempt.alternate_port = ReadOptional<PortNumber>(arguments, "alt_port", 8);
+  if (attempt.alternate_port && !attempt.alternate_to) arguments.Fail("alt_port= needs alt_to=");
+  attempt.habits = ReadHabits(arguments);
+  attempt.habits.confirm = ReadIsAuto(arguments, "confirm");
+  return attempt;
+}
+
+template <bool Datagram>
 Step ReadConnect(Arguments& arguments) {
   const Argument count_option = arguments.Option("count");
   const uint64_t count = count_option.NumberBetween(1, kLargestGroup, 1);
@@ -174,10 +187,7 @@ Step ReadConnect(Arguments& arguments) {
   if (opening.places.size() * targets.size() * count > kLargestGroup) {
     arguments.Fail(absl::StrCat("one line may start at most ", kLargestGroup, " connections"));
   }
-  const Attempt attempt{.service = ServiceId(arguments.Required("service").Number(64)),
-                        .qpn = ReadQpn(arguments),
-                        .private_data = arguments.Option("private").Bytes(),
-                        .auto_confirm = ReadIsAuto(arguments.Option("confirm"))};
+  const Attempt attempt = ReadAttempt(arguments, Datagram);
   return [=](Run& run) -> absl::Status {
     if (!opening.is_new) {
       const auto port = opening.places.empty() ? std::nullopt : opening.places[0].port;
@@ -196,14 +206,12 @@ Step ReadConnect(Arguments& arguments) {
   };
 }
 
-IdSelector ReadId(Arguments& arguments) { return arguments.Word("an ID").LiveId(); }
-
 Step ReadAccept(Arguments& arguments) {
   const IdSelector id = ReadId(arguments);
-  const std::optional<Qpn> qpn = ReadQpn(arguments);
+  const auto qpn = ReadOptional<Qpn>(arguments, "qpn", 24);
+  const auto psn = ReadOptional<Psn>(arguments, "psn", 24);
   const std::vector<uint8_t> data = arguments.Option("private").Bytes();
-  return OnId(
-      id, [=](Application& on) { return on.endpoint->Accept({.qpn = qpn, .private_data = data}); });
+  return OnId(id, [=](Application& on) { return on.endpoint->Accept({qpn, data, psn}); });
 }
 
 Step ReadReject(Arguments& arguments) {
@@ -222,6 +230,44 @@ Step ReadMra(Arguments& arguments) {
 
 Step ReadConfirm(Arguments& arguments) {
   return OnId(ReadId(arguments), [](Application& on) { return on.endpoint->Confirm(); });
+}
+
+Step ReadLap(Arguments& arguments) {
+  const IdSelector id = ReadId(arguments);
+  const Place to = arguments.Required("to").EndPlace();
+  const auto port = ReadOptional<PortNumber>(arguments, "port", 8);
+  const std::vector<uint8_t> data = arguments.Option("private").Bytes();
+  return [=](Run& run) {
+    const cm::AlternatePath path{DestinationAt(run, to), port};
+    return CallEach(id,
+                    [&](Application& on) { return on.endpoint->ProposeAlternatePath(path, data); });
+  };
+}
+
+Step ReadApr(Arguments& arguments) {
+  const IdSelector id = ReadId(arguments);
+  const auto status = static_cast<cm::AprStatus>(arguments.Option("status").Number(8));
+  const std::vector<uint8_t> data = arguments.Option("private").Bytes();
+  return OnId(id, [=](Application& on) { return on.endpoint->AnswerAlternatePath(status, data); });
+}
+
+Step ReadNotify(Arguments& arguments) {
+  const IdSelector id = ReadId(arguments);
+  const auto event = static_cast<cm::QpEvent>(
+      arguments.Word("an event of the QP").Choice({"COMM_EST", "PATH_MIG"}));
+  return OnId(id, [=](Application& on) { return on.endpoint->Notify(event); });
+}
+
+Step ReadRemoveDevice(Arguments& arguments) {
+  const Argument on = arguments.Required("on");
+  const NodeId node = on.Node();
+  if (on) CheckHasCm(arguments, node);
+  return [=](Run& run) {
+    cm::Host* cm = run.world().cm(node);
+    if (cm == nullptr) return absl::UnavailableError("the node is powered off");
+    cm->manager().RemoveDevice();
+    return absl::OkStatus();
+  };
 }
 
 Step ReadDisconnect(Arguments& arguments) {
@@ -268,11 +314,16 @@ std::vector<Verb> ApplicationVerbs() {
   constexpr Verb::Kind kCall = Verb::Kind::kCall;
   return {{"create", kCall, ReadCreate},
           {"listen", kCall, ReadListen},
-          {"connect", kCall, ReadConnect},
+          {"connect", kCall, ReadConnect<false>},
+          {"sidr", kCall, ReadConnect<true>},
           {"accept", kCall, ReadAccept},
           {"reject", kCall, ReadReject},
           {"mra", kCall, ReadMra},
           {"confirm", kCall, ReadConfirm},
+          {"lap", kCall, ReadLap},
+          {"apr", kCall, ReadApr},
+          {"notify", kCall, ReadNotify},
+          {"remove device", kCall, ReadRemoveDevice},
           {"disconnect", kCall, ReadDisconnect},
           {"destroy", kCall, ReadDestroy},
           {"pause", kCall, ReadPauseOrResume<true>},

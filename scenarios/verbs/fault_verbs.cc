@@ -23,9 +23,9 @@ uint32_t ReadChance(Arguments& arguments, const Argument& chance) {
   return static_cast<uint32_t>(std::lround(percent * (fabric::Fault::kCertain / 100.0)));
 }
 
-template <fabric::Fault::Kind Kind>
+template <fabric::Fault::Kind Kind, bool Refuses = false>
 Step ReadFault(Arguments& arguments) {
-  fabric::Fault fault{.kind = Kind};
+  fabric::Fault fault{.kind = Kind, .refuses = Refuses};
   const Argument count = arguments.Option("count");
   fault.count =
       count.Is("all") ? std::nullopt : std::optional(count.NumberBetween(1, UINT64_MAX, 1));
@@ -78,6 +78,7 @@ std::vector<Verb> FaultVerbs() {
           {"duplicate", kAction, ReadFault<Kind::kDuplicated>},
           {"delay", kAction, ReadFault<Kind::kDelayed>},
           {"rewrite", kAction, ReadFault<Kind::kRewritten>},
+          {"refuse", kAction, ReadFault<Kind::kDropped, true>},
           {"heal", kAction, ReadHeal},
           {"send", Verb::Kind::kCall, ReadSend}};
 }

@@ -149,6 +149,8 @@ Pattern ReadEventPattern(Arguments& arguments, const Argument* as) {
   if (const Argument status = arguments.Option("status")) {
     code = status.Choice({"OK", "TIMEDOUT"}) == 0 ? 0 : -ETIMEDOUT;
   }
+  std::optional<std::vector<uint8_t>> data;
+  if (const Argument option = arguments.Option("private")) data = WithoutPadding(option.Bytes());
   Pattern pattern = Comparing(text, [=](const History::Entry& entry) -> Differences {
     if (entry.application == nullptr || !id.Selects(*entry.application)) return std::nullopt;
     const auto& raised = std::get<mad::Raised>(entry.event.body);
@@ -157,6 +159,10 @@ Pattern ReadEventPattern(Arguments& arguments, const Argument* as) {
     if (code && raised.code != *code) {
       differences.push_back(
           absl::StrCat("reason or status: expected ", *code, ", actual ", raised.code));
+    }
+    if (data && entry.private_data != *data) {
+      const std::string actual(entry.private_data.begin(), entry.private_data.end());
+      differences.push_back(absl::StrCat("its private data is ", Quoted(actual)));
     }
     return differences;
   });

@@ -31,7 +31,9 @@ absl::Status AwaitCondition(Run& run, const Window& window, absl::string_view wa
 // Finds an ID that is not in the wanted state, without looking at a whole group after every step.
 class StragglerSearch {
  public:
-  StragglerSearch(const IdSelector& id, cm::State wanted) : id_(id), wanted_(wanted) {}
+  using Arrived = std::function<bool(const Application&)>;
+
+  StragglerSearch(const IdSelector& id, const Arrived& arrived) : id_(id), arrived_(arrived) {}
 
   // False also while no ID is selected.
   bool AllArrived() {
@@ -47,28 +49,100 @@ class StragglerSearch {
 
  private:
   bool Advance() {
-    while (next_ < ids_.size() && ids_[next_]->state() == wanted_) ++next_;
+    while (next_ < ids_.size() && arrived_(*ids_[next_])) ++next_;
     return next_ < ids_.size();
   }
 
   const IdSelector& id_;
-  const cm::State wanted_;
+  const Arrived& arrived_;
   std::vector<Application*> ids_;
   size_t next_ = 0;
 };
 
+// The next word, as one of the CM's `count` values of that type.
+template <typename Enum>
+Enum ReadCmName(Arguments& arguments, const char* what, size_t count) {
+  std::vector<absl::string_view> names;
+  for (size_t i = 0; i < count; ++i) names.push_back(cm::Name(static_cast<Enum>(i)));
+  return static_cast<Enum>(arguments.Word(what).Choice(names));
+}
+
+// Now, unless the statement has after= or within=.
+Window ReadWindowOrNow(Arguments& arguments) {
+  return arguments.Option("after") ? ReadWindow(arguments) : ReadWindow(arguments, {});
+}
+
+Step ExpectAllIn(Arguments& arguments, const IdSelector& id, absl::string_view state,
+                 const StragglerSearch::Arrived& arrived) {
+  const Window window = ReadWindowOrNow(arguments);
+  const std::string wanted = absl::StrCat(id.text, " in ", state);
+  return [=](Run& run) {
+    StragglerSearch search(id, arrived);
+    return AwaitCondition(
+        run, window, wanted, [&] { return search.AllArrived(); },
+        [&] { return search.Straggler(run.now()); });
+  };
+}
+
 Step ReadExpectState(Arguments& arguments) {
   const IdSelector id = arguments.Word("an ID").AnyId();
-  std::vector<absl::string_view> names;
-  for (size_t i = 0; i < cm::kStateCount; ++i) names.push_back(cm::Name(static_cast<cm::State>(i)));
-  const auto state = static_cast<cm::State>(arguments.Word("a CM state").Choice(names));
-  const Window window =
-      arguments.Option("after") ? ReadWindow(arguments) : ReadWindow(arguments, {});
+  const auto state = ReadCmName<cm::State>(arguments, "a CM state", cm::kStateCount);
+  return ExpectAllIn(arguments, id, cm::Name(state),
+                     [=](const Application& one) { return one.state() == state; });
+}
+
+Step ReadExpectLap(Arguments& arguments) {
+  const IdSelector id = arguments.Word("an ID").AnyId();
+  const auto state = ReadCmName<cm::LapState>(arguments, "a LAP state", cm::kLapStateCount);
+  return ExpectAllIn(arguments, id, absl::StrCat("ESTABLISHED with LAP state ", cm::Name(state)),
+                     [=](const Application& one) {
+                       return one.state() == cm::State::kEstablished && one.lap_state() == state;
+                     });
+}
+
+struct WantedCount {
+  const char* key;
+  uint64_t cm::Counters::PerMessage::*counter;
+  uint64_t value = 0;
+};
+
+// Empty if all are as wanted.
+std::string WrongCounts(cm::Host* cm, std::optional<PortNumber> port, cm::Message message,
+                        const std::vector<WantedCount>& wanted) {
+  if (cm == nullptr) return "the node has no CM";
+  const cm::Counters counters =
+      port ? cm->manager().port_counters(*port) : cm->manager().counters();
+  std::string wrong;
+  for (const WantedCount& count : wanted) {
+    const uint64_t actual = counters.of(message).*count.counter;
+    if (actual == count.value) continue;
+    absl::StrAppend(&wrong, wrong.empty() ? "" : ", ", count.key, " is ", actual);
+  }
+  return wrong;
+}
+
+Step ReadExpectCounters(Arguments& arguments) {
+  using PerMessage = cm::Counters::PerMessage;
+  const Window window = ReadWindowOrNow(arguments);
+  const std::string text = "counters " + arguments.UnreadText();
+  const auto message = ReadCmName<cm::Message>(arguments, "a CM message", cm::kMessageCount);
+  const Place on = arguments.Required("on").EndPlace();
+  std::vector<WantedCount> wanted;
+  for (const WantedCount& count : {WantedCount{"sent", &PerMessage::sent},
+                                   {"retried", &PerMessage::retried},
+                                   {"received", &PerMessage::received},
+                                   {"duplicates", &PerMessage::duplicates}}) {
+    if (const Argument option = arguments.Option(count.key)) {
+      wanted.push_back({count.key, count.counter, option.Number(64)});
+    }
+  }
+  if (wanted.empty()) arguments.Fail("name sent=, retried=, received= or duplicates=");
   return [=](Run& run) {
-    StragglerSearch search(id, state);
+    const auto wrong = [&] {
+      return WrongCounts(run.world().cm(on.node), on.port, message, wanted);
+    };
     return AwaitCondition(
-        run, window, absl::StrCat(id.text, " in ", cm::Name(state)),
-        [&] { return search.AllArrived(); }, [&] { return search.Straggler(run.now()); });
+        run, window, text, [&] { return wrong().empty(); }, wrong);
   };
 }
 
@@ -159,6 +233,8 @@ Step ReadExpectSubnetUp(Arguments& arguments) {
 std::vector<Verb> StateVerbs() {
   constexpr Verb::Kind kWait = Verb::Kind::kWait;
   return {{"expect state", kWait, ReadExpectState},
+          {"expect lap", kWait, ReadExpectLap},
+          {"expect counters", kWait, ReadExpectCounters},
           {"expect sm", kWait, ReadExpectSm},
           {"expect subnet up", kWait, ReadExpectSubnetUp}};
 }

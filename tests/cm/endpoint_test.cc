@@ -295,10 +295,10 @@ TEST_F(EndpointTest, DataStandsInForALateRtu) {
 
 TEST_F(EndpointTest, AgreedAlternatePathIsLoadedOnBothSides) {
   Endpoint& client = Establish();
-  ASSERT_OK(
-      client.ProposeAlternatePath(PathBetween(kOurLid, kPeerLid).Set(mad::kPathRecord.sl, 5)));
+  ASSERT_OK(client.ProposeAlternatePath(
+      {PathBetween(kOurLid, kPeerLid).Set(mad::kPathRecord.sl, 5)}, {}));
   Settle();
-  ASSERT_OK(child().AnswerAlternatePath(AprStatus::kSuccess));
+  ASSERT_OK(child().AnswerAlternatePath(AprStatus::kSuccess, {}));
   Settle();
   EXPECT_EQ(active.TakeLog(), "LAP ALT_PATH_RESPONSE");
   EXPECT_EQ(passive.TakeLog(), "ALT_PATH_REQUEST APR");

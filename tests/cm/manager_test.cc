@@ -148,11 +148,16 @@ TEST(Stale, KeptKeysOutliveTheirIdUntilTimewaitEnds) {
   EXPECT_EQ(rig.Drain(), Census{});
 }
 
-TEST(Stale, LateRefusalOfARepeatedReqSparesTheConnection) {
-  Rig rig;
-  rig.Reach("ESTABLISHED/UNINIT");
-  rig.Deliver(rig.FromPeer(Message::kRej).Set(kRej.reason, 8).Set(kRej.local_comm_id, CommId(0)));
-  EXPECT_EQ(rig.stage(), "ESTABLISHED/UNINIT");
+TEST(Matching, AnAnswerToAReqNeedsOnlyOurCommId) {
+  for (const char* stage : {"REQ_SENT", "REP_SENT", "ESTABLISHED/UNINIT"}) {
+    Rig rig;
+    rig.Reach(stage);
+    mad::Mad rej = rig.FromPeer(Message::kRej).Set(kRej.local_comm_id, CommId(9));
+    rig.Deliver(rej.Set(kRej.message_rejected, 1));
+    EXPECT_EQ(rig.stage(), stage);
+    rig.Deliver(rej.Set(kRej.message_rejected, 0));
+    EXPECT_NE(rig.stage(), stage);
+  }
 }
 
 TEST(Requests, ThatCannotBeUsedGetOneRejAtTheirSource) {
