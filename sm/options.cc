@@ -29,7 +29,7 @@ absl::Status Options::Validate() const {
   WEFT_RETURN_IF_ERROR(CheckPositive("the sweep interval", sweep_interval));
   WEFT_RETURN_IF_ERROR(CheckPositive("the SMP timeout", smp_retry.timeout));
   WEFT_RETURN_IF_ERROR(CheckPositive("the poll interval", poll_interval));
-  return routing::MakeEngine(routing).status();
+  return routing::MakeEngine(routing, {root_guids, lfts_file}).status();
 }
 
 }  // namespace weft::sm

@@ -44,8 +44,8 @@ struct Options {
   // INVALID_ARGUMENT names the option that is wrong; for an engine, also the nearest right name.
   absl::Status Validate() const;
 
-  int priority = 0;                // 0 to 15. The highest wins, and then the lowest GUID.
-  std::string routing = "minhop";  // Engines to try in turn, with commas; may hold no_fallback.
+  int priority = 0;              // 0 to 15. The highest wins, and then the lowest GUID.
+  std::string routing = "auto";  // Engines to try in turn, with commas; may hold no_fallback.
   Duration sweep_interval = std::chrono::seconds(10);
   mad::RetryPolicy smp_retry;  // 200 ms, and 3 retries.
   int window = 4;              // The most SMPs that a sweep has on the wire.

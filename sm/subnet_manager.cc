@@ -102,7 +102,8 @@ absl::Status Manager::Start() {
   if (transport_.port().is_ethernet) {
     return absl::FailedPreconditionError("an Ethernet port has no subnet to manage");
   }
-  WEFT_ASSIGN_OR_RETURN(auto engine, routing::MakeEngine(options_.routing));
+  WEFT_ASSIGN_OR_RETURN(auto engine, routing::MakeEngine(options_.routing, {options_.root_guids,
+                                                                            options_.lfts_file}));
   if (!options_.dry_run) {
     WEFT_ASSIGN_OR_RETURN(is_sm_, transport_.ClaimIsSm());
     WEFT_ASSIGN_OR_RETURN(sa_, SubnetAdministrator::Create(env_, transport_, options_));

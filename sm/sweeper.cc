@@ -99,8 +99,10 @@ void Sweeper::Configure(Done done) {
 
 absl::Status Sweeper::Plan() {
   WEFT_RETURN_IF_ERROR(lids_.Assign(*draft_, faults_));
-  WEFT_ASSIGN_OR_RETURN(RoutingOutcome outcome, RouteSubnet(*engine_, subnet(), *draft_));
+  WEFT_ASSIGN_OR_RETURN(RoutingOutcome outcome, RouteSubnet(*engine_, options_, subnet(), *draft_));
   summary_.routing = std::move(outcome.engine);
+  summary_.routing_reason = std::move(outcome.reason);
+  summary_.deadlock_free = outcome.deadlock_free;
   summary_.lanes = outcome.lanes;
   return absl::OkStatus();
 }

@@ -56,7 +56,7 @@ class RouteChecker {
   // The routes between hosts that cross one switch, to the present LID.
   struct Traffic {
     uint32_t routes = 0;
-    uint16_t lanes = 0;  // A bit for each.
+    uint16_t lanes = 0;  // A bit for each that a route which holds credits is on.
   };
 
   static bool IsHost(PortRef end) { return end.port != 0; }
@@ -132,21 +132,28 @@ class RouteChecker {
       report_.forwarding_loops.push_back(absl::StrCat(
           "LID ", lid.value(), " (", explainer_.Name(destination), ") circles: ", Spell(loop)));
     }
-    if (IsHost(destination)) {
+    if (HoldsCredits(destination)) {
       StartTraffic(destination, lid);
       CarryTraffic(/*counts_as_load=*/lid == topology_.port(destination).lid);
     }
   }
 
+  bool HoldsCredits(PortRef end) const {
+    return IsHost(end) || options_.management_routes_hold_credits;
+  }
+
   void StartTraffic(PortRef destination, Lid lid) {
     for (const SwitchIndex index : tree_.delivering()) {
-      const uint32_t routes = sources_[index].hosts;
-      traffic_[index] = {.routes = routes, .lanes = routes != 0 && !options_.lane_of};
+      const Sources& sources = sources_[index];
+      const bool sends =
+          sources.hosts != 0 || (sources.own_port != 0 && options_.management_routes_hold_credits);
+      traffic_[index] = {.routes = IsHost(destination) ? static_cast<uint32_t>(sources.hosts) : 0,
+                         .lanes = sends && !options_.lane_of};
     }
     if (!options_.lane_of) return;
     for (const PortRef source : ends_) {
       const SwitchIndex entry = EntryOf(source);
-      if (!IsHost(source) || source == destination || entry == kNotASwitch) continue;
+      if (!HoldsCredits(source) || source == destination || entry == kNotASwitch) continue;
       const uint8_t lane = options_.lane_of(source, lid);
       WEFT_CHECK(lane < kLaneCount, "a route's lane is below 16");
       traffic_[entry].lanes |= 1U << lane;
@@ -159,8 +166,7 @@ class RouteChecker {
     for (size_t position = order.size(); position-- > 0;) {
       const Traffic traffic = traffic_[order[position]];
       const RouteTree::Step& step = tree_.step(order[position]);
-      if (traffic.routes == 0) continue;
-      report_.max_hops = std::max(report_.max_hops, step.switches + 1);
+      if (traffic.routes != 0) report_.max_hops = std::max(report_.max_hops, step.switches + 1);
       if (step.next == kNotASwitch) continue;
       if (counts_as_load) loads_[step.channel] += traffic.routes;
       traffic_[step.next].routes += traffic.routes;
@@ -196,7 +202,16 @@ class RouteChecker {
   void ReportLoad() {
     const auto busiest = std::ranges::max_element(loads_);
     if (busiest == loads_.end() || *busiest == 0) return;
-    report_.max_link_load = *busiest;
+    uint64_t links = 0;
+    uint64_t total = 0;
+    report_.max_link_load = report_.min_link_load = *busiest;
+    for (Channel channel = 0; channel < loads_.size(); ++channel) {
+      if (graph_.receiver(channel) == kNotASwitch) continue;
+      ++links;
+      total += loads_[channel];
+      report_.min_link_load = std::min(report_.min_link_load, loads_[channel]);
+    }
+    report_.mean_link_load = (total + links / 2) / links;
     report_.busiest_port = graph_.sender(busiest - loads_.begin());
   }
 

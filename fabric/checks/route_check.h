@@ -19,7 +19,10 @@ struct RouteCheckOptions {
   // The sources and destinations to judge, each once: adapters' ports and switches' port 0. By
   // default, Topology::EndPorts(). Packets may cross switches that are not listed.
   std::optional<std::vector<PortRef>> end_ports;
-  // The virtual lane, below 16, of a route between hosts. By default all routes share lane 0.
+  // Whether routes to and from switches' own ports, which carry next to no data, count towards
+  // credit loops.
+  bool management_routes_hold_credits = false;
+  // The virtual lane, below 16, of a route. By default all routes share lane 0.
   std::function<uint8_t(PortRef source, Lid destination)> lane_of;
 };
 
@@ -43,13 +46,17 @@ struct RouteReport {
   // Circles that a judged source's packets enter: "LID 9 (host5:1) circles: a:2 > b:1 > a:2".
   std::vector<std::string> forwarding_loops;
 
-  // The rest is of delivered routes between hosts.
-
   // One cycle of output ports for each lane that has any: "lane 0: a:2 > b:2 > c:2 > a:2".
   std::vector<std::string> credit_loops;
+
+  // The rest is of delivered routes between hosts.
+
   // The most routes to base LIDs that leave one port for another switch, and that port.
   uint64_t max_link_load = 0;
   std::optional<PortRef> busiest_port;
+  // Over all the directed links between switches, those that are idle too.
+  uint64_t min_link_load = 0;
+  uint64_t mean_link_load = 0;
   // Cables on the longest route, those of both hosts included.
   int max_hops = 0;
 };

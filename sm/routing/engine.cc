@@ -1,26 +1,87 @@
 #include "sm/routing/engine.h"
 
+#include <algorithm>
 #include <array>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "mad/support/status_macros.h"
 #include "mad/support/text.h"
+#include "sm/routing/from_file.h"
+#include "sm/routing/layered.h"
 #include "sm/routing/minhop.h"
+#include "sm/routing/up_down.h"
 
 namespace weft::sm::routing {
 namespace {
 
-struct EngineEntry {
-  absl::string_view name;
-  std::unique_ptr<Engine> (*make)();
+constexpr absl::string_view kNoFallback = "no_fallback";
+
+struct EngineInputs {
+  std::vector<Guid> roots;
+  mad::TableDump dump;
 };
 
-template <typename Kind>
-constexpr EngineEntry EntryOf() {
-  return {Kind::kName, []() -> std::unique_ptr<Engine> { return std::make_unique<Kind>(); }};
+struct EngineEntry {
+  absl::string_view name;
+  absl::StatusOr<Routes> (*route)(const Graph&, const EngineInputs&);
+};
+
+using Attempt = absl::StatusOr<Routes>;
+
+constexpr std::array<EngineEntry, 7> kEngines = {{
+    {"auto", [](auto& graph, auto& in) -> Attempt { return RouteAuto(graph, in.roots); }},
+    {"minhop", [](auto& graph, auto&) -> Attempt { return RouteMinHop(graph); }},
+    {"updn", [](auto& graph, auto& in) { return RouteUpDown(graph, in.roots); }},
+    {"ftree", [](auto& graph, auto& in) { return RouteFatTree(graph, in.roots); }},
+    {"dor", [](auto& graph, auto&) { return RouteDimensionOrder(graph); }},
+    {"dfsssp", [](auto& graph, auto&) { return RouteDfsssp(graph); }},
+    {"file", [](auto& graph, auto& in) { return RouteFromFile(graph, in.dump); }},
+}};
+
+class EngineList final : public Engine {
+ public:
+  EngineList(std::vector<EngineEntry> entries, EngineInputs inputs)
+      : entries_(std::move(entries)), inputs_(std::move(inputs)) {}
+
+  absl::StatusOr<Routes> Route(const Graph& graph) const override {
+    std::vector<std::string> reasons;
+    for (const EngineEntry& entry : entries_) {
+      Attempt routes = entry.route(graph, inputs_);
+      if (!routes.ok()) {
+        reasons.push_back(absl::StrCat(entry.name, " cannot route: ", routes.status().message()));
+        continue;
+      }
+      if (routes->engine.empty()) routes->engine = std::string(entry.name);
+      if (!routes->reason.empty()) reasons.push_back(routes->reason);
+      routes->reason = absl::StrJoin(reasons, "; ");
+      return routes;
+    }
+    return absl::FailedPreconditionError(absl::StrJoin(reasons, "; "));
+  }
+
+ private:
+  const std::vector<EngineEntry> entries_;
+  const EngineInputs inputs_;
+};
+
+absl::StatusOr<EngineEntry> FindEngine(absl::string_view name) {
+  const auto* found = std::ranges::find(kEngines, name, &EngineEntry::name);
+  if (found != kEngines.end()) return *found;
+  std::vector<std::string> names = EngineNames();
+  names.emplace_back(kNoFallback);
+  return absl::InvalidArgumentError(absl::StrCat("unknown routing engine '", Printable(name),
+                                                 "' (known: ", absl::StrJoin(names, ", "), ")",
+                                                 DidYouMean(name, names)));
 }
 
-constexpr std::array kEngines = {EntryOf<MinHop>()};
+absl::StatusOr<mad::TableDump> LoadLftsFile(const std::string& path) {
+  if (path.empty()) return absl::InvalidArgumentError("the file engine needs an lfts_file");
+  WEFT_ASSIGN_OR_RETURN(const TextFile file, TextFile::Read(path));
+  return mad::ReadTableDump(file);
+}
 
 }  // namespace
 
@@ -31,14 +92,25 @@ std::vector<std::string> EngineNames() {
   return names;
 }
 
-absl::StatusOr<std::unique_ptr<Engine>> MakeEngine(absl::string_view name) {
-  for (const EngineEntry& entry : kEngines) {
-    if (entry.name == name) return entry.make();
+absl::StatusOr<std::unique_ptr<Engine>> MakeEngine(absl::string_view names,
+                                                   const Settings& settings) {
+  std::vector<EngineEntry> entries;
+  EngineInputs inputs{.roots = settings.root_guids};
+  bool falls_back = true;
+  for (const absl::string_view name :
+       absl::StrSplit(names, absl::ByAnyChar(", "), absl::SkipEmpty())) {
+    if (name == kNoFallback) {
+      falls_back = false;
+      continue;
+    }
+    WEFT_ASSIGN_OR_RETURN(const EngineEntry entry, FindEngine(name));
+    entries.push_back(entry);
+    if (name != "file") continue;
+    WEFT_ASSIGN_OR_RETURN(inputs.dump, LoadLftsFile(settings.lfts_file));
   }
-  const std::vector<std::string> names = EngineNames();
-  return absl::InvalidArgumentError(absl::StrCat("unknown routing engine '", Printable(name),
-                                                 "' (known: ", absl::StrJoin(names, ", "), ")",
-                                                 DidYouMean(name, names)));
+  if (entries.empty()) return absl::InvalidArgumentError("no routing engine is named");
+  if (falls_back) entries.push_back(kEngines.front());
+  return std::make_unique<EngineList>(std::move(entries), std::move(inputs));
 }
 
 }  // namespace weft::sm::routing

@@ -46,13 +46,15 @@ struct Graph {
   std::vector<Switch> switches;
   Lid top_lid;    // No destination's LID is higher.
   int lanes = 1;  // The data VLs that every link has.
+  // Whether a cable has come since the previous tables. Routes that work may then move to use it.
+  bool has_new_cables = false;
 };
 
 struct Routes {
   // By switch, then by LID up to Graph::top_lid: the output port, or mad::kNoRoute.
   std::vector<std::vector<PortNumber>> tables;
-  std::string engine;  // The one that made them, which an engine that delegates leaves as it is.
-  std::string reason;  // Why that one, if there was a choice.
+  std::string engine;          // The one that made them; never "auto".
+  std::string reason;          // Why that one, if there was a choice.
   bool deadlock_free = false;  // A promise that no lane has a credit loop.
   int lanes = 1;               // The data VLs that they need.
   // With several lanes: the lane of all routes between two switches and their hosts, by one switch
@@ -75,7 +77,10 @@ class Engine {
 
 std::vector<std::string> EngineNames();
 
-// INVALID_ARGUMENT for an unknown name, with the nearest known one.
-absl::StatusOr<std::unique_ptr<Engine>> MakeEngine(absl::string_view name);
+// `names` lists engines to try in turn, with commas. The last resort is `auto`, unless the list
+// holds "no_fallback". INVALID_ARGUMENT for an unknown name, with the nearest known one, or a bad
+// file.
+absl::StatusOr<std::unique_ptr<Engine>> MakeEngine(absl::string_view names,
+                                                   const Settings& settings = {});
 
 }  // namespace weft::sm::routing

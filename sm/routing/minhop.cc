@@ -79,6 +79,12 @@ class TableBuilder {
     uint32_t least = 0;
     for (const Destination& destination : target.destinations) {
       if (table_[destination.lid.value()] != mad::kNoRoute) continue;
+      if (IsAlias(target, destination)) {
+        const PortNumber before = table_[destination.lid.value() - 1];
+        const auto next = std::upper_bound(ports_.begin(), ports_.end(), before);
+        table_[destination.lid.value()] = next == ports_.end() ? ports_.front() : *next;
+        continue;
+      }
       // Loads only grow, so the search goes on from the last choice until `least` is used up.
       while (cursor < ports_.size() && load_[ports_[cursor]] != least) ++cursor;
       if (cursor == ports_.size()) {
@@ -99,8 +105,18 @@ class TableBuilder {
       const PortNumber port = lid < previous.size() ? previous[lid] : mad::kNoRoute;
       table_[lid] = mad::kNoRoute;
       if (!std::binary_search(ports_.begin(), ports_.end(), port)) continue;
+      if (IsAlias(target, destination)) {
+        if (port != table_[lid - 1]) table_[lid] = port;
+        continue;
+      }
       if (destination.port == 0 || load_[port] <= fair_load_[port]) Assign(destination, port);
     }
+  }
+
+  // A port's further LIDs under LMC. Each takes the port after that of the LID before it.
+  static bool IsAlias(const Switch& target, const Destination& destination) {
+    return &destination != target.destinations.data() &&
+           (&destination - 1)->port == destination.port;
   }
 
   void Assign(const Destination& destination, PortNumber port) {
@@ -119,9 +135,9 @@ class TableBuilder {
 
 }  // namespace
 
-absl::StatusOr<Routes> MinHop::Route(const Graph& graph) const {
+Routes RouteMinHop(const Graph& graph) {
   const HopMatrix hops(graph);
-  Routes routes{.engine = std::string(kName)};
+  Routes routes;
   routes.tables.reserve(graph.switches.size());
   for (SwitchIndex index = 0; index < graph.switches.size(); ++index) {
     routes.tables.push_back(TableBuilder(graph, hops, index).Build());

@@ -7,11 +7,6 @@
 
 namespace weft::sm::routing {
 
-class MinHop final : public Engine {
- public:
-  static constexpr absl::string_view kName = "minhop";
-
-  absl::StatusOr<Routes> Route(const Graph& graph) const override;
-};
+Routes RouteMinHop(const Graph& graph);
 
 }  // namespace weft::sm::routing

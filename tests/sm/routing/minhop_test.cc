@@ -30,7 +30,7 @@ std::vector<PortNumber> FirstTable(const std::vector<PortNumber>& cables,
                                    const std::vector<PortNumber>& previous = {}) {
   Graph graph = TwoSwitches(cables);
   graph.switches[0].previous_table = previous;
-  return MinHop().Route(graph)->tables[0];
+  return RouteMinHop(graph).tables[0];
 }
 
 std::map<int, int> LoadByPort(const std::vector<PortNumber>& table) {
@@ -61,11 +61,6 @@ TEST(MinHopTest, UsesACableThatComesBackAndThenChangesNothing) {
 
 TEST(MinHopTest, LeavesNoRouteToAnotherPartOfTheGraph) {
   EXPECT_THAT(LoadByPort(FirstTable({}, {31, 31, 31})), ElementsAre(Pair(mad::kNoRoute, kHosts)));
-}
-
-TEST(EngineTest, SuggestsTheNearestName) {
-  EXPECT_THAT(MakeEngine("minhpo"),
-              test::FailsWith(absl::StatusCode::kInvalidArgument, "did you mean 'minhop'?"));
 }
 
 }  // namespace

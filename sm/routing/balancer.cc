@@ -1,0 +1,225 @@
+#include "sm/routing/balancer.h"
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+#include <vector>
+
+#include "sm/routing/next_hops.h"
+#include "sm/routing/traffic.h"
+#include "sm/routing/trunk_layer.h"
+
+namespace weft::sm::routing {
+namespace {
+
+// The search for better routes ends after so many steps, or so many rounds with no gain.
+constexpr uint64_t kSearchSteps = 30'000'000;
+constexpr uint64_t kSearchStepsPerEntry = 8;
+constexpr int kFruitlessRounds = 2;
+
+class Balancer {
+ public:
+  Balancer(const Graph& graph, const Channels& channels, const Ranking& ranking)
+      : graph_(graph),
+        channels_(channels),
+        hops_(channels, ranking),
+        traffic_(channels, hops_),
+        trunks_(channels, hops_, traffic_.loads()),
+        matrix_(graph, channels),
+        has_previous_(matrix_.LoadPrevious()),
+        turns_(channels.switch_count()),
+        movable_(channels.switch_count()) {}
+
+  BalancedRoutes Run() && {
+    for (SwitchIndex target = 0; target < channels_.switch_count(); ++target) RouteTo(target);
+    step_limit_ = traffic_.work() + kSearchSteps +
+                  kSearchStepsPerEntry * channels_.switch_count() * graph_.top_lid.value();
+    MendGaps();
+    Search();
+    for (SwitchIndex target = 0; target < channels_.switch_count(); ++target) RouteAliases(target);
+    const uint32_t max_load = traffic_.MaxLoad();
+    return {.matrix = std::move(matrix_),
+            .max_load = max_load,
+            .optimal = max_load <= least_possible_,
+            .displaced = displaced_,
+            .is_repair = has_previous_ && !graph_.has_new_cables};
+  }
+
+ private:
+  // The switches whose previous route to a host is gone.
+  struct Gap {
+    SwitchIndex target;
+    Lid lid;
+    std::vector<SwitchIndex> switches;
+  };
+
+  void RouteTo(SwitchIndex target) {
+    hops_.Aim(target);
+    NoteLeastPossible(target);
+    std::vector<Lid> new_hosts;
+    for (const LidRange& port : channels_.end_ports(target)) {
+      const LidRoutes routes = matrix_[port.base];
+      const bool kept_some = KeepAllowed(routes);
+      if (!port.is_host) {
+        FillIn(routes);
+      } else if (kept_some) {
+        KeepHost(port.base);
+      } else {
+        new_hosts.push_back(port.base);
+      }
+    }
+    if (!new_hosts.empty()) trunks_.Prepare();
+    for (const Lid lid : new_hosts) {
+      trunks_.Lay(matrix_[lid]);
+      FillIn(matrix_[lid]);
+      traffic_.Add(matrix_[lid]);
+      movable_[target].push_back(lid);
+    }
+  }
+
+  // All routes to the hosts of a switch share its cables.
+  void NoteLeastPossible(SwitchIndex target) {
+    const uint64_t cables = channels_.From(target).size();
+    if (cables == 0 || channels_.hosts(target) == 0) return;
+    uint64_t routes = 0;
+    for (const SwitchIndex at : hops_.senders()) routes += channels_.hosts(at);
+    routes *= channels_.hosts(target);
+    least_possible_ = std::max<uint32_t>(least_possible_, (routes + cables - 1) / cables);
+  }
+
+  // Whether any previous entry stays.
+  bool KeepAllowed(LidRoutes routes) {
+    if (!has_previous_) return false;
+    bool kept_some = false;
+    for (SwitchIndex at = 0; at < channels_.switch_count(); ++at) {
+      if (!routes.Has(at)) continue;
+      if (hops_.Allows(routes[at])) {
+        kept_some = true;
+      } else {
+        routes.Clear(at);
+        ++displaced_;
+      }
+    }
+    return kept_some;
+  }
+
+  void KeepHost(Lid lid) {
+    const LidRoutes routes = matrix_[lid];
+    Gap gap{hops_.target(), lid};
+    for (const SwitchIndex at : hops_.senders()) {
+      if (!routes.Has(at)) gap.switches.push_back(at);
+    }
+    if (!gap.switches.empty()) {
+      FillIn(routes);
+      gaps_.push_back(std::move(gap));
+    }
+    traffic_.Add(routes);
+    if (graph_.has_new_cables) movable_[hops_.target()].push_back(lid);
+  }
+
+  // Each switch with no route takes its choices in turn.
+  void FillIn(LidRoutes routes) {
+    for (const SwitchIndex at : hops_.senders()) {
+      if (routes.Has(at)) continue;
+      const absl::Span<const ChannelId> choices = hops_.choices(at);
+      routes.Set(
+          at,
+          choices[choices.size() == 1 ? 0 : turns_[at]++ % static_cast<uint32_t>(choices.size())]);
+    }
+  }
+
+  // Only now is the load of all the routes that stay known.
+  void MendGaps() {
+    traffic_.SetScale(traffic_.MaxLoad());
+    for (const Gap& gap : gaps_) {
+      if (!may_search()) return;
+      if (hops_.target() != gap.target) Aim(gap.target);
+      traffic_.Rechoose(matrix_[gap.lid], gap.switches);
+    }
+  }
+
+  void Search() {
+    if (std::ranges::all_of(movable_, &std::vector<Lid>::empty)) return;
+    Descend(Traffic::Reach::kOneSwitch);
+    // A bottleneck that nothing can cure would otherwise hide all that are smaller.
+    if (const uint32_t high = MeanLoad() * 9 / 8; traffic_.MaxLoad() > high) {
+      RelieveAbove(high, Traffic::Reach::kWholePath);
+    }
+    Descend(Traffic::Reach::kWholePath);
+  }
+
+  void Descend(Traffic::Reach reach) {
+    uint32_t best = traffic_.MaxLoad();
+    for (int fruitless = 0; fruitless < kFruitlessRounds && may_search();) {
+      const uint32_t max_load = traffic_.MaxLoad();
+      if (max_load <= least_possible_) return;
+      const uint32_t goal = std::max<uint32_t>(least_possible_, (max_load + MeanLoad()) / 2);
+      // Channels just below the busiest make room for its routes.
+      RelieveAbove(std::min(goal, max_load - std::max(max_load / 16, 1U)), reach);
+      fruitless = traffic_.MaxLoad() < best ? 0 : fruitless + 1;
+      best = std::min(best, traffic_.MaxLoad());
+    }
+  }
+
+  uint64_t MeanLoad() const {
+    const std::vector<uint32_t>& loads = traffic_.loads();
+    return std::reduce(loads.begin(), loads.end(), uint64_t{0}) / std::max<size_t>(loads.size(), 1);
+  }
+
+  void RelieveAbove(uint32_t limit, Traffic::Reach reach) {
+    traffic_.SetScale(traffic_.MaxLoad());
+    for (SwitchIndex target = 0; target < movable_.size() && may_search(); ++target) {
+      if (movable_[target].empty()) continue;
+      Aim(target);
+      for (const Lid lid : movable_[target]) traffic_.Relieve(matrix_[lid], limit, reach);
+    }
+  }
+
+  // With LMC, each further LID of a port leaves every switch by the choice after that of the LID
+  // before it.
+  void RouteAliases(SwitchIndex target) {
+    for (const LidRange& port : channels_.end_ports(target)) {
+      for (int offset = 1; offset < port.count; ++offset) {
+        if (hops_.target() != target) Aim(target);
+        const LidRoutes before = matrix_[Lid(port.base.value() + offset - 1)];
+        const LidRoutes routes = matrix_[Lid(port.base.value() + offset)];
+        KeepAllowed(routes);
+        for (const SwitchIndex at : hops_.senders()) {
+          if (routes.Has(at) && !(graph_.has_new_cables && routes[at] == before[at])) continue;
+          const absl::Span<const ChannelId> choices = hops_.choices(at);
+          const size_t place = std::ranges::find(choices, before[at]) - choices.begin();
+          routes.Set(at, choices[(place + 1) % choices.size()]);
+        }
+      }
+    }
+  }
+
+  void Aim(SwitchIndex target) {
+    hops_.Aim(target);
+    aiming_steps_ += channels_.size() / 4;  // They are cheap ones.
+  }
+  bool may_search() const { return traffic_.work() + aiming_steps_ < step_limit_; }
+
+  const Graph& graph_;
+  const Channels& channels_;
+  NextHops hops_;
+  Traffic traffic_;
+  TrunkLayer trunks_;
+  RouteMatrix matrix_;
+  const bool has_previous_;
+  std::vector<uint32_t> turns_;            // By switch.
+  std::vector<std::vector<Lid>> movable_;  // By switch: its hosts whose routes may change freely.
+  std::vector<Gap> gaps_;
+  uint32_t least_possible_ = 0;
+  uint64_t displaced_ = 0;
+  uint64_t aiming_steps_ = 0;
+  uint64_t step_limit_ = 0;
+};
+
+}  // namespace
+
+BalancedRoutes Balance(const Graph& graph, const Channels& channels, const Ranking& ranking) {
+  return Balancer(graph, channels, ranking).Run();
+}
+
+}  // namespace weft::sm::routing

@@ -1,0 +1,53 @@
+// A graph's links and LIDs, numbered densely for the engines' inner loops.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "absl/types/span.h"
+#include "sm/routing/engine.h"
+
+namespace weft::sm::routing {
+
+// One direction of a cable between switches. Those that leave one switch are consecutive.
+using ChannelId = uint32_t;
+
+struct Channel {
+  SwitchIndex from = 0;
+  SwitchIndex to = 0;
+  ChannelId reverse = 0;
+  PortNumber port = 0;  // Of `from`.
+};
+
+// The LIDs of one end port.
+struct LidRange {
+  Lid base;
+  int count = 1;
+  bool is_host = false;
+};
+
+class Channels {
+ public:
+  explicit Channels(const Graph& graph);
+
+  size_t size() const { return channels_.size(); }
+  size_t switch_count() const { return hosts_.size(); }
+  const Channel& operator[](ChannelId id) const { return channels_[id]; }
+
+  // The first that leaves `at`. Takes switch_count() too, for which it gives size().
+  ChannelId first(SwitchIndex at) const { return first_[at]; }
+  absl::Span<const Channel> From(SwitchIndex at) const {
+    return {channels_.data() + first_[at], first_[at + 1] - first_[at]};
+  }
+
+  absl::Span<const LidRange> end_ports(SwitchIndex at) const { return end_ports_[at]; }
+  uint32_t hosts(SwitchIndex at) const { return hosts_[at]; }
+
+ private:
+  std::vector<Channel> channels_;
+  std::vector<ChannelId> first_;
+  std::vector<std::vector<LidRange>> end_ports_;
+  std::vector<uint32_t> hosts_;
+};
+
+}  // namespace weft::sm::routing

@@ -1,0 +1,66 @@
+// How many routes between hosts cross each channel, and the move that evens that out.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "sm/routing/next_hops.h"
+#include "sm/routing/route_matrix.h"
+
+namespace weft::sm::routing {
+
+// Each call is about a LID on the switch that `hops` is aimed at. Every sender must have a route
+// for it that `hops` allows.
+class Traffic {
+ public:
+  // What a move may change: one entry, or also those further on that carry no other traffic.
+  enum class Reach : uint8_t { kOneSwitch, kWholePath };
+
+  // Both must outlive it.
+  Traffic(const Channels& channels, const NextHops& hops);
+
+  const std::vector<uint32_t>& loads() const { return loads_; }
+  uint32_t MaxLoad() const;
+  // Steps taken so far, for a limit that is the same on every machine.
+  uint64_t work() const { return work_; }
+
+  // Counts the routes from all hosts.
+  void Add(LidRoutes routes);
+
+  // The rest is for routes that were added.
+
+  // Loads near `max_load` are those that the moves work hardest to avoid.
+  void SetScale(uint32_t max_load);
+  // Moves each switch's traffic that crosses a channel above `limit` to its cheapest path.
+  void Relieve(LidRoutes routes, uint32_t limit, Reach reach);
+  // Gives each of `switches` its cheapest channel, and changes no other entry.
+  void Rechoose(LidRoutes routes, absl::Span<const SwitchIndex> switches);
+
+ private:
+  struct Path {
+    uint64_t search = 0;  // The one that found it.
+    uint64_t cost = 0;
+    ChannelId first = 0;
+  };
+
+  void MeasureFlows(LidRoutes routes);
+  bool Crosses(LidRoutes routes, SwitchIndex start, uint32_t limit) const;
+  void Move(LidRoutes routes, SwitchIndex start, Reach reach);
+  uint64_t Cheapest(LidRoutes routes, SwitchIndex at, bool may_turn);
+  uint64_t Cost(uint32_t load) const;
+
+  const Channels& channels_;
+  const NextHops& hops_;
+  std::vector<uint32_t> loads_;  // By channel.
+  std::vector<uint32_t> flows_;  // By switch: the routes to the present LID that leave it.
+  uint64_t reciprocal_scale_ = 0;
+  uint64_t work_ = 0;
+
+  // Of the present move.
+  uint64_t search_ = 0;
+  uint32_t moving_ = 0;
+  Reach reach_ = Reach::kOneSwitch;
+  std::vector<Path> paths_;  // By switch.
+};
+
+}  // namespace weft::sm::routing

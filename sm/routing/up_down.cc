@@ -1,0 +1,97 @@
+#include "sm/routing/up_down.h"
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+#include "absl/functional/function_ref.h"
+#include "absl/strings/str_cat.h"
+#include "mad/support/status_macros.h"
+#include "sm/routing/balancer.h"
+#include "sm/routing/ranking.h"
+
+namespace weft::sm::routing {
+namespace {
+
+// Where the top is decides which detours there are, so a small fabric tries several.
+size_t AffordableRankings(const Graph& graph) {
+  constexpr size_t kEntriesInAll = 400'000;
+  constexpr size_t kMost = 16;
+  const size_t entries = graph.switches.size() * graph.top_lid.value();
+  return std::clamp<size_t>(kEntriesInAll / (entries + 1), 1, kMost);
+}
+
+// The best routes under `ranking(0)` to `ranking(count - 1)`. For a repair, those that change
+// least.
+Routes BestOf(const Graph& graph, const Channels& channels, size_t count,
+              absl::FunctionRef<Ranking(size_t)> ranking) {
+  const auto badness = [](const BalancedRoutes& routes) {
+    return std::pair(routes.is_repair ? routes.displaced : 0, routes.max_load);
+  };
+  std::optional<BalancedRoutes> best;
+  for (size_t i = 0; i < std::min(count, AffordableRankings(graph)); ++i) {
+    BalancedRoutes routes = Balance(graph, channels, ranking(i));
+    if (!best || badness(routes) < badness(*best)) best = std::move(routes);
+    if (best->is_repair ? best->displaced == 0 : best->optimal) break;
+  }
+  Routes routes{.deadlock_free = true};
+  if (best) routes.tables = best->matrix.Tables();
+  return routes;
+}
+
+Routes RouteByLevels(const Graph& graph, const Channels& channels, const Levels& levels) {
+  const std::vector<SwitchIndex> by_guid = SwitchesByGuid(graph);
+  std::vector<SwitchIndex> leaves = by_guid;
+  std::erase_if(leaves, [&](SwitchIndex at) { return levels[at] != 0; });
+  // Distance from a leaf makes up for levels that hosts in odd places have confused.
+  return BestOf(graph, channels, 2 * leaves.size(), [&](size_t i) {
+    return i % 2 == 0 ? RankTree(channels, levels, leaves[i / 2])
+                      : RankByDistance(channels, by_guid, leaves[i / 2]);
+  });
+}
+
+Routes RouteByDistance(const Graph& graph, const Channels& channels) {
+  const std::vector<SwitchIndex> by_guid = SwitchesByGuid(graph);
+  // A root with no hosts would be a tree's top switch, and would bar routes across the others.
+  std::vector<SwitchIndex> roots = by_guid;
+  std::ranges::stable_partition(roots, [&](SwitchIndex at) { return channels.hosts(at) != 0; });
+  return BestOf(graph, channels, 2 * roots.size(), [&](size_t i) {
+    return (i % 2 == 0 ? RankByDistance : RankByAdjacency)(channels, by_guid, roots[i / 2]);
+  });
+}
+
+absl::StatusOr<Levels> LevelsOf(const Graph& graph, const Channels& channels,
+                                absl::Span<const Guid> roots) {
+  return roots.empty() ? FindTreeLevels(graph, channels) : LevelsBelow(roots, graph, channels);
+}
+
+}  // namespace
+
+absl::StatusOr<Routes> RouteUpDown(const Graph& graph, absl::Span<const Guid> roots) {
+  return roots.empty() ? RouteByDistance(graph, Channels(graph)) : RouteFatTree(graph, roots);
+}
+
+absl::StatusOr<Routes> RouteFatTree(const Graph& graph, absl::Span<const Guid> roots) {
+  const Channels channels(graph);
+  WEFT_ASSIGN_OR_RETURN(const Levels levels, LevelsOf(graph, channels, roots));
+  return RouteByLevels(graph, channels, levels);
+}
+
+Routes RouteAuto(const Graph& graph, absl::Span<const Guid> roots) {
+  const Channels channels(graph);
+  const absl::StatusOr<Levels> levels = LevelsOf(graph, channels, roots);
+  if (!levels.ok()) {
+    Routes routes = RouteByDistance(graph, channels);
+    routes.engine = "updn";
+    routes.reason = absl::StrCat(levels.status().message(), "; updn is deadlock-free on one lane");
+    return routes;
+  }
+  Routes routes = RouteByLevels(graph, channels, *levels);
+  routes.engine = "ftree";
+  routes.reason = channels.size() == 0 ? "no cable joins two switches"
+                                       : absl::StrCat("the switches form a tree of ",
+                                                      std::ranges::max(*levels) + 1, " levels");
+  return routes;
+}
+
+}  // namespace weft::sm::routing
