@@ -181,14 +181,15 @@ TEST_F(SaMulticastTest, TheLastFullMemberTakesTheGroupAlongWithOneTrap) {
 }
 
 TEST_F(SaMulticastTest, APortThatLeavesEndsItsGroupsButAWellKnownOneStaysDefined) {
-  const std::vector<McMemberRecord> at_first = Table(Member(), kTrusted);
+  const std::vector<McMemberRecord> at_first = Table(Member());
   ASSERT_EQ(Join(Founder(kMgid, kFarHost), kFarHost), 0);
   ASSERT_EQ(Join(In(kBroadcastMgid, kFarHost), kFarHost), 0);
   ASSERT_EQ(Join(In(kBroadcastMgid, kNearHost, 2)), 0);
   ASSERT_EQ(Inform(AllTraps()), 0);
   sa_->OnPortLeft(GidAt(kFarHost));
   EXPECT_THAT(TakeTraps(), ElementsAre(65, 67, 67));
-  EXPECT_EQ(Table(Member(), kTrusted), at_first);
+  EXPECT_EQ(Table(Member()), at_first);
+  EXPECT_THAT(Table(Member(), kTrusted), IsEmpty());
 }
 
 TEST_F(SaMulticastTest, MlidsRunOutWithTheSmallestSwitchAndComeBack) {

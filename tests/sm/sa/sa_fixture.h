@@ -62,6 +62,7 @@ class SaFixture : public testing::Test {
   mad::Mad Ask(mad::Mad request, Lid from = kNearHost);
 
   // A whole table, by RMPP, to the near host.
+  mad::Message Fetch(const mad::Mad& request);
   template <typename Record>
   std::vector<Record> Table(const Wanted<Record>& wanted, uint64_t sm_key = 0) {
     const mad::Message table =
@@ -91,8 +92,6 @@ class SaFixture : public testing::Test {
   std::vector<test::SentMad> reports_;
 
  private:
-  mad::Message Fetch(const mad::Mad& request);
-
   std::vector<mad::Mad> responses_;
   test::FakeTransport* host_ = nullptr;  // During a Fetch.
   uint64_t last_tid_ = 0;

@@ -40,7 +40,8 @@ TEST_F(SaTest, DescribesItself) {
       Ask(Query(Method::kGet, mad::ClassPortInfo::kId).Set(mad::kSa.sm_key, 1));
   const auto info = response.payload<mad::ClassPortInfo>();
   EXPECT_EQ(info.Get(mad::kClassPortInfo.class_version), 2);
-  EXPECT_EQ(info.Get(mad::kClassPortInfo.capability_mask), UMAD_SA_CAP_MASK_IS_UD_MCAST_SUP);
+  EXPECT_EQ(info.Get(mad::kClassPortInfo.capability_mask),
+            UMAD_SA_CAP_MASK_IS_UD_MCAST_SUP | UMAD_SA_CAP_MASK_IS_PORTINFO_CAP_MASK_MATCH_SUP);
   EXPECT_EQ(response.Get(mad::kSa.sm_key), 0);
 }
 
@@ -51,7 +52,12 @@ TEST_F(SaTest, WhatIsNotSupportedHasItsStatus) {
   EXPECT_EQ(Ask(Query(static_cast<Method>(0x7f), mad::PathRecord::kId)).status(), 0x0008);
   EXPECT_EQ(Ask(mad::Mad(paths_).Set(mad::kHeader.class_version, 1)).status(), 0x0004);
   EXPECT_EQ(Ask(mad::Mad(paths_).Set(mad::kHeader.base_version, 2)).status(), 0x0004);
-  EXPECT_EQ(Ask(mad::Mad(paths_).Set(mad::kSa.sm_key, 2)).status(), kRequestInvalid);
+}
+
+TEST_F(SaTest, AWrongKeyIsLoggedAndGetsNoAnswer) {
+  transport_.Deliver(mad::Mad(paths_).Set(mad::kSa.sm_key, 2), {.lid = kNearHost});
+  EXPECT_THAT(transport_.sent(), IsEmpty());
+  EXPECT_THAT(env_.EventsOf<mad::Logged>().at(0).text, testing::HasSubstr("SM_Key is wrong"));
 }
 
 TEST_F(SaTest, IsBusyUnlessItIsMasterAndKnowsTheRequester) {
