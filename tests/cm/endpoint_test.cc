@@ -17,6 +17,8 @@
 namespace weft::cm {
 namespace {
 
+absl::Status Unused() { return absl::UnimplementedError("not in this fake"); }
+
 class FakeQp : public mad::QueuePair {
  public:
   FakeQp(std::set<Qpn>& live, Qpn number) : live_(live), number_(number) {}
@@ -29,8 +31,17 @@ class FakeQp : public mad::QueuePair {
     entered[state_] = change.attributes;
     return absl::OkStatus();
   }
+  void set_event_handler(EventHandler handler) override { raise = std::move(handler); }
+
+  // The CM moves no data.
+  absl::Status PostSend(mad::SendRequest /*request*/) override { return Unused(); }
+  absl::Status PostReceive(const mad::ReceiveRequest& /*request*/) override { return Unused(); }
+  absl::Status AttachMulticast(const Gid& /*mgid*/, Lid /*mlid*/) override { return Unused(); }
+  absl::Status DetachMulticast(const Gid& /*mgid*/, Lid /*mlid*/) override { return Unused(); }
+  void set_completion_handler(CompletionHandler /*handler*/) override {}
 
   std::map<ibv_qp_state, ibv_qp_attr> entered;
+  EventHandler raise;
 
  private:
   std::set<Qpn>& live_;
@@ -44,6 +55,9 @@ struct FakeVerbs : mad::Verbs {
     const Qpn number = options.number ? *options.number : Qpn(next++);
     if (!live.insert(number).second) return absl::AlreadyExistsError("QPN in use");
     return std::make_unique<FakeQp>(live, number);
+  }
+  absl::StatusOr<std::unique_ptr<mad::MemoryRegion>> RegisterMemory(uint32_t /*length*/) override {
+    return Unused();
   }
 
   uint32_t next = 0x40;
@@ -304,6 +318,28 @@ TEST_F(EndpointTest, AgreedAlternatePathIsLoadedOnBothSides) {
   EXPECT_EQ(passive.TakeLog(), "ALT_PATH_REQUEST APR");
   EXPECT_EQ(AttributesAt(client, IBV_QPS_RTS).alt_ah_attr.sl, 5);
   EXPECT_EQ(AttributesAt(child(), IBV_QPS_RTS).alt_ah_attr.sl, 5);
+}
+
+TEST_F(EndpointTest, EventsOfTheQpReachTheCmUnlessToldNotTo) {
+  active.manual = true;
+  Connect();
+  auto& qp = *static_cast<FakeQp*>(child().qp());
+  child().set_auto_notify(false);
+  qp.raise(IBV_EVENT_COMM_EST);
+  child().set_auto_notify(true);
+  qp.raise(IBV_EVENT_SQ_DRAINED);
+  EXPECT_EQ(child().state(), State::kRepSent);
+  qp.raise(IBV_EVENT_COMM_EST);
+  qp.raise(IBV_EVENT_COMM_EST);
+  EXPECT_EQ(passive.TakeLog(), "CONNECT_REQUEST REP ESTABLISHED");
+}
+
+TEST_F(EndpointTest, TheEndOfAConnectionCancelsTheQueryForItsAlternatePath) {
+  Endpoint& client = Establish();
+  ASSERT_OK(client.ProposeAlternatePath({kPeerLid}, {}));
+  ASSERT_OK(client.Disconnect());
+  Settle();
+  EXPECT_EQ(active.TakeLog(), "DREQ DISCONNECTED");
 }
 
 TEST_F(EndpointTest, SidrFindsADatagramQp) {

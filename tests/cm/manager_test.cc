@@ -148,15 +148,19 @@ TEST(Stale, KeptKeysOutliveTheirIdUntilTimewaitEnds) {
   EXPECT_EQ(rig.Drain(), Census{});
 }
 
-TEST(Matching, AnAnswerToAReqNeedsOnlyOurCommId) {
-  for (const char* stage : {"REQ_SENT", "REP_SENT", "ESTABLISHED/UNINIT"}) {
+TEST(PeerToPeer, OnOneAdapterTheGreaterQpnStaysActive) {
+  for (const auto& [qpn, stage] : {std::pair(0x3f, "REQ_SENT"), {0x41, "REQ_RCVD"}}) {
     Rig rig;
-    rig.Reach(stage);
-    mad::Mad rej = rig.FromPeer(Message::kRej).Set(kRej.local_comm_id, CommId(9));
-    rig.Deliver(rej.Set(kRej.message_rejected, 1));
+    ASSERT_OK(rig.id->SendReq({.service = kService,
+                               .path = PathBetween(kOurLid, kPeerLid),
+                               .qp = {.qpn = kOurQpn},
+                               .peer_to_peer = true}));
+    rig.Deliver(rig.FromPeer(Message::kReq)
+                    .Set(kReq.local_ca_guid, rig.port.port().node_guid)
+                    .Set(kReq.local_qpn, Qpn(qpn)));
     EXPECT_EQ(rig.stage(), stage);
-    rig.Deliver(rej.Set(kRej.message_rejected, 0));
-    EXPECT_NE(rig.stage(), stage);
+    EXPECT_EQ(rig.TakeSent(), "REQ");
+    EXPECT_EQ(rig.Drain(), Census{});
   }
 }
 

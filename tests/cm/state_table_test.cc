@@ -1,5 +1,6 @@
 // Every message and every call in every state, against what Linux's CM does. The tables here are
 // keyed by message and by call, and share nothing with the product's rules.
+#include <set>
 #include <string>
 #include <vector>
 
@@ -95,6 +96,12 @@ std::vector<Stimulus> Stimuli() {
          mad.Set(mad::kRej.reason, 4).Set(mad::kRej.remote_comm_id, CommId(0));
          mad::WriteBits(&mad.bytes[36], 0, 64, kPeerGuid.value());
        }},
+      {"REJ of a REQ, found by our comm ID alone",
+       Message::kRej,
+       {{"REQ_SENT MRA_REQ_RCVD", "IDLE", "", 1},
+        {kEarlyPassive, "IDLE", "", 1},
+        {kDataMayFlow, "TIMEWAIT", "", 1}},
+       [](mad::Mad& mad) { mad.Set(mad::kRej.local_comm_id, CommId(9)); }},
       {"REJ from another ID",
        Message::kRej,
        {},
@@ -135,6 +142,12 @@ std::vector<Stimulus> Stimuli() {
        {{"LISTEN", kSame, "", 1}, {"SIDR_REQ_RCVD"}, {"*", kSame, "SIDR_REP1"}}},
       {"SIDR_REP", Message::kSidrRep, {{"SIDR_REQ_SENT", "IDLE", "", 1}}},
   };
+}
+
+TEST(StateTable, CoversEveryMessage) {
+  std::set<Message> covered;
+  for (const Stimulus& stimulus : Stimuli()) covered.insert(stimulus.message);
+  EXPECT_EQ(covered.size(), kMessageCount);
 }
 
 TEST(StateTable, EveryMessageInEveryState) {
