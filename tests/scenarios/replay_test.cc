@@ -56,6 +56,10 @@ TEST(Expect, PassesOnWhatHappened) {
 
 TEST(Expect, FailsOnWhatDidNot) {
   const std::vector<std::pair<const char*, const char*>> cases = {
+      {"expect lap c UNINIT", "c is in IDLE"},
+      {"expect counters REQ on=host1 sent=2 within=1s", "sent is 1"},
+      {"expect event s CONNECT_REQUEST private=\"x\"", "its private data is \"\""},
+      {"refuse DREQ", "this fault never fired"},
       {"expect mad REJ within=1s", "t.weft:6: expected REJ within 1s; none came"},
       {"expect mad RTU\nexpect mad REQ", "it is not after the last match or 'mark'"},
       {"sleep 1s\nmark\nexpect event c ESTABLISHED", "t.weft:8: expected event c ESTABLISHED"},
@@ -183,6 +187,19 @@ TEST(Invariants, TheCmKeepsToItsTableAndRaisesEachEventOnce) {
               HasSubstr("not in the table"));
   EXPECT_THAT(ViolationOf({born, change("IDLE", "listen", "LISTEN")}),
               HasSubstr("with no transition"));
+
+  const auto lap = [](const char* from, const char* trigger, const char* to) {
+    return mad::StateChanged{mad::Subject::kAltPath, 7, from, to, trigger};
+  };
+  const auto accepted = change("REQ_RCVD", "accept", "REP_SENT");
+  const auto established = change("REP_SENT", "RTU", "ESTABLISHED");
+  const auto proposed = lap("UNINIT", "LAP", "LAP_RCVD");
+  const mad::Raised request{mad::Subject::kCmId, 7, "ALT_PATH_REQUEST"};
+  EXPECT_EQ(ViolationOf({born, accepted, established, proposed, request}), "");
+  EXPECT_THAT(ViolationOf({born, accepted, established, request}), HasSubstr("raised twice"));
+  EXPECT_THAT(ViolationOf({born, accepted, proposed}), HasSubstr("outside ESTABLISHED"));
+  EXPECT_THAT(ViolationOf({born, accepted, established, lap("UNINIT", "APR", "IDLE")}),
+              HasSubstr("not in the table"));
 }
 
 }  // namespace
