@@ -9,8 +9,10 @@ namespace weft::cli {
 using Json = nlohmann::ordered_json;
 
 // ASCII only. Bytes of a name that are not UTF-8 become U+FFFD.
-inline void PrintJson(const Json& object) {
-  std::cout << object.dump(2, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) << '\n';
+inline std::string JsonText(const Json& object) {
+  return object.dump(2, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) + '\n';
 }
+
+inline void PrintJson(const Json& object) { std::cout << JsonText(object); }
 
 }  // namespace weft::cli

@@ -3,6 +3,7 @@
 #include <iostream>
 
 #include "cli/exit_status.h"
+#include "cli/explore_command.h"
 #include "cli/run_command.h"
 #include "cli/sm_command.h"
 #include "mad/support/text.h"
@@ -80,6 +81,40 @@ void AddSm(CLI::App& weft, ExitStatus& status) {
   AddJson(app, flags.json);
 }
 
+void AddExplore(CLI::App& weft, ExitStatus& status) {
+  auto [app, flags] =
+      AddCommand(weft, "explore", "Search for failing schedules, and shrink them",
+                 "weft explore --seeds 1:10000 --jobs 4 --out findings", ExploreCommand, status);
+  auto* file =
+      app.add_option("scenario", flags.file, "Its actions are the workload")->type_name("FILE");
+  auto* fabric = app.add_option("--fabric", flags.fabric, "Make up scenarios on this fabric alone")
+                     ->type_name("FABRIC")
+                     ->excludes(file);
+  auto* seeds = app.add_option("--seeds", flags.seeds, "The seeds to try, both ends included")
+                    ->type_name("A:B");
+  app.add_option("--exhaustive", flags.exhaustive, "Try every choice of up to K faults and swaps")
+      ->type_name("K")
+      ->check(CLI::Range(0, 16))
+      ->needs(file)
+      ->excludes(seeds);
+  app.add_option("--merge", flags.merge, "Search nothing; add up these output folders")
+      ->type_name("DIR")
+      ->excludes(file, fabric, seeds);
+  app.add_option("--jobs", flags.jobs, "Worker processes")
+      ->type_name("N")
+      ->check(CLI::Range(1, 256));
+  app.add_option("--time", flags.time, "Stop searching after this long")->type_name("T");
+  app.add_flag("--first", flags.first, "Stop searching at the first finding");
+  app.add_option("--run-limit", flags.run_limit, "A run that takes more processor time is a hang")
+      ->type_name("T")
+      ->capture_default_str();
+  app.add_option("--out", flags.out, "Write the findings and a summary there")->type_name("DIR");
+  app.add_flag("--coverage", flags.coverage, "Print which states met which messages");
+  app.add_flag("--print", flags.print, "Print the scenario of one seed, and run nothing")
+      ->needs(seeds);
+  AddJson(app, flags.json);
+}
+
 // For a word that CLI11 did not expect, the nearest command or flag that it did.
 std::string UsageHint(const CLI::App& weft) {
   const CLI::App* app = &weft;
@@ -103,6 +138,7 @@ ExitStatus Main(int argc, char** argv) {
   weft.require_subcommand(1);
   weft.footer("Example:\n  weft run scenarios/library");
   AddRun(weft, status);
+  AddExplore(weft, status);
   AddSm(weft, status);
   try {
     weft.parse(argc, argv);

@@ -81,10 +81,13 @@ class PlanChecker {
         "this needs a fabric; put a line such as 'fabric star hosts=3' before it");
   }
 
-  absl::Status Finish() {
-    if (!scope_) return absl::InvalidArgumentError("the scenario has no 'fabric' line");
+  // `scenario` is the lines that were read.
+  absl::StatusOr<Plan> Finish(proto::Scenario scenario) {
+    if (!scope_) return LineError(plan_.file, 1, "the scenario has no 'fabric' line");
     plan_.interests = scope_->interests();
-    return absl::OkStatus();
+    plan_.text = PrintScenario(scenario);
+    plan_.scenario = std::make_shared<const proto::Scenario>(std::move(scenario));
+    return std::move(plan_);
   }
 
  private:
@@ -106,18 +109,30 @@ absl::StatusOr<Plan> Plan::Parse(const TextFile& file) {
 }
 
 absl::StatusOr<Plan> Plan::Check(proto::Scenario scenario, const std::string& file) {
-  Plan plan{.file = file, .text = PrintScenario(scenario)};
+  Plan plan{.file = file};
   PlanChecker checker(plan);
   for (const proto::Statement& statement : scenario.statements()) {
     if (const absl::Status status = checker.Read(statement); !status.ok()) {
       return LineError(file, static_cast<int>(statement.line()), status.message());
     }
   }
-  if (const absl::Status status = checker.Finish(); !status.ok()) {
-    return LineError(file, 1, status.message());
+  return checker.Finish(std::move(scenario));
+}
+
+absl::StatusOr<Plan> Plan::CheckWhatIsValid(proto::Scenario scenario, const std::string& file) {
+  // A line with a mistake may still declare a name, so the rest is checked again without it.
+  while (true) {
+    Plan plan{.file = file};
+    PlanChecker checker(plan);
+    proto::Scenario valid;
+    for (proto::Statement& statement : *scenario.mutable_statements()) {
+      statement.set_line(valid.statements_size() + 1);
+      if (checker.Read(statement).ok()) *valid.add_statements() = std::move(statement);
+    }
+    if (valid.statements_size() == scenario.statements_size())
+      return checker.Finish(std::move(valid));
+    scenario = std::move(valid);
   }
-  plan.scenario = std::make_shared<const proto::Scenario>(std::move(scenario));
-  return plan;
 }
 
 bool Plan::Runs(const proto::Statement& statement) {

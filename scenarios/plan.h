@@ -22,6 +22,9 @@ struct Plan {
   static absl::StatusOr<Plan> Parse(const TextFile& file);
   // `file` stands for the scenario in messages, and is what `fabric file` is relative to.
   static absl::StatusOr<Plan> Check(proto::Scenario scenario, const std::string& file);
+  // For scenarios that a program makes: leaves out the lines that have a mistake, and numbers the
+  // rest.
+  static absl::StatusOr<Plan> CheckWhatIsValid(proto::Scenario scenario, const std::string& file);
 
   // Whether it is one of the statements that a run carries out: not a blank, title, source or
   // fabric.

@@ -19,6 +19,7 @@ inline constexpr uint64_t kDefaultSeed = 1;
 struct ReplayOptions {
   uint64_t seed = kDefaultSeed;
   std::vector<mad::EventSink*> sinks;
+  std::function<void(Run&)> before_first_line;
   // Called once the last line has passed, before the fabric settles and is torn down.
   std::function<void()> after_last_line;
 };

@@ -54,11 +54,12 @@ void Run::Heal() {
 absl::StatusOr<bool> Run::Await(Time deadline, absl::FunctionRef<bool()> done) {
   while (!done()) {
     if (Outside* outside = world_.outside()) WEFT_RETURN_IF_ERROR(outside->AwaitStep(deadline));
+    if (tie_watcher_ || !ties_to_swap_.empty()) CountTie(deadline);
     if (!world_.queue().RunNext(deadline)) {
       world_.queue().RunUntil(deadline);
       return false;
     }
-    WEFT_RETURN_IF_ERROR(CountStep());
+    CountStep();
     WEFT_RETURN_IF_ERROR(CheckInvariants());
   }
   return true;
@@ -69,21 +70,31 @@ absl::Status Run::Sleep(Duration duration) {
 }
 
 absl::Status Run::CheckInvariants() const {
+  WEFT_RETURN_IF_ERROR(runaway_);
   if (cm_checker_.violation().empty()) return absl::OkStatus();
   return Failure(absl::StrCat("invariant broken: ", cm_checker_.violation()));
 }
 
-absl::Status Run::CountStep() {
+void Run::CountStep() {
   if (++steps_ > kMaxSteps) {
-    return Failure(absl::StrCat("the run is past its limit of ", kMaxSteps, " steps"));
+    runaway_ = Failure(absl::StrCat("the run is past its limit of ", kMaxSteps, " steps"));
   }
   if (now() != instant_) {
     // All that is pending may be due now, and each of those may lead to a few more.
     instant_ = now();
     steps_left_in_instant_ = 100'000 + 16 * world_.queue().pending();
   }
-  if (--steps_left_in_instant_ > 0) return absl::OkStatus();
-  return Failure(absl::StrCat("invariant broken: time does not advance past ", FormatTime(now())));
+  if (--steps_left_in_instant_ == 0) {
+    runaway_ =
+        Failure(absl::StrCat("invariant broken: time does not advance past ", FormatTime(now())));
+  }
+}
+
+void Run::CountTie(Time deadline) {
+  sim::EventQueue& queue = world_.queue();
+  if (queue.NextTime() > deadline || !queue.NextIsTied()) return;
+  if (ties_to_swap_.contains(++ties_)) queue.SwapTie();
+  if (tie_watcher_) tie_watcher_(ties_);
 }
 
 }  // namespace weft::scenarios

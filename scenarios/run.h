@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -50,6 +52,11 @@ class Run {
   // Nodes that a standing fault keeps any SM from reading, as if they were muted.
   const std::vector<NodeId>& silenced() const { return silenced_; }
 
+  // A tie is two steps that are due at the same time. They are counted from 1, from the first of
+  // these calls on.
+  void SwapTie(uint64_t tie) { ties_to_swap_.insert(tie); }
+  void WatchTies(std::function<void(uint64_t tie)> watcher) { tie_watcher_ = std::move(watcher); }
+
   // Runs steps until `done`, which it asks first and after each step. False, with the clock at
   // `deadline`, if all that was due by then has run. Fails as soon as an invariant does.
   absl::StatusOr<bool> Await(Time deadline, absl::FunctionRef<bool()> done);
@@ -59,7 +66,8 @@ class Run {
   absl::Status CheckInvariants() const;
 
  private:
-  absl::Status CountStep();
+  void CountStep();
+  void CountTie(Time deadline);
 
   traces::EventFormatter formatter_;
   History history_;
@@ -71,6 +79,11 @@ class Run {
   std::vector<NodeId> silenced_;
   Duration longest_delay_{};
 
+  std::set<uint64_t> ties_to_swap_;
+  std::function<void(uint64_t)> tie_watcher_;
+  uint64_t ties_ = 0;
+
+  absl::Status runaway_;  // Set once the run has taken too many steps, in all or in one instant.
   uint64_t steps_ = 0;
   Time instant_ = Time::min();
   uint64_t steps_left_in_instant_ = 0;

@@ -28,7 +28,10 @@ class World {
 
   // Null while the node is off.
   hca_model::Host* host(NodeId node);
-  // Also null on a switch and on a scripted node.
+  bool paused(NodeId node) const {
+    return nodes_[node.value()].host != nullptr && nodes_[node.value()].host->paused();
+  }
+  // Null while the node is off, on a switch and on a scripted node.
   cm::Host* cm(NodeId node) const { return nodes_[node.value()].cm.get(); }
 
   // Settings are the administrator's, and outlast a reboot.

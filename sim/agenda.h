@@ -29,6 +29,8 @@ class Agenda {
   // Both need an entry.
   const Entry& First();
   void RemoveFirst();
+  // Puts back an entry that was removed. Its `sequence` decides ties.
+  void Restore(const Entry& entry) { Place(entry); }
   void RemoveIf(absl::FunctionRef<bool(const Entry&)> unwanted);
 
  private:

@@ -63,6 +63,27 @@ void EventQueue::RunUntil(Time limit) {
   now_ = std::max(now_, limit);
 }
 
+bool EventQueue::NextIsTied() {
+  if (pending() < 2) return false;
+  NextTime();  // Drops cancelled entries from the front.
+  const Agenda::Entry first = agenda_.First();
+  agenda_.RemoveFirst();
+  const bool tied = NextTime() == Time(Duration(first.time));
+  agenda_.Restore(first);
+  return tied;
+}
+
+void EventQueue::SwapTie() {
+  if (!NextIsTied()) return;
+  Agenda::Entry first = agenda_.First();
+  agenda_.RemoveFirst();
+  Agenda::Entry second = agenda_.First();
+  agenda_.RemoveFirst();
+  std::swap(first.sequence, second.sequence);
+  agenda_.Restore(first);
+  agenda_.Restore(second);
+}
+
 EventQueue::Step EventQueue::Take(Ticket ticket) {
   Slot& slot = slots_[SlotOf(ticket)];
   if (++slot.generation == 0) slot.generation = 1;

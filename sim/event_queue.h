@@ -42,6 +42,10 @@ class EventQueue {
   // Runs all that is due up to and including `limit`, and leaves the clock there.
   void RunUntil(Time limit);
 
+  // Whether the next two steps are due at the same time; and, if so, exchanges their order.
+  bool NextIsTied();
+  void SwapTie();
+
   // A step starts with the cause that held when it was scheduled. The queue gives it no meaning.
   uint64_t cause() const { return cause_; }
   void set_cause(uint64_t cause) { cause_ = cause; }

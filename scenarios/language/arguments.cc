@@ -39,6 +39,7 @@ std::optional<mad::FieldValue> Argument::Referenced() const {
   if (!is_reference()) return std::nullopt;
   absl::StatusOr<mad::FieldValue> value = owner_.scope().Resolve(value_->text().substr(1));
   if (value.ok()) return *std::move(value);
+  if (absl::IsNotFound(value.status())) owner_.missing_id_ = value.status();
   owner_.Fail(value.status().message());
   return std::nullopt;
 }
@@ -256,6 +257,7 @@ void Arguments::Fail(absl::string_view cause) {
 }
 
 absl::Status Arguments::Finish() const {
+  if (!missing_id_.ok()) return missing_id_;
   if (!mistake_.empty()) return absl::InvalidArgumentError(mistake_);
   if (next_word_ < statement_.words_size()) {
     return absl::InvalidArgumentError(absl::StrCat("'", verb_, "' has a word too many: '",

@@ -107,9 +107,12 @@ class Arguments {
   IdName* placeholder_id() { return &placeholder_id_; }
 
   // INVALID_ARGUMENT for the first mistake, or for a word or option that nothing asked for.
+  // NOT_FOUND, in a run only, for a reference to an ID that does not exist yet.
   absl::Status Finish() const;
 
  private:
+  friend class Argument;
+
   const proto::Statement& statement_;
   Scope& scope_;
   std::string verb_;
@@ -118,6 +121,7 @@ class Arguments {
   std::vector<std::string> keys_asked_;
   std::string mistake_;
   std::string missing_key_;  // Ranks below an unknown key, which is often the same one misspelt.
+  absl::Status missing_id_;
   IdName placeholder_id_;
 };
 

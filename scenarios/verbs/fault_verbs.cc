@@ -54,6 +54,13 @@ Step ReadHeal(Arguments& /*arguments*/) {
   };
 }
 
+Step ReadSwap(Arguments& arguments) {
+  return [tie = arguments.Required("tie").NumberBetween(1, UINT64_MAX, 1)](Run& run) {
+    run.SwapTie(tie);
+    return absl::OkStatus();
+  };
+}
+
 Step ReadSend(Arguments& arguments) {
   const mad::MadType type = ReadMadType(arguments);
   const std::optional<mad::Mad> blank = type.Blank();
@@ -80,6 +87,7 @@ std::vector<Verb> FaultVerbs() {
           {"rewrite", kAction, ReadFault<Kind::kRewritten>},
           {"refuse", kAction, ReadFault<Kind::kDropped, true>},
           {"heal", kAction, ReadHeal},
+          {"swap", kAction, ReadSwap},
           {"send", Verb::Kind::kCall, ReadSend}};
 }
 

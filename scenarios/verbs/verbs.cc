@@ -101,14 +101,18 @@ absl::StatusOr<Step> Compile(const proto::Statement& statement, Scope& scope) {
   const bool is_call = verb.kind == Verb::Kind::kCall;
   const auto expected =
       is_call ? ReadExpectedCode(arguments.Option("fails")) : absl::StatusCode::kOk;
+  const bool optional = arguments.Option("optional").Flag();
   Step step = verb.read(arguments);
-  WEFT_RETURN_IF_ERROR(arguments.Finish());
-  if (is_call) return Expecting(expected, verb.name, std::move(step));
-  if (verb.kind == Verb::Kind::kAction) return step;
-  return [step = std::move(step)](Run& run) {
-    absl::Status status = step(run);
-    run.history().last_return = run.history().entries().size();
-    return status;
+  if (absl::Status mistake = arguments.Finish(); !mistake.ok()) {
+    // NOT_FOUND is a reference to an ID that has not come to be.
+    if (!optional || !absl::IsNotFound(mistake)) return mistake;
+    return [](Run&) { return absl::OkStatus(); };
+  }
+  if (is_call) step = Expecting(expected, verb.name, std::move(step));
+  return [step = std::move(step), optional, waits = verb.kind == Verb::Kind::kWait](Run& run) {
+    const absl::Status status = step(run);
+    if (waits) run.history().last_return = run.history().entries().size();
+    return optional ? absl::OkStatus() : status;
   };
 }
 

@@ -1,0 +1,34 @@
+// The faults that the explorer writes into a scenario.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "scenarios/explore/draft.h"
+
+namespace weft::scenarios {
+
+class Disturbances {
+ public:
+  // `draft` must outlive this.
+  explicit Disturbances(Draft& draft);
+  Disturbances(const Disturbances&) = delete;
+  Disturbances& operator=(const Disturbances&) = delete;
+
+  // Adds a fault, or undoes an earlier one.
+  void AddOne();
+
+ private:
+  std::string AnyMatch();
+  std::string AnyExtent();
+  void AddRewrite();
+  // Adds `line`, and keeps `undo` for later.
+  void AddUndoable(const std::string& line, std::string undo);
+
+  Draft& draft_;
+  Repertoire faults_;
+  std::vector<std::string> mad_types_;  // Those that this seed picks on.
+  std::vector<std::string> undos_;
+};
+
+}  // namespace weft::scenarios

@@ -1,0 +1,213 @@
+#include "scenarios/explore/isolation.h"
+
+#include <poll.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/time.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+#include <cstdio>
+#include <cstring>
+#include <list>
+#include <string>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "mad/support/status_macros.h"
+#include "mad/support/text.h"
+#include "scenarios/explore/verdict.pb.h"
+
+namespace weft::scenarios {
+namespace {
+
+constexpr int kPollMilliseconds = 100;
+constexpr size_t kLongestCrashReport = 16 << 10;
+
+// Its length, then the message.
+std::string FrameOf(const Verdict& verdict) {
+  proto::Verdict message;
+  message.set_failure(verdict.failure);
+  message.set_mads(verdict.mads);
+  message.set_simulated_ns(verdict.simulated.count());
+  message.mutable_coverage()->Add(verdict.coverage.begin(), verdict.coverage.end());
+  message.mutable_deviations()->Add(verdict.deviations.begin(), verdict.deviations.end());
+  const size_t size = message.ByteSizeLong();
+  return std::string(reinterpret_cast<const char*>(&size), sizeof size) +
+         message.SerializeAsString();
+}
+
+std::optional<Verdict> TakeFrame(absl::string_view& bytes) {
+  size_t size = 0;
+  if (bytes.size() < sizeof size) return std::nullopt;
+  std::memcpy(&size, bytes.data(), sizeof size);
+  if (bytes.size() - sizeof size < size) return std::nullopt;
+  proto::Verdict message;
+  if (!message.ParseFromArray(bytes.data() + sizeof size, static_cast<int>(size))) {
+    message.set_failure("crash: the worker's verdict is garbled");
+  }
+  bytes.remove_prefix(sizeof size + size);
+  return Verdict{message.failure(),
+                 message.mads(),
+                 Duration(message.simulated_ns()),
+                 {message.coverage().begin(), message.coverage().end()},
+                 {message.deviations().begin(), message.deviations().end()}};
+}
+
+// Every `stride`th index from `next` to `last`.
+struct Share {
+  void Advance() {
+    done = last - next < stride;
+    next += stride;
+  }
+
+  uint64_t next;
+  uint64_t last;
+  uint64_t stride;
+  bool done = false;
+};
+
+[[noreturn]] void Work(Share share, int verdicts, Duration time_limit,
+                       absl::FunctionRef<Verdict(uint64_t)> trial) {
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  // A terminal or a batch system signals the whole group, and the parent decides what follows.
+  std::signal(SIGINT, SIG_IGN);
+  std::signal(SIGTERM, SIG_IGN);
+  const rlimit no_core{};
+  setrlimit(RLIMIT_CORE, &no_core);
+  const int64_t microseconds = std::max<int64_t>(time_limit.count() / 1000, 1);
+  const itimerval limit{.it_value = {microseconds / 1'000'000, microseconds % 1'000'000}};
+  std::FILE* out = fdopen(verdicts, "w");
+  for (; !share.done; share.Advance()) {
+    setitimer(ITIMER_PROF, &limit, nullptr);
+    const std::string frame = FrameOf(trial(share.next));
+    if (std::fwrite(frame.data(), frame.size(), 1, out) != 1 || std::fflush(out) != 0) break;
+  }
+  _exit(0);
+}
+
+// A child that works through a Share, and is killed when this goes.
+class Worker {
+ public:
+  explicit Worker(const Share& share) : share_(share) {}
+  Worker(const Worker&) = delete;
+  Worker& operator=(const Worker&) = delete;
+  ~Worker() {
+    if (pid_ > 0) kill(pid_, SIGKILL);
+    Reap();
+  }
+
+  int descriptor() const { return verdicts_; }
+  bool running() const { return pid_ > 0; }
+  bool done() const { return share_.done; }
+
+  absl::Status Start(Duration time_limit, absl::FunctionRef<Verdict(uint64_t)> trial) {
+    std::array<int, 2> ends{};
+    errors_ = memfd_create("weft-worker-errors", 0);
+    if (errors_ < 0 || pipe(ends.data()) != 0) return StartError();
+    verdicts_ = ends[0];
+    std::fflush(nullptr);  // Or the child would write what is buffered too.
+    pid_ = fork();
+    if (pid_ == 0) {
+      dup2(errors_, STDERR_FILENO);
+      Work(share_, ends[1], time_limit, trial);
+    }
+    absl::Status status = pid_ < 0 ? StartError() : absl::OkStatus();
+    close(ends[1]);
+    return status;
+  }
+
+  // Call it when the descriptor is readable.
+  void Collect(absl::FunctionRef<void(uint64_t, Verdict)> report) {
+    std::array<char, 1 << 16> chunk;
+    const ssize_t count = read(verdicts_, chunk.data(), chunk.size());
+    if (count < 0) return;  // Interrupted.
+    if (count == 0) {
+      const std::string errors = ErrorOutput();
+      Deliver({.failure = CrashReport(Reap(), errors)}, report);
+      return;
+    }
+    unread_.append(chunk.data(), count);
+    absl::string_view rest = unread_;
+    while (std::optional<Verdict> verdict = TakeFrame(rest)) Deliver(*std::move(verdict), report);
+    unread_.erase(0, unread_.size() - rest.size());
+  }
+
+ private:
+  static absl::Status StartError() {
+    return absl::UnavailableError(absl::StrCat("cannot start a worker: ", std::strerror(errno)));
+  }
+
+  static std::string CrashReport(int status, const std::string& errors) {
+    if (WIFSIGNALED(status) && WTERMSIG(status) == SIGPROF) return std::string(kHang);
+    std::string text = WIFSIGNALED(status)
+                           ? absl::StrCat("crash: ", strsignal(WTERMSIG(status)))
+                           : absl::StrCat("crash: exit status ", WEXITSTATUS(status));
+    for (const absl::string_view line : absl::StrSplit(errors, '\n', absl::SkipEmpty())) {
+      absl::StrAppend(&text, "\n  ", Printable(line));
+    }
+    return text;
+  }
+
+  void Deliver(Verdict verdict, absl::FunctionRef<void(uint64_t, Verdict)> report) {
+    const uint64_t index = share_.next;
+    share_.Advance();
+    report(index, std::move(verdict));
+  }
+
+  std::string ErrorOutput() const {
+    std::string text(kLongestCrashReport, '\0');
+    text.resize(std::max<ssize_t>(pread(errors_, text.data(), text.size(), 0), 0));
+    return text;
+  }
+
+  // Returns the child's wait status.
+  int Reap() {
+    int status = 0;
+    while (pid_ > 0 && waitpid(pid_, &status, 0) < 0 && errno == EINTR) {
+    }
+    for (int* descriptor : {&verdicts_, &errors_}) {
+      if (*descriptor >= 0) close(std::exchange(*descriptor, -1));
+    }
+    pid_ = -1;
+    unread_.clear();
+    return status;
+  }
+
+  Share share_;
+  pid_t pid_ = -1;
+  int verdicts_ = -1;
+  int errors_ = -1;  // The child's standard error.
+  std::string unread_;
+};
+
+}  // namespace
+
+absl::Status RunIsolated(uint64_t first, uint64_t last, const IsolationOptions& options,
+                         absl::FunctionRef<Verdict(uint64_t)> trial,
+                         absl::FunctionRef<void(uint64_t, Verdict)> done) {
+  const auto jobs = static_cast<uint64_t>(options.jobs);
+  std::list<Worker> workers;
+  for (uint64_t job = 0; job < jobs && job <= last - first; ++job) {
+    workers.emplace_back(Share{first + job, last, jobs});
+  }
+  while (!workers.empty() && options.keep_going()) {
+    std::vector<pollfd> waiting;
+    for (Worker& worker : workers) {
+      if (!worker.running()) WEFT_RETURN_IF_ERROR(worker.Start(options.time_limit, trial));
+      waiting.push_back({.fd = worker.descriptor(), .events = POLLIN});
+    }
+    if (poll(waiting.data(), waiting.size(), kPollMilliseconds) <= 0) continue;
+    auto ready = waiting.begin();
+    for (Worker& worker : workers) {
+      if (ready++->revents != 0) worker.Collect(done);
+    }
+    workers.remove_if([](const Worker& worker) { return worker.done(); });
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace weft::scenarios

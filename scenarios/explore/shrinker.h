@@ -1,0 +1,14 @@
+// Makes a failing scenario as short and plain as it can be while it still fails in the same way.
+#pragma once
+
+#include "absl/functional/function_ref.h"
+#include "scenarios/plan.h"
+
+namespace weft::scenarios {
+
+// Drops lines and options, shrinks the fabric, moves actions to lower nodes, and lowers counts and
+// times, until none of these keeps `still_fails` true. The result depends on nothing but its
+// answers.
+Plan Shrink(Plan failing, absl::FunctionRef<bool(const Plan&)> still_fails);
+
+}  // namespace weft::scenarios

@@ -1,0 +1,78 @@
+#include "scenarios/explore/variations.h"
+
+#include <filesystem>
+#include <utility>
+
+#include "absl/strings/match.h"
+#include "mad/support/status_macros.h"
+#include "scenarios/explore/disturbances.h"
+#include "scenarios/language/syntax.h"
+
+namespace weft::scenarios {
+namespace {
+
+bool HasWord(const proto::Statement& statement, int index, absl::string_view word) {
+  return index < statement.words_size() &&
+         absl::EqualsIgnoreCase(statement.words(index).text(), word);
+}
+
+void MakeOptional(proto::Statement& statement) {
+  auto& options = *statement.mutable_options();
+  options.erase(std::remove_if(options.begin(), options.end(),
+                               [](const proto::Option& o) {
+                                 return o.key() == "fails" || o.key() == "optional";
+                               }),
+                options.end());
+  proto::Option& optional = *statement.add_options();
+  optional.set_key("optional");
+  optional.mutable_value()->set_text("1");
+}
+
+}  // namespace
+
+absl::StatusOr<Plan> AsWorkload(const Plan& plan) {
+  if (!plan.topology.FirstCabledHostPort()) return LineError(plan.file, 1, "no host has a cable");
+  proto::Scenario workload;
+  for (proto::Statement statement : plan.scenario->statements()) {
+    if (HasWord(statement, 0, "fabric") && HasWord(statement, 1, "file")) {
+      std::string& path = *statement.mutable_options(0)->mutable_value()->mutable_text();
+      path = std::filesystem::absolute(plan.file).parent_path() / path;
+      statement.mutable_options(0)->mutable_value()->set_quoted(true);
+    }
+    if (Plan::Runs(statement)) {
+      MakeOptional(statement);
+    } else if (!HasWord(statement, 0, "fabric")) {
+      continue;
+    }
+    statement.clear_comment();
+    *workload.add_statements() = std::move(statement);
+  }
+  return Plan::CheckWhatIsValid(std::move(workload), plan.file);
+}
+
+absl::StatusOr<Plan> WithDeviations(const Plan& workload,
+                                    const std::vector<std::string>& deviations) {
+  proto::Scenario scenario;
+  for (const proto::Statement& statement : workload.scenario->statements()) {
+    *scenario.add_statements() = statement;
+    if (Plan::Runs(statement)) continue;
+    for (const std::string& line : deviations) {
+      WEFT_ASSIGN_OR_RETURN(*scenario.add_statements(), ParseStatement(line));
+    }
+  }
+  return Plan::CheckWhatIsValid(std::move(scenario), workload.file);
+}
+
+absl::StatusOr<Plan> WithRandomFaults(const Plan& workload, uint64_t seed) {
+  Draft draft(workload.topology, seed);
+  Disturbances disturbances(draft);
+  const uint64_t lines = workload.scenario->statements_size();
+  const uint64_t faults = draft.random().Between(1, 4);
+  for (const proto::Statement& statement : workload.scenario->statements()) {
+    if (Plan::Runs(statement) && draft.random().Chance(faults, lines)) disturbances.AddOne();
+    draft.Add({PrintStatement(statement)});
+  }
+  return draft.Finish(workload.file);
+}
+
+}  // namespace weft::scenarios
