@@ -15,6 +15,9 @@ namespace weft::fabric {
 // How many findings of each kind a report spells out.
 inline constexpr size_t kMaxFindings = 5;
 
+// The virtual lane, below 16, of a route.
+using LaneOfRoute = std::function<uint8_t(PortRef source, Lid destination)>;
+
 struct RouteCheckOptions {
   // The sources and destinations to judge, each once: adapters' ports and switches' port 0. By
   // default, Topology::EndPorts(). Packets may cross switches that are not listed.
@@ -22,8 +25,8 @@ struct RouteCheckOptions {
   // Whether routes to and from switches' own ports, which carry next to no data, count towards
   // credit loops.
   bool management_routes_hold_credits = false;
-  // The virtual lane, below 16, of a route. By default all routes share lane 0.
-  std::function<uint8_t(PortRef source, Lid destination)> lane_of;
+  // By default all routes share lane 0.
+  LaneOfRoute lane_of;
 };
 
 // Of ordered pairs of end ports. A pair is reachable if both have LIDs, and every LID of the

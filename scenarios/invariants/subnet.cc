@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "fabric/checks/route_check.h"
+#include "scenarios/invariants/lanes.h"
 
 namespace weft::scenarios {
 namespace {
@@ -90,7 +91,20 @@ std::string AddressProblem(const World& world, const Part& part) {
   return "";
 }
 
-std::string PartProblem(const World& world, const Part& part) {
+// `master` may be null.
+fabric::RouteReport CheckPart(const World& world, const Part& part,
+                              const sm::SubnetManager* master) {
+  const fabric::Fabric& fabric = world.fabric();
+  return fabric::CheckRoutes(
+      fabric.Snapshot(), fabric.forwarding_tables(),
+      {.end_ports = part.end_ports,
+       .management_routes_hold_credits = true,
+       .lane_of = master != nullptr ? LanesOfPaths(fabric, *master) : nullptr});
+}
+
+// A credit loop is a problem only if `promiser`, an SM that promises none, is given.
+std::string PartProblem(const World& world, const Part& part,
+                        const sm::SubnetManager* promiser = nullptr) {
   const fabric::Fabric& fabric = world.fabric();
   for (const fabric::PortRef port : part.cabled_ports) {
     if (fabric.port(port).state() != mad::PortState::kActive) {
@@ -99,13 +113,14 @@ std::string PartProblem(const World& world, const Part& part) {
   }
   if (std::string problem = AddressProblem(world, part); !problem.empty()) return problem;
 
-  const fabric::RouteReport routes = fabric::CheckRoutes(
-      fabric.Snapshot(), fabric.forwarding_tables(), {.end_ports = part.end_ports});
+  const fabric::RouteReport routes = CheckPart(world, part, promiser);
   for (const auto* findings :
        {&routes.forwarding_loops, &routes.host_pairs.examples, &routes.switch_pairs.examples}) {
     if (!findings->empty()) return findings->front();
   }
-  return "";
+  if (promiser == nullptr || routes.credit_loops.empty()) return "";
+  return absl::StrCat(promiser->summary().routing,
+                      " promises no credit loop, but there is one: ", routes.credit_loops.front());
 }
 
 }  // namespace
@@ -140,9 +155,25 @@ std::string WhyFabricHasNotConverged(const World& world) {
                           world.names().PortName(masters[1]), " are both master of one subnet");
     }
     if (masters[0] != port) continue;
-    if (std::string problem = PartProblem(world, part); !problem.empty()) return problem;
+    const sm::SubnetManager* promiser = sm->summary().deadlock_free ? sm.get() : nullptr;
+    if (std::string problem = PartProblem(world, part, promiser); !problem.empty()) return problem;
   }
   return "";
+}
+
+std::vector<fabric::RouteReport> JudgeRoutes(const World& world) {
+  std::vector<fabric::RouteReport> reports;
+  std::set<fabric::PortRef> judged;
+  for (const fabric::PortRef origin : world.fabric().topology().EndPorts()) {
+    if (judged.contains(origin)) continue;
+    const Part part = PartAround(world.fabric(), origin, {});
+    if (part.is_void()) continue;
+    judged.insert(part.end_ports.begin(), part.end_ports.end());
+    const std::vector<fabric::PortRef> masters = MastersIn(world, part);
+    reports.push_back(
+        CheckPart(world, part, masters.empty() ? nullptr : world.sms().at(masters[0]).get()));
+  }
+  return reports;
 }
 
 }  // namespace weft::scenarios

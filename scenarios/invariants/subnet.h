@@ -3,8 +3,10 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "absl/types/span.h"
+#include "fabric/checks/route_check.h"
 #include "scenarios/world.h"
 
 namespace weft::scenarios {
@@ -14,7 +16,11 @@ namespace weft::scenarios {
 // behind.
 std::string WhySubnetIsNotUp(const World& world, absl::Span<const NodeId> silenced);
 
-// Empty if each connected part that has a running SM is up under exactly one master.
+// Empty if each connected part that has a running SM is up under exactly one master, with no credit
+// loop if its routing engine promises none.
 std::string WhyFabricHasNotConverged(const World& world);
+
+// A report for each connected part of the fabric, on the lanes of its master's paths.
+std::vector<fabric::RouteReport> JudgeRoutes(const World& world);
 
 }  // namespace weft::scenarios

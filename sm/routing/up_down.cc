@@ -14,11 +14,11 @@ namespace weft::sm::routing {
 namespace {
 
 // Where the top is decides which detours there are, so a small fabric tries several.
-size_t AffordableRankings(const Graph& graph) {
+size_t AffordableRankings(const Graph& graph, size_t least) {
   constexpr size_t kEntriesInAll = 400'000;
   constexpr size_t kMost = 16;
   const size_t entries = graph.switches.size() * graph.top_lid.value();
-  return std::clamp<size_t>(kEntriesInAll / (entries + 1), 1, kMost);
+  return std::clamp<size_t>(kEntriesInAll / (entries + 1), least, kMost);
 }
 
 // The best routes under `ranking(0)` to `ranking(count - 1)`. For a repair, those that change
@@ -29,7 +29,7 @@ Routes BestOf(const Graph& graph, const Channels& channels, size_t count,
     return std::pair(routes.is_repair ? routes.displaced : 0, routes.max_load);
   };
   std::optional<BalancedRoutes> best;
-  for (size_t i = 0; i < std::min(count, AffordableRankings(graph)); ++i) {
+  for (size_t i = 0; i < count; ++i) {
     BalancedRoutes routes = Balance(graph, channels, ranking(i));
     if (!best || badness(routes) < badness(*best)) best = std::move(routes);
     if (best->is_repair ? best->displaced == 0 : best->optimal) break;
@@ -43,8 +43,9 @@ Routes RouteByLevels(const Graph& graph, const Channels& channels, const Levels&
   const std::vector<SwitchIndex> by_guid = SwitchesByGuid(graph);
   std::vector<SwitchIndex> leaves = by_guid;
   std::erase_if(leaves, [&](SwitchIndex at) { return levels[at] != 0; });
+  const size_t count = std::min(2 * leaves.size(), AffordableRankings(graph, 1));
   // Distance from a leaf makes up for levels that hosts in odd places have confused.
-  return BestOf(graph, channels, 2 * leaves.size(), [&](size_t i) {
+  return BestOf(graph, channels, count, [&](size_t i) {
     return i % 2 == 0 ? RankTree(channels, levels, leaves[i / 2])
                       : RankByDistance(channels, by_guid, leaves[i / 2]);
   });
@@ -55,7 +56,8 @@ Routes RouteByDistance(const Graph& graph, const Channels& channels) {
   // A root with no hosts would be a tree's top switch, and would bar routes across the others.
   std::vector<SwitchIndex> roots = by_guid;
   std::ranges::stable_partition(roots, [&](SwitchIndex at) { return channels.hosts(at) != 0; });
-  return BestOf(graph, channels, 2 * roots.size(), [&](size_t i) {
+  const size_t count = std::min(2 * roots.size(), AffordableRankings(graph, 2));
+  return BestOf(graph, channels, count, [&](size_t i) {
     return (i % 2 == 0 ? RankByDistance : RankByAdjacency)(channels, by_guid, roots[i / 2]);
   });
 }

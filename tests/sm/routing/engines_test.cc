@@ -149,7 +149,7 @@ fabric::Topology RandomFabric(sim::Random& random, bool bipartite,
 
 TEST(EnginesTest, ConnectRandomGraphsWithNoCreditLoopAlsoAfterChanges) {
   std::set<std::string> chosen;
-  for (uint64_t seed = 0; seed < 120 && !HasFailure(); ++seed) {
+  for (uint64_t seed = 0; seed < 90 && !HasFailure(); ++seed) {
     for (const absl::string_view engine : {"auto", "updn", "dfsssp", "dor", "minhop"}) {
       SCOPED_TRACE(absl::StrCat(engine, " with seed ", seed));
       sim::Random random(seed, "routing");

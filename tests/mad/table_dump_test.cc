@@ -1,0 +1,50 @@
+#include "mad/table_dump.h"
+
+#include "tests/support/status.h"
+
+namespace weft::mad {
+namespace {
+
+absl::StatusOr<TableDump> DumpOf(const std::string& text) {
+  return ReadTableDump(*TextFile::FromMemory("lfts", text));
+}
+
+TEST(TableDumpTest, ReadsTheFormsOfAllTools) {
+  for (const char* text : {
+           "$ dump_fts\nUnicast lids [0x0-0x3] of switch DR path slid 0; dlid 0; 0,1 guid 0x0a (a "
+           "guid 7):\n"
+           "  Lid  Out   Destination\n       Port     Info \n"
+           "0x0001 000 : (Switch portguid 0x000000000000000a: 'a')\nibwarn: [7] mad_rpc: failed\n"
+           "0x0003 010 : (Channel Adapter portguid 0x000000000000000B: 'b')\n2 valid lids dumped \n"
+           "Multicast mlids [0xc000-0xc3ff] of switch Lid 1 guid 0x0a (a):\n0xc000  x x\n",
+           "Unicast lids [0-3] of switch Lid 1 guid 0x000000000000000a ('a'):\r\n"
+           "0x0001 000 # Switch portguid 0x000000000000000a: 'a'\r\n"
+           "0x0003 010 # Channel Adapter portguid 0x000000000000000b: 'b'\r\n3 lids dumped",
+           "Unicast lids [0x0-0x3] of switch Lid 1 guid 0x0a (a):\n0x0001 000 \n"
+           "0x0002 255 : (path #0 - illegal port)\n0x0003 010 : (path #1 out of 2: portguid "
+           "0x0b)\n",
+       }) {
+    ASSERT_OK_AND_ASSIGN(const TableDump dump, DumpOf(text));
+    ASSERT_EQ(dump.tables.size(), 1U);
+    EXPECT_THAT(dump.tables.at(Guid(10)).ports, testing::ElementsAre(255, 0, 255, 10)) << text;
+    EXPECT_EQ(dump.lids.at(Guid(11)), Lid(3)) << text;
+  }
+}
+
+TEST(TableDumpTest, NamesTheLineThatIsWrong) {
+  const std::string heading = "Unicast lids [0x0-0x3] of switch Lid 1 guid 0x0a (a):\n";
+  for (const auto& [text, cause] : std::map<std::string, std::string>{
+           {"Switch 8 \"S-0a\"", "lfts:1: no forwarding table"},
+           {"0x0001 001", "lfts:1: an entry with no"},
+           {"Unicast lids [0x0-0x3] of switch Lid 1", "lfts:1: the table's heading has no"},
+           {heading + "0x0001", "lfts:2: expected a unicast LID and a port"},
+           {heading + "0xc000 001", "lfts:2: expected a unicast LID and a port"},
+           {heading + "0x0001 256", "lfts:2: expected a unicast LID and a port"},
+           {heading + "0x0001 001\n2 valid lids dumped", "lfts:3: the table should have 2"},
+           {heading + "0x0001 001\n" + heading + "0x0001 002", "lfts:4: this switch already"}}) {
+    EXPECT_THAT(DumpOf(text), test::FailsWith(absl::StatusCode::kInvalidArgument, cause));
+  }
+}
+
+}  // namespace
+}  // namespace weft::mad
