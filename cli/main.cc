@@ -2,6 +2,7 @@
 #include <CLI/CLI.hpp>
 #include <iostream>
 
+#include "cli/check_command.h"
 #include "cli/exit_status.h"
 #include "cli/explore_command.h"
 #include "cli/run_command.h"
@@ -115,6 +116,26 @@ void AddExplore(CLI::App& weft, ExitStatus& status) {
   AddJson(app, flags.json);
 }
 
+void AddCheck(CLI::App& weft, ExitStatus& status) {
+  auto [app, flags] =
+      AddCommand(weft, "check", "Find unreachable pairs, loops and busy links in forwarding tables",
+                 "weft check --fabric cluster.topo --tables lfts.dump", CheckCommand, status);
+  app.add_option("fabric,--fabric", flags.fabric, "An ibnetdiscover file, or a generator")
+      ->required()
+      ->type_name("FABRIC");
+  CLI::Option* tables =
+      app.add_option("tables,--tables", flags.tables, "From dump_fts, ibroute or opensm-lfts.dump")
+          ->type_name("FILE");
+  app.add_option("--routing", flags.options.routing, "Else our SM routes, with this engine")
+      ->type_name("ENGINE")
+      ->capture_default_str()
+      ->excludes(tables);
+  app.add_option("--lmc", flags.options.lmc, "And gives each host 2^N LIDs")
+      ->type_name("N")
+      ->excludes(tables);
+  AddJson(app, flags.json);
+}
+
 // For a word that CLI11 did not expect, the nearest command or flag that it did.
 std::string UsageHint(const CLI::App& weft) {
   const CLI::App* app = &weft;
@@ -140,6 +161,7 @@ ExitStatus Main(int argc, char** argv) {
   AddRun(weft, status);
   AddExplore(weft, status);
   AddSm(weft, status);
+  AddCheck(weft, status);
   try {
     weft.parse(argc, argv);
   } catch (const CLI::Success& request) {
