@@ -52,10 +52,10 @@ if(WEFT_PRECOMPILE)
     <absl/strings/str_split.h> <absl/types/span.h>)
 endif()
 
-# A file that a mutant patches stays out of the sanitizer build's unity files, so that each mutant
+# A file that a mutant patches stays out of the debug builds' unity files, so that each mutant
 # costs one small compilation.
 set(WEFT_MUTATED_SOURCES)
-if(WEFT_SANITIZE)
+if(WEFT_SANITIZE OR WEFT_PRECOMPILE)
   file(GLOB patches CONFIGURE_DEPENDS tests/mutants/*.patch)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${patches})
   foreach(patch IN LISTS patches)
