@@ -70,6 +70,7 @@ absl::Status Run::Sleep(Duration duration) {
 }
 
 absl::Status Run::CheckInvariants() const {
+  if (watch_) WEFT_RETURN_IF_ERROR(watch_());
   WEFT_RETURN_IF_ERROR(runaway_);
   if (cm_checker_.violation().empty()) return absl::OkStatus();
   return Failure(absl::StrCat("invariant broken: ", cm_checker_.violation()));

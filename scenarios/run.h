@@ -5,6 +5,7 @@
 #include <functional>
 #include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
@@ -64,6 +65,8 @@ class Run {
 
   // Of the invariants that hold at all times.
   absl::Status CheckInvariants() const;
+  // One more such invariant, of the scenario's own, in place of the last. It may be null.
+  void set_watch(std::function<absl::Status()> watch) { watch_ = std::move(watch); }
 
  private:
   void CountStep();
@@ -78,6 +81,7 @@ class Run {
   std::vector<SetFault> faults_;
   std::vector<NodeId> silenced_;
   Duration longest_delay_{};
+  std::function<absl::Status()> watch_;
 
   std::set<uint64_t> ties_to_swap_;
   std::function<void(uint64_t)> tie_watcher_;

@@ -20,7 +20,7 @@ const std::vector<Verb>& AllVerbs() {
   static const auto& verbs = *[] {
     auto* all = new std::vector<Verb>;
     for (const auto list :
-         {ApplicationVerbs, FaultVerbs, HistoryVerbs, NodeVerbs, SmVerbs, StateVerbs}) {
+         {ApplicationVerbs, FaultVerbs, HistoryVerbs, NodeVerbs, RouteVerbs, SmVerbs, StateVerbs}) {
       const std::vector<Verb> some = list();
       all->insert(all->end(), some.begin(), some.end());
     }

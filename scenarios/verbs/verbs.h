@@ -56,6 +56,7 @@ std::vector<Verb> ApplicationVerbs();
 std::vector<Verb> FaultVerbs();
 std::vector<Verb> HistoryVerbs();
 std::vector<Verb> NodeVerbs();
+std::vector<Verb> RouteVerbs();
 std::vector<Verb> SmVerbs();
 std::vector<Verb> StateVerbs();
 
