@@ -49,9 +49,21 @@ absl::Status World::StartSm(fabric::PortRef port, const sm::Options& options) {
   return absl::OkStatus();
 }
 
+absl::StatusOr<SaUser*> World::sa_user(fabric::PortRef port) {
+  hca_model::Host* on = host(port.node);
+  if (on == nullptr) return absl::UnavailableError("the node is powered off");
+  std::unique_ptr<SaUser>& user = sa_users_[port];
+  if (user == nullptr) {
+    WEFT_ASSIGN_OR_RETURN(user, SaUser::Create(on->env(), on->transport(port.port)));
+  }
+  return user.get();
+}
+
 void World::PowerOff(NodeId node) {
   fabric_.PowerOff(node);
-  std::erase_if(sms_, [&](const auto& entry) { return entry.first.node == node; });
+  const auto is_on_node = [&](const auto& entry) { return entry.first.node == node; };
+  std::erase_if(sms_, is_on_node);
+  std::erase_if(sa_users_, is_on_node);
   nodes_[node.value()].cm.reset();
   nodes_[node.value()].host.reset();
 }

@@ -11,6 +11,7 @@
 #include "fabric/fabric.h"
 #include "hca_model/host.h"
 #include "scenarios/outside.h"
+#include "scenarios/sa_user.h"
 #include "sim/event_queue.h"
 #include "sm/subnet_manager.h"
 
@@ -46,6 +47,9 @@ class World {
   absl::Status StartSm(fabric::PortRef port, const sm::Options& options);
   void KillSm(fabric::PortRef port) { sms_.erase(port); }
 
+  // Made when it is first asked for, and lost with its node's power. UNAVAILABLE while that is off.
+  absl::StatusOr<SaUser*> sa_user(fabric::PortRef port);
+
   void PowerOff(NodeId node);
   void Reboot(NodeId node);
 
@@ -74,6 +78,7 @@ class World {
   fabric::NodeNames names_;
   std::vector<Node> nodes_;
   std::map<fabric::PortRef, std::unique_ptr<sm::SubnetManager>> sms_;
+  std::map<fabric::PortRef, std::unique_ptr<SaUser>> sa_users_;
   Outside* outside_ = nullptr;
 };
 

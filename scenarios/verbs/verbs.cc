@@ -19,8 +19,8 @@ namespace {
 const std::vector<Verb>& AllVerbs() {
   static const auto& verbs = *[] {
     auto* all = new std::vector<Verb>;
-    for (const auto list :
-         {ApplicationVerbs, FaultVerbs, HistoryVerbs, NodeVerbs, RouteVerbs, SmVerbs, StateVerbs}) {
+    for (const auto list : {ApplicationVerbs, FaultVerbs, HistoryVerbs, NodeVerbs, RouteVerbs,
+                            SaVerbs, SmVerbs, StateVerbs}) {
       const std::vector<Verb> some = list();
       all->insert(all->end(), some.begin(), some.end());
     }

@@ -57,6 +57,7 @@ std::vector<Verb> FaultVerbs();
 std::vector<Verb> HistoryVerbs();
 std::vector<Verb> NodeVerbs();
 std::vector<Verb> RouteVerbs();
+std::vector<Verb> SaVerbs();
 std::vector<Verb> SmVerbs();
 std::vector<Verb> StateVerbs();
 

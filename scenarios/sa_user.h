@@ -1,0 +1,48 @@
+// What asks the SA for a scenario's `join`, `leave` and `query`, through our own SaClient, as an
+// application on that port would. The outcome of each request is a line of the node's log.
+#pragma once
+
+#include <list>
+#include <map>
+#include <memory>
+#include <optional>
+
+#include "absl/status/statusor.h"
+#include "mad/sa_client.h"
+
+namespace weft::scenarios {
+
+class SaUser {
+ public:
+  // `env` and `transport` must outlive the result.
+  static absl::StatusOr<std::unique_ptr<SaUser>> Create(mad::Env& env, mad::Transport& transport);
+
+  // Any request of the SA's class. As IPoIB does, it repeats the joins that have been granted, and
+  // not taken back, whenever the port is told to register again.
+  void Ask(const mad::Mad& request);
+
+  // The MLID that this port was last given for the group, even if it has left since.
+  std::optional<Lid> MlidOf(const Gid& mgid) const;
+
+ private:
+  struct Membership {
+    mad::Mad join;  // With all the bits of the join state that the port holds.
+    Lid mlid;
+  };
+
+  SaUser(mad::Env& env, mad::Transport& transport, std::unique_ptr<mad::SaClient> client);
+
+  void OnAnswer(const mad::Mad& request, const absl::StatusOr<mad::Message>& answer);
+  void NoteJoin(mad::Mad request, const mad::McMemberRecord& granted);
+  void NoteLeave(const mad::McMemberRecord& left);
+  void JoinAgain();
+
+  mad::Env& env_;
+  std::unique_ptr<mad::SaClient> client_;
+  std::list<Handle> queries_;
+  std::map<Gid, Membership> memberships_;
+  Handle port_watch_;
+  mad::Timer rejoin_;
+};
+
+}  // namespace weft::scenarios
