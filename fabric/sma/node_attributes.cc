@@ -26,6 +26,9 @@ SmpStatus SetSwitchInfo(Exchange& exchange) {
     exchange.hardware.tables().SetTop(exchange.arrival.node, top);
     exchange.hardware.NoteChange();
   }
+  if (asked.Get(kSwitchInfo.multicast_fdb_top) != info.Get(kSwitchInfo.multicast_fdb_top)) {
+    exchange.hardware.NoteChange();
+  }
   CopyFields(asked, info, kSwitchInfo.linear_fdb_top, kSwitchInfo.default_port,
              kSwitchInfo.default_multicast_primary_port,
              kSwitchInfo.default_multicast_not_primary_port, kSwitchInfo.life_time_value,
