@@ -8,12 +8,14 @@
 #include "cli/run_command.h"
 #include "cli/sm_command.h"
 #include "mad/support/text.h"
+#include "sm/options.h"
 
 namespace weft::cli {
 namespace {
 
 // CLI11 would read "-1" as 2^64 - 1 and "010" as 8.
-void AddNumber(CLI::App& app, const std::string& name, uint64_t& value, const std::string& help) {
+template <typename Number>
+void AddNumber(CLI::App& app, const std::string& name, Number& value, const std::string& help) {
   const auto read = [name, &value](const std::string& text) {
     const std::optional<uint64_t> number = ParseNumber(text);
     if (!number) throw CLI::ValidationError(name, "'" + text + "' is not a number of 64 bits");
@@ -22,13 +24,20 @@ void AddNumber(CLI::App& app, const std::string& name, uint64_t& value, const st
   app.add_option_function<std::string>(name, read, help)->type_name("N");
 }
 
-void AddSeed(CLI::App& app, uint64_t& seed) {
+template <typename Number>
+void AddSeed(CLI::App& app, Number& seed) {
   AddNumber(app, "--seed", seed, "Changes identifiers, never order (default 1)");
 }
 
 void AddRecording(CLI::App& app, RecordingFlags& flags) {
   app.add_option("--trace", flags.trace, "Record every event")->type_name("FILE");
   app.add_option("--pcap", flags.pcap, "Capture every MAD, for Wireshark")->type_name("FILE");
+}
+
+void AddHardware(CLI::App& app, HardwareFlags& flags) {
+  app.add_option("--backend", flags.backend, "sim, or umad for a real port")->type_name("NAME");
+  app.add_option("--ca", flags.ca, "The real adapter, as ibstat names it")->type_name("NAME");
+  AddNumber(app, "--port", flags.port, "Its port (default: the first that is Active)");
 }
 
 void AddJson(CLI::App& app, bool& json) {
@@ -66,15 +75,16 @@ void AddSm(CLI::App& weft, ExitStatus& status) {
       AddCommand(weft, "sm", "Run the Subnet Manager",
                  "weft sm --fabric fattree:radix=8 --once --dump tables", SmCommand, status);
   app.add_option("--fabric", flags.fabric, "An ibnetdiscover file, or a generator")
-      ->required()
       ->type_name("FABRIC");
   app.add_option("--on", flags.on, "Where it runs (default: the first cabled host)")
       ->type_name("NODE");
-  app.add_option("--routing", flags.options.routing, "The routing engine")
+  AddHardware(app, flags.hardware);
+  app.add_option("--routing", flags.routing, "The routing engine")
       ->type_name("ENGINE")
-      ->capture_default_str();
-  app.add_option("--priority", flags.options.priority, "0 to 15; the highest is master")
-      ->type_name("N");
+      ->default_str(sm::Options().routing);
+  app.add_option("--priority", flags.priority, "0 to 15; the highest is master")->type_name("N");
+  app.add_option("--lmc", flags.lmc, "Give each host port 2^N LIDs")->type_name("N");
+  app.add_flag("--dry-run", flags.dry_run, "Discover and route, send no Set, and stop");
   app.add_flag("--once", flags.once, "Stop when the subnet is up");
   app.add_option("--dump", flags.dump, "Write fabric.topo and lfts.dump there")->type_name("DIR");
   AddSeed(app, flags.seed);

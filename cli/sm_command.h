@@ -1,23 +1,33 @@
-// `weft sm`: runs the Subnet Manager by itself.
+// `weft sm`: runs the Subnet Manager by itself, on a simulated fabric or a real port.
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 
 #include "cli/exit_status.h"
+#include "cli/hardware_session.h"
 #include "cli/recording.h"
-#include "scenarios/replay.h"
-#include "sm/options.h"
 
 namespace weft::cli {
 
 struct SmFlags {
+  bool stops_by_itself() const { return once || dry_run; }
+
+  HardwareFlags hardware;
+
+  // For a simulated fabric only.
   std::string fabric;  // A file or a generator.
   std::string on;      // A node; by default the first cabled host port.
-  sm::Options options;
-  uint64_t seed = scenarios::kDefaultSeed;
-  RecordingFlags recording;
+  std::optional<uint64_t> seed;
   std::string dump;
+
+  std::optional<std::string> routing;
+  std::optional<int> priority;
+  std::optional<int> lmc;
+
+  RecordingFlags recording;
+  bool dry_run = false;
   bool once = false;
   bool json = false;
 };
