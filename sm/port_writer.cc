@@ -67,7 +67,10 @@ class PortWriter : public Job {
  private:
   absl::Status Accept(PortRef ref, PortState state, const absl::StatusOr<mad::PortInfo>& answer) {
     if (!answer.ok()) return answer.status();
-    if (!Satisfies(subnet(), ref, *answer, Wanted(ref, state))) {
+    // A port that keeps its own subnet timeout, as ibsim's do, works all the same.
+    const mad::PortInfo wanted =
+        Wanted(ref, state).Set(kPortInfo.subnet_timeout, answer->Get(kPortInfo.subnet_timeout));
+    if (!Satisfies(subnet(), ref, *answer, wanted)) {
       return absl::DataLossError("it was not taken");
     }
     if (subnet().port(ref).peer && answer->Get(kPortInfo.port_state) < subnet().port(ref).state()) {
