@@ -7,3 +7,6 @@ weft_tests(interop weft::traces weft::sim PkgConfig::IbMad PkgConfig::Pcap)
 target_include_directories(interop_test SYSTEM PRIVATE ${OPENSM_INCLUDE_DIR})
 # They also define macros that would break the other files of a unity build.
 set_source_files_properties(opensm_types_test.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+
+target_link_libraries(interop_test PRIVATE weft::fabric)
+add_dependencies(interop_test weft umad_contract)

@@ -1,0 +1,1 @@
+weft_tests(umad weft::umad)
