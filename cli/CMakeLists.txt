@@ -2,10 +2,15 @@ find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
 weft_library(cli
-  EXCEPT main.cc
+  EXCEPT main.cc dropin/
   PUBLIC weft::scenarios weft::umad
   PRIVATE absl::time nlohmann_json::nlohmann_json)
+# `weft console` is a client too.
+target_sources(weft_cli PRIVATE dropin/connection.cc)
+add_subdirectory(dropin)
 
 add_executable(weft main.cc)
 target_compile_definitions(weft PRIVATE WEFT_VERSION="${PROJECT_VERSION}")
 target_link_libraries(weft PRIVATE weft::cli CLI11::CLI11)
+add_dependencies(weft weft_dropin)
+install(TARGETS weft)

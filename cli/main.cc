@@ -3,9 +3,11 @@
 #include <iostream>
 
 #include "cli/check_command.h"
+#include "cli/exec_command.h"
 #include "cli/exit_status.h"
 #include "cli/explore_command.h"
 #include "cli/run_command.h"
+#include "cli/serve_command.h"
 #include "cli/sm_command.h"
 #include "mad/support/text.h"
 #include "sm/options.h"
@@ -146,6 +148,47 @@ void AddCheck(CLI::App& weft, ExitStatus& status) {
   AddJson(app, flags.json);
 }
 
+void AddServedFabric(CLI::App& app, ServeFlags& flags) {
+  app.add_option("--fabric", flags.fabric, "An ibnetdiscover file, or a generator")
+      ->required()
+      ->type_name("FABRIC");
+  app.add_option("--on", flags.on, "Where programs run (default: the first cabled host)")
+      ->type_name("NODE");
+  CLI::Option* sm = app.add_flag("--sm", flags.sm, "Let our SM bring the subnet up, and stay");
+  app.add_option("--sm-on", flags.sm_on, "Where that SM runs (default: the first cabled host)")
+      ->type_name("NODE")
+      ->needs(sm);
+  app.add_option("--routing", flags.routing, "Its routing engine")->type_name("ENGINE")->needs(sm);
+  app.add_flag("-v,--verbose", flags.verbose, "Show its whole log, not only warnings");
+  AddSeed(app, flags.seed);
+  AddRecording(app, flags.recording);
+}
+
+void AddExec(CLI::App& weft, ExitStatus& status) {
+  auto [app, flags] =
+      AddCommand(weft, "exec", "Run a stock libibumad program on a simulated fabric",
+                 "weft exec --fabric fattree:radix=4 --sm -- iblinkinfo", ExecCommand, status);
+  AddServedFabric(app, flags);
+  app.add_option("command", flags.command, "The program and its arguments, after --")
+      ->required()
+      ->type_name("COMMAND");
+}
+
+void AddServe(CLI::App& weft, ExitStatus& status) {
+  auto [app, flags] =
+      AddCommand(weft, "serve", "Keep a simulated fabric running for stock programs",
+                 "weft serve --fabric fattree:radix=4", ServeCommand, status);
+  AddServedFabric(app, flags);
+}
+
+void AddConsole(CLI::App& weft, ExitStatus& status) {
+  auto [app, flags] = AddCommand(weft, "console", "Give a scenario line to a running exec or serve",
+                                 "weft console link down switch0:2", ConsoleCommand, status);
+  app.add_option("line", flags.words, "The line, whole or word by word")
+      ->required()
+      ->type_name("WORD");
+}
+
 // For a word that CLI11 did not expect, the nearest command or flag that it did.
 std::string UsageHint(const CLI::App& weft) {
   const CLI::App* app = &weft;
@@ -172,6 +215,9 @@ ExitStatus Main(int argc, char** argv) {
   AddExplore(weft, status);
   AddSm(weft, status);
   AddCheck(weft, status);
+  AddExec(weft, status);
+  AddServe(weft, status);
+  AddConsole(weft, status);
   try {
     weft.parse(argc, argv);
   } catch (const CLI::Success& request) {

@@ -33,6 +33,7 @@ class ChannelAgent final : public Agent, private Receiver {
   }
   absl::Status SendRmpp(const Mad& response, std::vector<uint8_t> data,
                         const Address& to) override {
+    if (!response.is_response()) return absl::InvalidArgumentError("not a response");
     return sender_->Send(response, std::move(data), to);
   }
   size_t outstanding() const override;

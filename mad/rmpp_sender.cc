@@ -26,8 +26,8 @@ Mad RmppSender::Transfer::Segment(uint32_t number) const {
 }
 
 absl::Status RmppSender::Send(const Mad& response, std::vector<uint8_t> data, const Address& to) {
-  if (!UsesRmpp(response.mgmt_class()) || !response.is_response()) {
-    return absl::InvalidArgumentError("not a response in a class that uses RMPP");
+  if (!UsesRmpp(response.mgmt_class())) {
+    return absl::InvalidArgumentError("this class does not use RMPP");
   }
   const RmppKey key(response, to);
   auto found = transfers_.find(key);

@@ -23,7 +23,7 @@ class RmppSender {
   // Both must outlive this.
   RmppSender(Env& env, Channel& channel) : env_(env), channel_(channel) {}
 
-  // As Agent::SendRmpp.
+  // As Agent::SendRmpp. It sends a request too, if its ACKs are given the TID that it has here.
   absl::Status Send(const Mad& response, std::vector<uint8_t> data, const Address& to);
 
   // `ack` must be free of RMPP faults.

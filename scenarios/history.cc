@@ -21,6 +21,11 @@ void History::OnEvent(const mad::Event& event) {
   if (!closed_ && Keeps(event)) entries_.push_back({event});
 }
 
+void History::Widen(const Interests& more) {
+  interests_.mads.insert(interests_.mads.end(), more.mads.begin(), more.mads.end());
+  interests_.logs = interests_.logs || more.logs;
+}
+
 void History::Attribute(const Application& application, Application* request,
                         mad::ByteSpan private_data) {
   if (closed_) return;

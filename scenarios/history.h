@@ -35,6 +35,9 @@ class History final : public mad::EventSink {
 
   void OnEvent(const mad::Event& event) override;
 
+  // From now on, also keeps what `more` asks for.
+  void Widen(const Interests& more);
+
   // Says whom the Raised event that was just recorded is for, and what it brings.
   void Attribute(const Application& application, Application* request, mad::ByteSpan private_data);
 
@@ -51,7 +54,7 @@ class History final : public mad::EventSink {
  private:
   bool Keeps(const mad::Event& event) const;
 
-  const Interests interests_;
+  Interests interests_;
   std::deque<Entry> entries_;
   bool closed_ = false;
 };

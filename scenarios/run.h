@@ -63,6 +63,9 @@ class Run {
   absl::StatusOr<bool> Await(Time deadline, absl::FunctionRef<bool()> done);
   absl::Status Sleep(Duration duration);
 
+  // Await calls `pacer` before each step, to let the wall clock catch up. An error ends the wait.
+  void set_pacer(std::function<absl::Status(Time deadline)> pacer) { pacer_ = std::move(pacer); }
+
   // Of the invariants that hold at all times.
   absl::Status CheckInvariants() const;
   // One more such invariant, of the scenario's own, in place of the last. It may be null.
@@ -82,6 +85,7 @@ class Run {
   std::vector<NodeId> silenced_;
   Duration longest_delay_{};
   std::function<absl::Status()> watch_;
+  std::function<absl::Status(Time)> pacer_;
 
   std::set<uint64_t> ties_to_swap_;
   std::function<void(uint64_t)> tie_watcher_;

@@ -40,6 +40,15 @@ void World::Script(NodeId node) {
   nodes_[node.value()].cm.reset();
 }
 
+Handle World::LendCmClass(NodeId node) {
+  Node& software = nodes_[node.value()];
+  ++software.cm_class_loans;
+  software.cm.reset();
+  return Handle([this, node, &software] {
+    if (--software.cm_class_loans == 0) BootCm(node);
+  });
+}
+
 absl::Status World::StartSm(fabric::PortRef port, const sm::Options& options) {
   hca_model::Host* on = host(port.node);
   if (on == nullptr) return absl::UnavailableError("the node is powered off");
@@ -60,6 +69,7 @@ absl::StatusOr<SaUser*> World::sa_user(fabric::PortRef port) {
 }
 
 void World::PowerOff(NodeId node) {
+  if (before_power_off_) before_power_off_(node);
   fabric_.PowerOff(node);
   const auto is_on_node = [&](const auto& entry) { return entry.first.node == node; };
   std::erase_if(sms_, is_on_node);

@@ -2,8 +2,10 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
+#include <utility>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -41,6 +43,9 @@ class World {
   void SetQpnReuse(NodeId node, hca_model::QpnReuse reuse);
   // Turns the node's CM off for good.
   void Script(NodeId node);
+  // Turns it off while any such Handle lives, so that another program can register its class. The
+  // Handle must be released before the node loses power.
+  Handle LendCmClass(NodeId node);
 
   // A stopped SM stays listed until another takes its port.
   const std::map<fabric::PortRef, std::unique_ptr<sm::SubnetManager>>& sms() const { return sms_; }
@@ -52,6 +57,10 @@ class World {
 
   void PowerOff(NodeId node);
   void Reboot(NodeId node);
+  // For whoever else has software on the hosts, and must take it away first.
+  void set_before_power_off(std::function<void(NodeId)> hook) {
+    before_power_off_ = std::move(hook);
+  }
 
   // For a run against hardware: `cm`, which runs on a real port, takes the place of the node's own.
   // `outside` must outlive the World.
@@ -67,6 +76,7 @@ class World {
     cm::Options cm_options;
     hca_model::QpnReuse qpn_reuse = hca_model::QpnReuse::kNever;
     bool scripted = false;
+    int cm_class_loans = 0;
     std::unique_ptr<hca_model::Host> host;
     std::unique_ptr<cm::Host> cm;
   };
@@ -77,6 +87,7 @@ class World {
   fabric::Fabric fabric_;
   fabric::NodeNames names_;
   std::vector<Node> nodes_;
+  std::function<void(NodeId)> before_power_off_;
   std::map<fabric::PortRef, std::unique_ptr<sm::SubnetManager>> sms_;
   std::map<fabric::PortRef, std::unique_ptr<SaUser>> sa_users_;
   Outside* outside_ = nullptr;

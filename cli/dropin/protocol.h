@@ -1,0 +1,83 @@
+// What the drop-in libibumad and `weft` say to each other over a local stream socket. Both are
+// built together and run on one machine, so structs cross it as they are.
+//
+// A client sends a Request and `size` more bytes, and waits for a Reply and its `size` more bytes.
+// The Reply to kOpen also carries a second socket, on which the port's MADs arrive: each is an
+// ib_user_mad whose `length` counts the header too. Closing either socket closes the port.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+namespace weft::dropin {
+
+inline constexpr const char* kSocketVariable = "WEFT_SOCKET";
+// NODE or NODE:PORT, or several with commas between. Unset or empty, it is the server's choice.
+inline constexpr const char* kNodeVariable = "WEFT_NODE";
+
+// Changes whenever this file does.
+inline constexpr uint32_t kMagic = 0x57656601;
+// Of a MAD that is sent by RMPP; all other requests are far smaller.
+inline constexpr uint32_t kMaxRequestSize = 256U << 20;
+
+// The first three are followed by the value of kNodeVariable.
+enum class Operation : uint32_t {
+  kDescribe,    // Replies with a Device, and the number of devices.
+  kIsSmPath,    // Replies with the path.
+  kOpen,        // Once on a connection; the next three need it.
+  kRegister,    // Followed by an AgentSpec. Replies with the agent's ID.
+  kUnregister,  // Followed by the ID, as a uint32_t.
+  kSend,        // Followed by an ib_user_mad.
+  kConsole,     // Followed by a scenario line. Replies with an exit status and a message.
+};
+
+struct Request {
+  uint32_t magic = kMagic;
+  Operation operation{};
+  uint32_t device = 0;  // An index into the nodes that are named.
+  uint32_t port = 0;
+  uint32_t size = 0;
+};
+
+struct Reply {
+  int32_t result = 0;  // If negative, an errno; a message for the user may follow.
+  uint32_t size = 0;
+};
+
+struct AgentSpec {
+  std::array<uint64_t, 2> methods{};
+  uint32_t oui = 0;
+  uint8_t mgmt_class = 0;
+  uint8_t class_version = 0;
+  uint8_t rmpp_version = 0;
+  uint8_t user_rmpp = 0;
+};
+
+// What sysfs would show, in host order.
+struct DevicePort {
+  uint64_t gid_prefix = 0;
+  uint64_t guid = 0;
+  uint32_t capability_mask = 0;
+  uint32_t gigabits_per_second = 0;
+  uint16_t lid = 0;
+  uint16_t sm_lid = 0;
+  uint8_t lmc = 0;
+  uint8_t sm_sl = 0;
+  uint8_t state = 0;
+  uint8_t physical_state = 0;
+  std::array<uint16_t, 64> p_keys{};
+};
+
+struct Device {
+  uint64_t node_guid = 0;
+  uint64_t system_image_guid = 0;
+  uint32_t node_type = 0;
+  uint8_t first_port = 0;  // A switch shows port 0 alone.
+  uint8_t last_port = 0;
+  uint8_t default_port = 0;
+  uint8_t reserved = 0;
+  std::array<DevicePort, 10> ports{};  // By number; libibumad has room for no more.
+};
+
+}  // namespace weft::dropin

@@ -1,0 +1,56 @@
+// One connection to the server: the requests of cli/dropin/protocol.h, with any bytes in them.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cli/dropin/protocol.h"
+#include "cli/server/console.h"
+#include "cli/server/issm_files.h"
+#include "cli/server/open_port.h"
+#include "cli/server/outbox.h"
+#include "mad/umad/descriptor.h"
+
+namespace weft::cli {
+
+// What all clients share. It must outlive them.
+struct Services {
+  scenarios::Run& run;
+  Pacer& pacer;
+  Console& console;
+  IsSmFiles& issm_files;
+  std::string default_nodes;  // For a client that names none.
+};
+
+// It reads no request while the last one's reply is owed or unread, which bounds its buffers.
+class Client {
+ public:
+  // `on_end` runs when the peer has gone or has broken the protocol, and must destroy the Client.
+  Client(Services& services, umad::Descriptor socket, std::function<void()> on_end);
+
+  bool HasPortOn(NodeId node) const { return port_ && port_->node() == node; }
+
+ private:
+  void WatchSocket();
+  void Read();
+  void End();
+  void Serve(const dropin::Request& request, absl::string_view body);
+  void ServeDevice(const dropin::Request& request, absl::string_view nodes);
+  int ServePort(dropin::Operation operation, absl::string_view body);
+  void Open(fabric::PortRef ref);
+  void Reply(int result, absl::string_view bytes = "");
+
+  Services& services_;
+  const umad::Descriptor socket_;
+  const std::function<void()> on_end_;
+  std::string request_;  // As far as it has come.
+  Outbox outbox_;
+  Handle console_line_;
+  Handle socket_watch_;
+  std::optional<OpenPort> port_;
+  Handle port_watch_;
+};
+
+}  // namespace weft::cli

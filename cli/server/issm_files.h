@@ -1,0 +1,48 @@
+// Stand-ins for /dev/infiniband/issmN: a port has IsSM while a program holds its file open.
+//
+// Each is a FIFO, which can be opened for writing only while it has a reader. Nothing announces a
+// reader that waits in open(), so they are looked at, often.
+#pragma once
+
+#include <map>
+#include <string>
+#include <utility>
+
+#include "absl/status/statusor.h"
+#include "scenarios/world.h"
+
+namespace weft::cli {
+
+class IsSmFiles {
+ public:
+  // `world` must outlive it. The files are made in `folder`.
+  IsSmFiles(scenarios::World& world, std::string folder)
+      : world_(world), folder_(std::move(folder)) {}
+  IsSmFiles(const IsSmFiles&) = delete;
+  IsSmFiles& operator=(const IsSmFiles&) = delete;
+  ~IsSmFiles() { world_.queue().Cancel(next_look_); }
+
+  // The node must be on.
+  absl::StatusOr<std::string> PathOf(fabric::PortRef port);
+
+  // Brings IsSM up to date now, so that a program's next call sees what its last one did.
+  void Look();
+
+  // Before the node loses power. Whoever still holds one of its files holds nothing.
+  void Forget(NodeId node);
+
+ private:
+  struct File {
+    std::string path;
+    Handle claim;
+  };
+
+  void KeepLooking();
+
+  scenarios::World& world_;
+  const std::string folder_;
+  std::map<fabric::PortRef, File> files_;
+  sim::EventQueue::Ticket next_look_ = 0;
+};
+
+}  // namespace weft::cli

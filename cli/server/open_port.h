@@ -1,0 +1,42 @@
+// A port that a client has opened, with its agents: an open /dev/infiniband/umadN.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <memory>
+
+#include "cli/server/umad_agent.h"
+#include "mad/umad/descriptor.h"
+#include "scenarios/run.h"
+
+namespace weft::cli {
+
+// Must be destroyed before its node loses power. Calls return a negative errno if they fail.
+class OpenPort {
+ public:
+  // Its MADs go to `socket`. The node must be on, and `run` and `pacer` must outlive the port.
+  OpenPort(scenarios::Run& run, Pacer& pacer, fabric::PortRef ref, umad::Descriptor socket)
+      : run_(run), ref_(ref), socket_(std::move(socket)), outbox_(pacer, socket_.get()) {}
+
+  NodeId node() const { return ref_.node; }
+
+  // Returns the agent's ID.
+  int Register(const dropin::AgentSpec& spec);
+  int Unregister(uint32_t id);
+  // `bytes` are an ib_user_mad and its data.
+  int Send(absl::string_view bytes);
+
+ private:
+  struct Slot {
+    Handle cm_class;  // Outlasts the agent, whose registration the node's own CM needs back.
+    std::unique_ptr<UmadAgent> agent;
+  };
+
+  scenarios::Run& run_;
+  const fabric::PortRef ref_;
+  const umad::Descriptor socket_;
+  Outbox outbox_;
+  std::array<Slot, UMAD_CA_MAX_AGENTS> slots_;
+};
+
+}  // namespace weft::cli

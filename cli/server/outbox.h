@@ -1,0 +1,52 @@
+// Writes to a socket without ever waiting for its reader.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <string>
+#include <utility>
+
+#include "absl/strings/string_view.h"
+#include "cli/server/pacer.h"
+
+namespace weft::cli {
+
+// The caller bounds it, by backlog(). If the reader has gone, what is written is thrown away.
+class Outbox {
+ public:
+  // `pacer` and `socket` must outlive it. `on_drained` runs, in a step of the pacer's, when a
+  // backlog has gone; it may destroy the Outbox.
+  Outbox(Pacer& pacer, int socket, std::function<void()> on_drained = nullptr)
+      : pacer_(pacer), socket_(socket), on_drained_(std::move(on_drained)) {}
+  Outbox(const Outbox&) = delete;
+  Outbox& operator=(const Outbox&) = delete;
+
+  void Write(absl::string_view bytes);
+  size_t backlog() const { return buffer_.size() - written_; }
+
+ private:
+  void Flush();
+
+  Pacer& pacer_;
+  const int socket_;
+  const std::function<void()> on_drained_;
+  std::string buffer_;
+  size_t written_ = 0;
+  Handle writable_;
+};
+
+// A struct of the protocol as its bytes.
+template <typename Struct>
+absl::string_view AsBytes(const Struct& value) {
+  return {reinterpret_cast<const char*>(&value), sizeof(value)};
+}
+
+// The struct at the start of `bytes`; what they lack of it is zero.
+template <typename Struct>
+Struct StructAt(absl::string_view bytes) {
+  Struct value{};
+  bytes.copy(reinterpret_cast<char*>(&value), sizeof(value));
+  return value;
+}
+
+}  // namespace weft::cli
