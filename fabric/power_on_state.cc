@@ -87,6 +87,7 @@ mad::SwitchInfo PowerOnSwitchInfo() {
   return mad::SwitchInfo()
       .Set(kSwitchInfo.linear_fdb_cap, kLinearTableEntries)
       .Set(kSwitchInfo.multicast_fdb_cap, kMulticastTableEntries)
+      .Set(kSwitchInfo.optimized_sl_to_vl_mapping_programming, 1)
       .Set(kSwitchInfo.partition_enforcement_cap, kEnforcedPKeys)
       .Set(kSwitchInfo.inbound_enforcement_cap, true)
       .Set(kSwitchInfo.outbound_enforcement_cap, true);

@@ -1,6 +1,5 @@
 #include "scenarios/plan.h"
 
-#include <filesystem>
 #include <optional>
 #include <utility>
 
@@ -9,6 +8,7 @@
 #include "absl/strings/str_join.h"
 #include "fabric/topology/generators.h"
 #include "fabric/topology/reader.h"
+#include "mad/support/paths.h"
 #include "mad/support/status_macros.h"
 #include "mad/support/text.h"
 #include "scenarios/language/syntax.h"
@@ -25,10 +25,7 @@ absl::Status ReadFabricFile(const proto::Statement& statement, Plan& plan) {
   if (statement.options_size() != 1 || statement.options(0).key() != "path") {
     return absl::InvalidArgumentError("'fabric file' takes path=, and nothing else");
   }
-  // The leading "./" keeps a file called "-" from being standard input.
-  const std::filesystem::path folder = std::filesystem::path(plan.file).parent_path();
-  const std::filesystem::path path =
-      (folder.empty() ? "." : folder) / statement.options(0).value().text();
+  const std::string path = PathBeside(plan.file, statement.options(0).value().text());
   WEFT_ASSIGN_OR_RETURN(const TextFile file, TextFile::Read(path));
   WEFT_ASSIGN_OR_RETURN(plan.topology, fabric::ParseTopology(file));
   plan.topology_text = file.text();

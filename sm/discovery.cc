@@ -8,7 +8,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "sm/sightings.h"
 
 namespace weft::sm {
 namespace {
@@ -36,21 +35,30 @@ absl::Status CheckNodeInfo(const mad::NodeInfo& info, bool is_local) {
 
 class Discovery final : public Job {
  public:
-  Discovery(const SweepContext& context, const Subnet* previous, bool is_master)
-      : context_(context), subnet_(context.subnet), previous_(previous), is_master_(is_master) {}
+  Discovery(const SweepContext& context, const Subnet* previous, bool is_master,
+            std::vector<DoubleSighting>& doubles)
+      : context_(context),
+        subnet_(context.subnet),
+        previous_(previous),
+        is_master_(is_master),
+        doubles_(doubles) {}
 
   bool Advance() override {
     if (!std::exchange(started_, true)) {
       Probe(std::nullopt);
-      return true;
+    } else if (!unread_ports_.empty()) {
+      ReadPort(unread_ports_.front());
+      unread_ports_.pop_front();
+    } else if (!displaced_.empty() && context_.smps.is_idle()) {
+      Admit(displaced_.front().first, displaced_.front().second);
+      displaced_.pop_front();
+    } else {
+      return false;
     }
-    if (unread_ports_.empty()) return false;
-    ReadPort(unread_ports_.front());
-    unread_ports_.pop_front();
     return true;
   }
 
-  void Finish() override { sightings_.MakeLinks(subnet_, context_.faults); }
+  void Finish() override { doubles_ = sightings_.MakeLinks(subnet_, context_.faults); }
 
  private:
   // The next few take the port that a probe leaves through, or none for the SM's own node.
@@ -76,14 +84,34 @@ class Discovery final : public Job {
 
   void Probe(std::optional<PortRef> from) {
     context_.smps.Get<mad::NodeInfo>(PathBeyond(from), 0, [this, from](const auto& info) {
-      absl::Status status = info.ok() ? CheckNodeInfo(*info, !from) : info.status();
-      if (status.ok()) status = CheckIdentity(*info);
-      if (status.ok()) {
-        Enter(from, *info);
-      } else {
+      const absl::Status status = info.ok() ? CheckNodeInfo(*info, !from) : info.status();
+      if (!status.ok()) {
         FailProbe(from, status);
+      } else if (from && IsDisplaced(*from, *info)) {
+        displaced_.emplace_back(*from, *info);
+      } else {
+        Admit(from, *info);
       }
     });
+  }
+
+  // Whether the last picture has the port that `info` came through behind another than `from`.
+  bool IsDisplaced(PortRef from, const mad::NodeInfo& info) const {
+    if (previous_ == nullptr) return false;
+    const std::optional<NodeIndex> index = previous_->FindNode(info.Get(kNodeInfo.node_guid));
+    const PortNumber entry = info.Get(kNodeInfo.local_port_num);
+    if (!index || entry > previous_->node(*index).port_count()) return false;
+    const std::optional<PortRef> peer = previous_->port({*index, entry}).peer;
+    return peer && (peer->port != from.port ||
+                    previous_->node(peer->node).guid() != subnet_.node(from.node).guid());
+  }
+
+  void Admit(std::optional<PortRef> from, const mad::NodeInfo& info) {
+    if (const absl::Status status = CheckIdentity(info); status.ok()) {
+      Enter(from, info);
+    } else {
+      FailProbe(from, status);
+    }
   }
 
   void FailProbe(std::optional<PortRef> from, const absl::Status& status) {
@@ -205,6 +233,10 @@ class Discovery final : public Job {
     }
     subnet_.port(ref).info = info;
     subnet_.port(ref).known = true;
+    if (subnet_.IsEndPort(ref)) {
+      subnet_.port(ref).is_pristine = info.Get(kPortInfo.master_sm_lid) == Lid(0);
+      context_.smps.UseKey(subnet_.PathTo(ref), info.Get(kPortInfo.m_key));
+    }
 
     const Node& node = subnet_.node(ref.node);
     if (ref.port == 0) {
@@ -232,16 +264,19 @@ class Discovery final : public Job {
   Subnet& subnet_;
   const Subnet* const previous_;
   const bool is_master_;
+  std::vector<DoubleSighting>& doubles_;
   bool started_ = false;
   std::deque<PortRef> unread_ports_;  // Each port of a switch enters once.
+  // Nodes that are not where they were wait until all others are found, in case they are doubles.
+  std::deque<std::pair<PortRef, mad::NodeInfo>> displaced_;
   Sightings sightings_;
 };
 
 }  // namespace
 
 std::unique_ptr<Job> MakeDiscovery(const SweepContext& context, const Subnet* previous,
-                                   bool is_master) {
-  return std::make_unique<Discovery>(context, previous, is_master);
+                                   bool is_master, std::vector<DoubleSighting>& doubles) {
+  return std::make_unique<Discovery>(context, previous, is_master, doubles);
 }
 
 }  // namespace weft::sm

@@ -6,7 +6,9 @@
 #pragma once
 
 #include <memory>
+#include <vector>
 
+#include "sm/sightings.h"
 #include "sm/smp_window.h"
 #include "sm/subnet.h"
 #include "sm/sweep_context.h"
@@ -15,8 +17,9 @@ namespace weft::sm {
 
 // Fills `context.subnet`, which must be empty. A master clears each switch's PortStateChange before
 // it reads the ports, so that no later change is missed; anyone else sends no Set. `previous` may
-// be null, and serves to name nodes that have gone silent.
+// be null. It serves to name nodes that have gone silent, and to prefer, of two nodes with one
+// GUID, the one that was there first. `doubles` gets the ports that were seen in two places.
 std::unique_ptr<Job> MakeDiscovery(const SweepContext& context, const Subnet* previous,
-                                   bool is_master);
+                                   bool is_master, std::vector<DoubleSighting>& doubles);
 
 }  // namespace weft::sm

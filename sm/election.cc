@@ -19,21 +19,26 @@ const PeerSm* BestPeer(const std::vector<PeerSm>& peers, Predicate qualifies) {
 
 class Survey final : public Job {
  public:
-  Survey(SmpWindow& smps, std::vector<PeerSm>& peers) : smps_(smps), peers_(peers) {}
+  Survey(SmpWindow& smps, uint64_t sm_key, std::vector<PeerSm>& peers)
+      : smps_(smps), sm_key_(sm_key), peers_(peers) {}
 
   bool Advance() override {
     if (next_ == peers_.size()) return false;
     PeerSm& peer = peers_[next_++];
-    smps_.Get<mad::SmInfo>(peer.path, 0, [&peer](const auto& info) {
+    smps_.Get<mad::SmInfo>(peer.path, 0, [this, &peer](const auto& info) {
       const bool is_valid = info.ok() && info->Get(kSmInfo.guid) == peer.guid &&
                             info->Get(kSmInfo.sm_state) <= SmState::kMaster;
-      peer.info = is_valid ? *info : mad::SmInfo();
+      // An SM may hide its key behind a 0.
+      const uint64_t key = is_valid ? info->Get(kSmInfo.sm_key) : 0;
+      peer.has_other_key = key != 0 && key != sm_key_;
+      peer.info = is_valid && !peer.has_other_key ? *info : mad::SmInfo();
     });
     return true;
   }
 
  private:
   SmpWindow& smps_;
+  const uint64_t sm_key_;
   std::vector<PeerSm>& peers_;
   size_t next_ = 0;
 };
@@ -94,8 +99,8 @@ const PeerSm* FindSuperior(const mad::SmInfo& self, const std::vector<PeerSm>& p
   });
 }
 
-std::unique_ptr<Job> MakeSurvey(SmpWindow& smps, std::vector<PeerSm>& peers) {
-  return std::make_unique<Survey>(smps, peers);
+std::unique_ptr<Job> MakeSurvey(SmpWindow& smps, uint64_t sm_key, std::vector<PeerSm>& peers) {
+  return std::make_unique<Survey>(smps, sm_key, peers);
 }
 
 std::unique_ptr<Job> MakeSmControl(SmpWindow& smps, const PeerSm& peer, SmControl control,

@@ -23,8 +23,9 @@ struct PeerSm {
   Guid guid;
   Lid lid;
   DirectedPath path;
-  std::string name;  // For the log.
-  mad::SmInfo info;  // Its last answer; all zero, and so "not active", if it gave none.
+  std::string name;            // For the log.
+  mad::SmInfo info;            // Its last answer; all zero, and so "not active", if it gave none.
+  bool has_other_key = false;  // Its answer showed another SM_Key, and does not count.
 };
 
 std::vector<PeerSm> FindPeerSms(const Subnet& subnet);
@@ -40,7 +41,7 @@ const PeerSm* FindSuperior(const mad::SmInfo& self, const std::vector<PeerSm>& p
 const PeerSm* FindMaster(const std::vector<PeerSm>& peers);
 
 // Asks each of `peers`, which must outlive the job, for its SMInfo.
-std::unique_ptr<Job> MakeSurvey(SmpWindow& smps, std::vector<PeerSm>& peers);
+std::unique_ptr<Job> MakeSurvey(SmpWindow& smps, uint64_t sm_key, std::vector<PeerSm>& peers);
 
 // Sends one Set(SMInfo). `result` must outlive the job.
 std::unique_ptr<Job> MakeSmControl(SmpWindow& smps, const PeerSm& peer, SmControl control,

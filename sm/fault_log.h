@@ -28,6 +28,7 @@ class FaultLog {
   void Warn(std::string text);
 
   bool empty() const { return count_ == 0; }
+  size_t count() const { return count_; }
   bool needs_heavy_sweep() const { return count_ > silent_nodes_.size(); }
   const std::vector<DirectedPath>& silent_nodes() const { return silent_nodes_; }
   // The first fault and the number of others, or "".

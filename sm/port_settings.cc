@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "sm/qos_tables.h"
+
 namespace weft::sm {
 namespace {
 
@@ -10,10 +12,7 @@ using mad::kPortInfo;
 // MTUs (256 to 4096 bytes) and VL counts (1 to 15) are both coded from 1 to 5.
 constexpr uint8_t kLargestCode = 5;
 
-// A packet that blocks the head of a switch's queue is dropped after about 1 s, or 0.27 s in front
-// of a host, which may simply have hung. Seven such drops in a row stall the VL.
-constexpr uint8_t kHeadOfQueueLife = 18;
-constexpr uint8_t kHeadOfQueueLifeAtHost = 16;
+// So many packets in a row that outlive their time at the head of a queue stall the VL.
 constexpr uint8_t kVlStallCount = 7;
 constexpr uint8_t kErrorThreshold = 8;
 
@@ -41,37 +40,62 @@ void SetAddresses(const Subnet& subnet, const Port& port, const Options& options
   const bool has_other_master = info.Get(kPortInfo.master_sm_lid) != subnet.sm_lid();
   const bool can_reregister =
       (info.Get(kPortInfo.capability_mask) & mad::kIsClientReregistrationSupported) != 0;
-  info.Set(kPortInfo.m_key, MKey(0))
-      .Set(kPortInfo.m_key_protect_bits, 0)
+  info.Set(kPortInfo.m_key, options.m_key)
+      .Set(kPortInfo.m_key_protect_bits, options.m_key_protect_bits)
+      .Set(kPortInfo.m_key_lease_period, options.m_key_lease_seconds)
       .Set(kPortInfo.gid_prefix, subnet.gid_prefix())
       .Set(kPortInfo.lid, port.lid)
-      .Set(kPortInfo.lmc, 0)
+      .Set(kPortInfo.lmc, port.lmc)
       .Set(kPortInfo.master_sm_lid, subnet.sm_lid())
-      .Set(kPortInfo.master_sm_sl, 0)
-      .Set(kPortInfo.subnet_timeout, static_cast<uint8_t>(options.subnet_timeout))
-      .Set(kPortInfo.client_reregister, can_reregister && (!port.enrolled || has_other_master));
+      .Set(kPortInfo.master_sm_sl, options.sm_sl)
+      .Set(kPortInfo.subnet_timeout, options.subnet_timeout)
+      .Set(kPortInfo.client_reregister,
+           options.client_reregister && can_reregister && (!port.enrolled || has_other_master));
 }
 
-void SetLinkSettings(const Subnet& subnet, PortRef ref, PortRef peer, mad::PortInfo& info) {
+// The same for both ends of a link.
+uint8_t ChooseVls(const Subnet& subnet, PortRef ref, PortRef peer, const Options& options) {
   const Port& near = subnet.port(ref);
   const Port& far = subnet.port(peer);
-  info.Set(kPortInfo.neighbor_mtu, Negotiate(near, far, kPortInfo.mtu_cap))
-      .Set(kPortInfo.local_phy_errors, kErrorThreshold)
-      .Set(kPortInfo.overrun_errors, kErrorThreshold);
+  int allowed = DataVlsOf(options.max_operational_vls);
+  if (options.qos.enabled) {
+    allowed = std::min<int>({allowed, *ProfileOf(subnet, ref, options).max_vls,
+                             *ProfileOf(subnet, peer, options).max_vls});
+  }
+  uint8_t most = Negotiate(near, far, kPortInfo.vl_cap);
+  while (most > 1 && DataVlsOf(most) > allowed && DataVlsOf(most - 1) >= subnet.lanes()) --most;
 
   // Changing the VLs of a link that carries data disturbs it, so a choice that works stays.
-  const uint8_t most = Negotiate(near, far, kPortInfo.vl_cap);
-  const uint8_t current = info.Get(kPortInfo.operational_vls);
+  const uint8_t current = near.info.Get(kPortInfo.operational_vls);
   const bool works = std::min(near.state(), far.state()) == mad::PortState::kActive &&
-                     current >= 1 && current <= most &&
+                     !options.qos.enabled && current >= 1 && current <= most &&
+                     DataVlsOf(current) >= subnet.lanes() &&
                      current == far.info.Get(kPortInfo.operational_vls);
-  if (!works) info.Set(kPortInfo.operational_vls, most);
+  return works ? current : most;
+}
 
-  if (subnet.node(ref.node).is_switch()) {
-    const bool faces_host = !subnet.node(peer.node).is_switch();
-    info.Set(kPortInfo.hoq_life, faces_host ? kHeadOfQueueLifeAtHost : kHeadOfQueueLife)
-        .Set(kPortInfo.vl_stall_count, kVlStallCount);
+void SetLinkSettings(const Subnet& subnet, PortRef ref, const Options& options,
+                     mad::PortInfo& info) {
+  const Port& port = subnet.port(ref);
+  const PortRef peer = *port.peer;
+  info.Set(kPortInfo.neighbor_mtu, Negotiate(port, subnet.port(peer), kPortInfo.mtu_cap))
+      .Set(kPortInfo.operational_vls, ChooseVls(subnet, ref, peer, options))
+      .Set(kPortInfo.local_phy_errors, kErrorThreshold)
+      .Set(kPortInfo.overrun_errors, kErrorThreshold);
+  if (options.qos.enabled) {
+    info.Set(kPortInfo.vl_high_limit, *ProfileOf(subnet, ref, options).high_limit);
   }
+  if (subnet.IsEndPort(ref)) return;
+  const mad::SwitchInfo& can = subnet.node(ref.node).switch_info;
+  info.Set(kPortInfo.hoq_life,
+           subnet.IsEndPort(peer) ? options.head_of_queue_life_at_host : options.head_of_queue_life)
+      .Set(kPortInfo.vl_stall_count, kVlStallCount)
+      .Set(kPortInfo.partition_enforcement_inbound,
+           port.polices && options.enforce_inbound &&
+               can.Get(mad::kSwitchInfo.inbound_enforcement_cap))
+      .Set(kPortInfo.partition_enforcement_outbound,
+           port.polices && options.enforce_outbound &&
+               can.Get(mad::kSwitchInfo.outbound_enforcement_cap));
 }
 
 }  // namespace
@@ -82,7 +106,7 @@ mad::PortInfo WantedPortInfo(const Subnet& subnet, PortRef ref, const Options& o
   LeaveLinkAlone(info);
   info.Set(kPortInfo.client_reregister, false);
   if (subnet.IsEndPort(ref)) SetAddresses(subnet, port, options, info);
-  if (port.peer) SetLinkSettings(subnet, ref, *port.peer, info);
+  if (port.peer) SetLinkSettings(subnet, ref, options, info);
   return info;
 }
 
@@ -90,14 +114,22 @@ bool Satisfies(const Subnet& subnet, PortRef ref, const mad::PortInfo& actual,
                const mad::PortInfo& wanted) {
   const mad::PortState state = actual.Get(kPortInfo.port_state);
   if (state < wanted.Get(kPortInfo.port_state)) return false;
-  if (subnet.port(ref).peer &&
-      (state > mad::PortState::kActive ||
-       !AgreeOn(actual, wanted, kPortInfo.neighbor_mtu, kPortInfo.operational_vls))) {
+  if (subnet.port(ref).peer && (state > mad::PortState::kActive ||
+                                !AgreeOn(actual, wanted, kPortInfo.neighbor_mtu,
+                                         kPortInfo.operational_vls, kPortInfo.vl_high_limit))) {
     return false;
   }
-  return !subnet.IsEndPort(ref) ||
-         AgreeOn(actual, wanted, kPortInfo.gid_prefix, kPortInfo.lid, kPortInfo.lmc,
-                 kPortInfo.master_sm_lid, kPortInfo.master_sm_sl, kPortInfo.subnet_timeout);
+  if (!subnet.IsEndPort(ref)) {
+    return AgreeOn(actual, wanted, kPortInfo.partition_enforcement_inbound,
+                   kPortInfo.partition_enforcement_outbound);
+  }
+  // The answer to the Set that changes a key may hide the new one.
+  const bool hides_key =
+      actual.Get(kPortInfo.m_key) == MKey(0) && actual.Get(kPortInfo.m_key_protect_bits) == 1;
+  return (hides_key || AgreeOn(actual, wanted, kPortInfo.m_key)) &&
+         AgreeOn(actual, wanted, kPortInfo.m_key_protect_bits, kPortInfo.gid_prefix, kPortInfo.lid,
+                 kPortInfo.lmc, kPortInfo.master_sm_lid, kPortInfo.master_sm_sl,
+                 kPortInfo.subnet_timeout);
 }
 
 }  // namespace weft::sm

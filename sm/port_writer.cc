@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "sm/port_job.h"
 #include "sm/port_settings.h"
 
 namespace weft::sm {
@@ -13,33 +14,10 @@ using mad::kPortInfo;
 using mad::PortState;
 
 // Visits a list of ports, and writes those that need it.
-class PortWriter : public Job {
- public:
-  bool Advance() final {
-    if (next_ == ports_.size()) return false;
-    Visit(ports_[next_++]);
-    return true;
-  }
-
+class PortWriter : public PortJob {
  protected:
-  explicit PortWriter(const SweepContext& context) : context_(context) {
-    for (NodeIndex index = 0; index < subnet().nodes().size(); ++index) {
-      const Node& node = subnet().node(index);
-      for (PortNumber port = 0; port <= node.port_count(); ++port) {
-        if (node.ports[port].known) ports_.push_back({index, port});
-      }
-    }
-  }
-
-  virtual void Visit(PortRef ref) = 0;
-
-  const SweepContext& context() const { return context_; }
-  Subnet& subnet() const { return context_.subnet; }
-
-  void PutHostsLast() {
-    std::stable_partition(ports_.begin(), ports_.end(),
-                          [&](PortRef ref) { return subnet().node(ref.node).is_switch(); });
-  }
+  explicit PortWriter(const SweepContext& context)
+      : PortJob(context, SelectPorts(context.subnet, [](PortRef) { return true; })) {}
 
   // Whether the port's state is ours to move. That of a base port 0 is not.
   bool HasState(PortRef ref) const {
@@ -48,20 +26,27 @@ class PortWriter : public Job {
   }
 
   mad::PortInfo Wanted(PortRef ref, PortState state) const {
-    return WantedPortInfo(subnet(), ref, context_.options).Set(kPortInfo.port_state, state);
+    return WantedPortInfo(subnet(), ref, context().options).Set(kPortInfo.port_state, state);
+  }
+
+  bool NeedsSettings(PortRef ref) const {
+    const Port& port = subnet().port(ref);
+    if (ref.port != 0 && !port.peer) return false;
+    return (subnet().IsEndPort(ref) && !port.enrolled) ||
+           !Satisfies(subnet(), ref, port.info, Wanted(ref, PortState::kNoChange));
   }
 
   void Write(PortRef ref, PortState state) {
-    context_.smps.Set(subnet().PathTo(ref), ref.port, Wanted(ref, state),
-                      [this, ref, state](const auto& answer) {
-                        const absl::Status status = Accept(ref, state, answer);
-                        if (status.ok()) return;
-                        if (state == PortState::kNoChange) {
-                          context_.Fail(ref, "Set(PortInfo)", status);
-                        } else {
-                          ReadBack(ref, state, status);
-                        }
-                      });
+    context().smps.Set(subnet().PathTo(ref), ref.port, Wanted(ref, state),
+                       [this, ref, state](const auto& answer) {
+                         const absl::Status status = Accept(ref, state, answer);
+                         if (status.ok()) return;
+                         if (state == PortState::kNoChange) {
+                           context().Fail(ref, "Set(PortInfo)", status);
+                         } else {
+                           ReadBack(ref, state, status);
+                         }
+                       });
   }
 
  private:
@@ -78,13 +63,15 @@ class PortWriter : public Job {
     }
     subnet().port(ref).info = *answer;
     subnet().port(ref).enrolled = true;
+    if (subnet().IsEndPort(ref))
+      context().smps.UseKey(subnet().PathTo(ref), context().options.m_key);
     return absl::OkStatus();
   }
 
   // A port refuses to enter the state that it is in. So if the first answer is lost the retry is
   // refused, and so is our Set if traffic has already taken the port from Armed to Active.
   void ReadBack(PortRef ref, PortState state, const absl::Status& failure) {
-    context_.smps.Get<mad::PortInfo>(
+    context().smps.Get<mad::PortInfo>(
         subnet().PathTo(ref), ref.port, [this, ref, state, failure](const auto& answer) {
           if (Accept(ref, state, answer).ok()) return;
           const bool is_arming = state == PortState::kArmed;
@@ -94,27 +81,33 @@ class PortWriter : public Job {
             ConfigureThenArm(ref);
             return;
           }
-          context_.Fail(ref, absl::StrCat("Set(PortInfo) to ", is_arming ? "Armed" : "Active"),
-                        failure);
+          context().Fail(ref, absl::StrCat("Set(PortInfo) to ", is_arming ? "Armed" : "Active"),
+                         failure);
         });
   }
 
   // For a device that will not take its settings and a new state in one Set.
   void ConfigureThenArm(PortRef ref) {
-    context_.smps.Set(subnet().PathTo(ref), ref.port, Wanted(ref, PortState::kNoChange),
-                      [this, ref](const auto& answer) {
-                        const absl::Status status = Accept(ref, PortState::kNoChange, answer);
-                        if (status.ok()) {
-                          Write(ref, PortState::kArmed);
-                        } else {
-                          context_.Fail(ref, "Set(PortInfo)", status);
-                        }
-                      });
+    context().smps.Set(subnet().PathTo(ref), ref.port, Wanted(ref, PortState::kNoChange),
+                       [this, ref](const auto& answer) {
+                         const absl::Status status = Accept(ref, PortState::kNoChange, answer);
+                         if (status.ok()) {
+                           Write(ref, PortState::kArmed);
+                         } else {
+                           context().Fail(ref, "Set(PortInfo)", status);
+                         }
+                       });
   }
+};
 
-  const SweepContext context_;
-  std::vector<PortRef> ports_;
-  size_t next_ = 0;
+class SwitchClaimer final : public PortWriter {
+ public:
+  explicit SwitchClaimer(const SweepContext& context) : PortWriter(context) {}
+
+ private:
+  void Visit(PortRef ref) override {
+    if (ref.port == 0 && NeedsSettings(ref)) Write(ref, PortState::kNoChange);
+  }
 };
 
 class PortArmer final : public PortWriter {
@@ -127,18 +120,11 @@ class PortArmer final : public PortWriter {
     const Port& port = subnet().port(ref);
     if (HasState(ref) && port.state() == PortState::kInit) {
       Write(ref, PortState::kArmed);
-    } else if (NeedsSettings(ref)) {
+    } else if (ref.port != 0 && NeedsSettings(ref)) {
       Write(ref, PortState::kNoChange);
     } else if (ref.port != 0 && std::ranges::binary_search(unwatched_, ref.node)) {
       CheckUnchanged(ref);
     }
-  }
-
-  bool NeedsSettings(PortRef ref) const {
-    const Port& port = subnet().port(ref);
-    if (ref.port != 0 && !port.peer) return false;
-    return (subnet().IsEndPort(ref) && !port.enrolled) ||
-           !Satisfies(subnet(), ref, port.info, Wanted(ref, PortState::kNoChange));
   }
 
   void CheckUnchanged(PortRef ref) {
@@ -156,18 +142,23 @@ class PortArmer final : public PortWriter {
 
 class PortActivator final : public PortWriter {
  public:
-  explicit PortActivator(const SweepContext& context) : PortWriter(context) { PutHostsLast(); }
+  explicit PortActivator(const SweepContext& context) : PortWriter(context) {}
 
  private:
   void Visit(PortRef ref) override {
     const Port& port = subnet().port(ref);
-    if (!HasState(ref) || port.state() != PortState::kArmed) return;
-    if (port.peer && subnet().port(*port.peer).state() < PortState::kArmed) return;
+    if (!HasState(ref) || port.state() != PortState::kArmed || port.withheld) return;
+    const Port& peer = subnet().port(port.peer.value_or(ref));
+    if (peer.state() < PortState::kArmed || peer.withheld) return;
     Write(ref, PortState::kActive);
   }
 };
 
 }  // namespace
+
+std::unique_ptr<Job> MakeSwitchClaimer(const SweepContext& context) {
+  return std::make_unique<SwitchClaimer>(context);
+}
 
 std::unique_ptr<Job> MakePortArmer(const SweepContext& context, std::vector<NodeIndex> unwatched) {
   return std::make_unique<PortArmer>(context, std::move(unwatched));

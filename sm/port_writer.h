@@ -11,13 +11,17 @@
 
 namespace weft::sm {
 
+// Writes the addresses of the switches' ports 0. With our LID there before any table of ours, an
+// earlier master can tell that the tables are no longer its own.
+std::unique_ptr<Job> MakeSwitchClaimer(const SweepContext& context);
+
 // Writes addresses and link settings, and arms what is in Init. `unwatched` lists, in order, the
 // switches whose PortStateChange was cleared only after their ports were read; those of their ports
 // that need no Set are read again, so that no change slips through.
 std::unique_ptr<Job> MakePortArmer(const SweepContext& context, std::vector<NodeIndex> unwatched);
 
-// Activates each link that is armed at both ends. Hosts come last, so that a host that sees its
-// port go Active finds the fabric ready.
+// Activates each link that is armed at both ends, and withheld at neither. Hosts come last, so that
+// a host that sees its port go Active finds the fabric ready.
 std::unique_ptr<Job> MakePortActivator(const SweepContext& context);
 
 }  // namespace weft::sm

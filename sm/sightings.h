@@ -1,13 +1,22 @@
 // What discovery saw through each port, and the links that follow from it.
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <vector>
 
 #include "sm/fault_log.h"
 #include "sm/subnet.h"
+#include "sm/sweep_context.h"
 
 namespace weft::sm {
+
+// One port, seen behind two others: a duplicate GUID, or a cable that moved during the sweep.
+struct DoubleSighting {
+  PortRef port;
+  PortRef first_from;
+  PortRef second_from;
+};
 
 class Sightings {
  public:
@@ -15,13 +24,16 @@ class Sightings {
   void Add(PortRef from, PortRef to);
 
   // Links the ports that are both known to be up, unless the far end saw something else.
-  void MakeLinks(Subnet& subnet, FaultLog& faults) const;
+  std::vector<DoubleSighting> MakeLinks(Subnet& subnet, FaultLog& faults) const;
 
  private:
   std::optional<PortRef> SeenFrom(PortRef from) const;
-  void MakeLink(PortRef from, PortRef to, Subnet& subnet, FaultLog& faults) const;
 
   std::vector<std::vector<std::optional<PortRef>>> seen_;  // By node, then by port.
 };
+
+// Tells the two causes apart by asking at the first place again. Either is a fault.
+std::unique_ptr<Job> MakeSecondLook(const SweepContext& context,
+                                    std::vector<DoubleSighting> sightings);
 
 }  // namespace weft::sm

@@ -12,8 +12,9 @@ constexpr uint8_t kClassManagerProducer = 4;
 
 absl::StatusOr<std::unique_ptr<SmpIntake>> SmpIntake::Create(mad::Env& env,
                                                              mad::Transport& transport,
+                                                             const Options& options,
                                                              Listener* listener) {
-  std::unique_ptr<SmpIntake> intake(new SmpIntake(transport, listener));
+  std::unique_ptr<SmpIntake> intake(new SmpIntake(transport, options, listener));
   WEFT_ASSIGN_OR_RETURN(intake->directed_, intake->Register(env, mad::MgmtClass::kSubnDirected));
   WEFT_ASSIGN_OR_RETURN(intake->lid_routed_, intake->Register(env, mad::MgmtClass::kSubnLidRouted));
   return intake;
@@ -34,12 +35,7 @@ absl::StatusOr<std::unique_ptr<mad::Agent>> SmpIntake::Register(mad::Env& env,
 void SmpIntake::OnRequest(const mad::Message& request) {
   const mad::Mad& smp = request.mad;
   if (smp.method() == mad::Method::kTrap) {
-    if (smp.attribute_id() != mad::Notice::kId) return;
-    // The local SMA's traps can come with no source LID.
-    mad::Address issuer = request.from;
-    if (!IsUnicast(issuer.lid)) issuer.lid = transport_.port().lid;
-    Transmit(mad::MakeResponse(smp), issuer);
-    listener_->OnTrap(smp.payload<mad::Notice>().Set(mad::kNotice.issuer_gid, Gid()));
+    if (smp.attribute_id() == mad::Notice::kId) OnTrap(request);
   } else if (smp.attribute_id() == mad::SmInfo::kId) {
     ++answers_;
     Transmit(AnswerSmInfo(smp), request.from);
@@ -48,10 +44,32 @@ void SmpIntake::OnRequest(const mad::Message& request) {
   }
 }
 
+void SmpIntake::OnTrap(const mad::Message& trap) {
+  // The local SMA's traps can come with no source LID.
+  mad::Address issuer = trap.from;
+  if (!IsUnicast(issuer.lid)) issuer.lid = transport_.port().lid;
+  // A trap carries no M_Key, but the port checks that of the repress.
+  Transmit(mad::MakeResponse(trap.mad).Set(mad::kSmp.m_key, options_.m_key), issuer);
+  mad::Notice notice = trap.mad.payload<mad::Notice>().Set(mad::kNotice.issuer_gid, Gid());
+  if (!IsUnicast(notice.Get(mad::kNotice.issuer_lid)))
+    notice.Set(mad::kNotice.issuer_lid, issuer.lid);
+  listener_->OnTrap(notice);
+}
+
+// SMInfo passes the SMA by, so nobody has checked its M_Key. The default SM_Key is no secret, and
+// may be left out, as the stock sminfo does.
+bool SmpIntake::IsAuthorised(const mad::Mad& control) const {
+  const uint64_t sm_key = control.payload<mad::SmInfo>().Get(mad::kSmInfo.sm_key);
+  return (options_.m_key == MKey(0) || control.Get(mad::kSmp.m_key) == options_.m_key) &&
+         (sm_key == options_.sm_key || (sm_key == 0 && options_.sm_key == Options().sm_key));
+}
+
 mad::Mad SmpIntake::AnswerSmInfo(const mad::Mad& request) {
-  const bool accepted = request.method() == mad::Method::kGet ||
-                        listener_->OnSmControl(static_cast<SmControl>(request.attribute_modifier()),
-                                               request.payload<mad::SmInfo>());
+  const bool accepted =
+      request.method() == mad::Method::kGet ||
+      (IsAuthorised(request) &&
+       listener_->OnSmControl(static_cast<SmControl>(request.attribute_modifier()),
+                              request.payload<mad::SmInfo>()));
   return mad::MakeResponse(request, accepted ? UMAD_STATUS_SUCCESS : UMAD_STATUS_INVALID_ATTR_VALUE)
       .set_payload(listener_->OwnSmInfo());
 }

@@ -11,6 +11,7 @@
 #include "mad/transport.h"
 #include "mad/wire/common_attributes.h"
 #include "sm/election.h"
+#include "sm/options.h"
 
 namespace weft::sm {
 
@@ -30,6 +31,7 @@ class SmpIntake {
 
   // With no `listener` it registers for nothing but responses. The arguments must outlive it.
   static absl::StatusOr<std::unique_ptr<SmpIntake>> Create(mad::Env& env, mad::Transport& transport,
+                                                           const Options& options,
                                                            Listener* listener);
 
   mad::Agent& directed_agent() { return *directed_; }
@@ -40,15 +42,18 @@ class SmpIntake {
   uint64_t answers() const { return answers_; }
 
  private:
-  SmpIntake(mad::Transport& transport, Listener* listener)
-      : transport_(transport), listener_(listener) {}
+  SmpIntake(mad::Transport& transport, const Options& options, Listener* listener)
+      : transport_(transport), options_(options), listener_(listener) {}
 
   absl::StatusOr<std::unique_ptr<mad::Agent>> Register(mad::Env& env, mad::MgmtClass mgmt_class);
   void OnRequest(const mad::Message& request);
+  void OnTrap(const mad::Message& trap);
+  bool IsAuthorised(const mad::Mad& control) const;
   mad::Mad AnswerSmInfo(const mad::Mad& request);
   void Transmit(const mad::Mad& smp, const mad::Address& to);
 
   mad::Transport& transport_;
+  const Options& options_;
   Listener* const listener_;
   std::unique_ptr<mad::Agent> directed_;
   std::unique_ptr<mad::Agent> lid_routed_;

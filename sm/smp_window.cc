@@ -22,7 +22,11 @@ absl::Status CheckResponse(const mad::Mad& response, mad::AttributeId attribute,
 }  // namespace
 
 SmpWindow::SmpWindow(mad::Env& env, mad::Agent& agent, const Options& options)
-    : env_(env), agent_(agent), retry_(options.smp_retry), slots_(options.window) {}
+    : env_(env),
+      agent_(agent),
+      retry_(options.smp_retry),
+      m_key_(options.m_key),
+      slots_(options.window) {}
 
 void SmpWindow::Cancel() {
   done_timer_.Cancel();
@@ -42,7 +46,21 @@ void SmpWindow::Run(std::unique_ptr<Job> job, Done done) {
   Fill();
 }
 
-void SmpWindow::Send(const mad::Mad& request, const DirectedPath& path, RawHandler handler) {
+void SmpWindow::UseKey(const DirectedPath& path, MKey held) {
+  if (held != m_key_ && held != MKey(0)) {
+    foreign_keys_[path] = held;
+  } else if (!foreign_keys_.empty()) {
+    foreign_keys_.erase(path);
+  }
+}
+
+MKey SmpWindow::KeyFor(const DirectedPath& path) const {
+  if (foreign_keys_.empty()) return m_key_;
+  const auto found = foreign_keys_.find(path);
+  return found == foreign_keys_.end() ? m_key_ : found->second;
+}
+
+void SmpWindow::Send(mad::Mad request, const DirectedPath& path, RawHandler handler) {
   WEFT_CHECK(!free_slots_.empty(), "a job sends one SMP at a time");
   Slot& slot = *free_slots_.back();
   free_slots_.pop_back();
@@ -55,6 +73,7 @@ void SmpWindow::Send(const mad::Mad& request, const DirectedPath& path, RawHandl
     return;
   }
   ++requests_;
+  request.Set(mad::kSmp.m_key, KeyFor(path));
   slot.call = agent_.Call(request, mad::kDirectedAddress, retry_,
                           [this, &slot](const auto& response) { OnResponse(slot, response); });
 }
@@ -93,7 +112,8 @@ void SmpWindow::ProbeForLife(Slot& slot) {
     return;
   }
   ++requests_;
-  const mad::Mad probe = mad::MakeDirectedSmp(mad::Method::kGet, mad::NodeInfo::kId, 0, slot.path);
+  const mad::Mad probe = mad::MakeDirectedSmp(mad::Method::kGet, mad::NodeInfo::kId, 0, slot.path)
+                             .Set(mad::kSmp.m_key, KeyFor(slot.path));
   slot.call =
       agent_.Call(probe, mad::kDirectedAddress, retry_, [this, &slot](const auto& response) {
         if (response.ok()) {
@@ -119,7 +139,7 @@ void SmpWindow::Fill() {
   while (!free_slots_.empty()) {
     if (!job_->Advance()) break;
   }
-  if (free_slots_.size() < slots_.size()) return;
+  if (!is_idle()) return;
   done_timer_ = env_.After("", Duration::zero(), [this] {
     std::exchange(job_, nullptr)->Finish();
     std::exchange(done_, nullptr)();

@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "absl/functional/any_invocable.h"
 #include "absl/status/statusor.h"
@@ -28,6 +29,13 @@ class Job {
   // Runs once, when all has been answered. It sends nothing.
   virtual void Finish() {}
 };
+
+// For a Set of a table: whether it was answered, and with what was written.
+template <typename Table>
+absl::Status CheckEcho(const absl::StatusOr<Table>& echo, const Table& written) {
+  if (!echo.ok()) return echo.status();
+  return *echo == written ? absl::OkStatus() : absl::DataLossError("it was not taken");
+}
 
 class SmpWindow {
  public:
@@ -57,6 +65,12 @@ class SmpWindow {
   // a switch that dies does not cost a timeout for each port behind it. This clears the notes.
   void ForgetSilentPaths() { silent_paths_.clear(); }
 
+  // SMPs carry our M_Key, unless the port at the end of their path is known to hold another.
+  void UseKey(const DirectedPath& path, MKey held);
+  void ForgetKeys() { foreign_keys_.clear(); }
+
+  bool has_job() const { return job_ != nullptr; }
+  bool is_idle() const { return free_slots_.size() == slots_.size(); }
   uint64_t requests() const { return requests_; }
 
  private:
@@ -82,7 +96,8 @@ class SmpWindow {
          });
   }
 
-  void Send(const mad::Mad& request, const DirectedPath& path, RawHandler handler);
+  void Send(mad::Mad request, const DirectedPath& path, RawHandler handler);
+  MKey KeyFor(const DirectedPath& path) const;
   bool CrossesSilentNode(DirectedPath path) const;
   void OnResponse(Slot& slot, const absl::StatusOr<mad::Message>& response);
   void NoteSilence(Slot& slot);
@@ -94,12 +109,14 @@ class SmpWindow {
   mad::Env& env_;
   mad::Agent& agent_;
   const mad::RetryPolicy retry_;
+  const MKey m_key_;
   std::unique_ptr<Job> job_;
   Done done_;
   mad::Timer done_timer_;
   std::vector<Slot> slots_;
   std::vector<Slot*> free_slots_;
   absl::flat_hash_set<DirectedPath> silent_paths_;
+  absl::flat_hash_map<DirectedPath, MKey> foreign_keys_;
   uint64_t requests_ = 0;
 };
 

@@ -26,21 +26,25 @@ void Standby::AwaitNextPoll() {
   }
   poll_timer_ = env_.After("SMInfo poll", options_.poll_interval, [this] {
     smps_.ForgetSilentPaths();
-    smps_.Run(MakeSurvey(smps_, watched_), [this] { OnPolled(); });
+    smps_.Run(MakeSurvey(smps_, options_.sm_key, watched_),
+              [this, before = watched_.front().info] { OnPolled(before); });
   });
 }
 
-void Standby::OnPolled() {
+void Standby::OnPolled(const mad::SmInfo& before) {
   const PeerSm& peer = watched_.front();
-  misses_ = peer.state() == mad::SmState::kMaster ? 0 : misses_ + 1;
+  // A master counts even its answers to us, so a count that stands still means that it has hung.
+  const bool has_hung = peer.state() == mad::SmState::kMaster && peer.info == before;
+  misses_ = peer.state() == mad::SmState::kMaster && !has_hung ? 0 : misses_ + 1;
   if (peer.state() != mad::SmState::kStandby && misses_ < options_.poll_limit) {
     AwaitNextPoll();
     return;
   }
-  const std::string reason = absl::StrCat(
-      "the SM on ", peer.name,
-      peer.state() == mad::SmState::kNotActive ? " has stopped answering" : " is not master");
-  std::exchange(on_lost_, nullptr)(reason);
+  const char* symptom = has_hung                                   ? " has hung"
+                        : peer.state() == mad::SmState::kNotActive ? " has stopped answering"
+                                                                   : " is not master";
+  std::exchange(on_lost_, nullptr)(absl::StrCat("the SM on ", peer.name, symptom),
+                                   has_hung ? std::optional(peer.info) : std::nullopt);
 }
 
 }  // namespace weft::sm

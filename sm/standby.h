@@ -1,6 +1,7 @@
 // A standby's watch over the SM that it gave way to.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -15,8 +16,8 @@ namespace weft::sm {
 
 class Standby {
  public:
-  // Takes the reason, and may destroy the Standby.
-  using OnLost = absl::AnyInvocable<void(const std::string&)>;
+  // Takes the reason, and the answer that a hung master keeps giving. It may destroy the Standby.
+  using OnLost = absl::AnyInvocable<void(const std::string&, std::optional<mad::SmInfo>)>;
 
   // Polls `superior` until it is dead or is not going to be master. The references must outlive
   // this, and whoever destroys it must cancel the job of `smps`.
@@ -25,7 +26,7 @@ class Standby {
 
  private:
   void AwaitNextPoll();
-  void OnPolled();
+  void OnPolled(const mad::SmInfo& before);
 
   mad::Env& env_;
   const Options& options_;

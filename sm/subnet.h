@@ -49,7 +49,13 @@ struct Port {
   Lid lid;          // As assigned; `info` shows it once the port has taken it.
   uint8_t lmc = 0;  // The same.
   DirectedPath path;
-  bool enrolled = false;  // It has taken a Set from this master, and has not been away since.
+  bool enrolled = false;     // It has taken a Set from this master, and has not been away since.
+  bool is_pristine = false;  // It knew no SM when it was found, so its tables were as at power-on.
+
+  // What this sweep has decided.
+  bool polices = false;  // A switch's port, which drops what its adapter's partitions do not allow.
+  bool withheld = false;  // Its link must not become Active, since a table is not in place.
+  bool shunned = false;   // Its link reports errors, and routes avoid it.
 
   // Its tables as this master has written them. Empty if it has not, or they may have been lost.
   std::vector<PKey> p_keys;                  // By index; the rest are zero.
@@ -123,6 +129,9 @@ class Subnet {
   // The SL on which the routes expect packets from the end port `source` to `destination`.
   uint8_t PathSl(PortRef source, Lid destination) const;
 
+  // The data VLs that the routes need.
+  int lanes() const { return lanes_; }
+
   // This SM first, and then the others that answered.
   const std::vector<KnownSm>& sms() const { return sms_; }
 
@@ -139,11 +148,13 @@ class Subnet {
   void Link(PortRef a, PortRef b);
   // The 2^`lmc` LIDs from `lid` on must be unicast LIDs that are free.
   void AssignLid(PortRef ref, Lid lid, uint8_t lmc = 0);
+  void set_lanes(int lanes) { lanes_ = lanes; }
   void set_sms(std::vector<KnownSm> sms) { sms_ = std::move(sms); }
 
  private:
   std::vector<Node> nodes_;
   PortNumber local_port_ = 0;
+  int lanes_ = 1;
   uint64_t gid_prefix_ = kDefaultGidPrefix;
   absl::flat_hash_map<Guid, NodeIndex> nodes_by_guid_;
   absl::flat_hash_map<Guid, PortRef> ports_by_guid_;

@@ -14,6 +14,7 @@
 #include "sm/smp_window.h"
 #include "sm/standby.h"
 #include "sm/sweeper.h"
+#include "sm/trap_ledger.h"
 
 namespace weft::sm {
 namespace {
@@ -23,11 +24,11 @@ using std::chrono::milliseconds;
 
 // One event raises several traps, such as one from each end of a cable; they share a sweep.
 constexpr Duration kTrapCoalescing = milliseconds(10);
+// A storm of traps gets one sweep in this time.
+constexpr Duration kStormCoalescing = milliseconds(1000);
 // A sweep that met faults is repeated after each of these, and then at the usual interval.
 constexpr std::array<Duration, 3> kRetryDelays = {milliseconds(100), milliseconds(400),
                                                   milliseconds(1600)};
-// OpenSM's default. It ignores an SM that shows another key.
-constexpr uint64_t kSmKey = 1;
 
 class Manager final : public SubnetManager, private SmpIntake::Listener {
  public:
@@ -35,7 +36,8 @@ class Manager final : public SubnetManager, private SmpIntake::Listener {
       : env_(env),
         transport_(transport),
         options_(std::move(options)),
-        on_sweep_(std::move(on_sweep)) {}
+        on_sweep_(std::move(on_sweep)),
+        traps_(env, options_.babbling_port_policy) {}
 
   absl::Status Start();
 
@@ -58,11 +60,13 @@ class Manager final : public SubnetManager, private SmpIntake::Listener {
   void Elect();
   void HandOver(const PeerSm& successor);
   void Configure();
+  void CallOnRival();
   void EndHeavySweep();
   void ScheduleNextSweep();
   void LogOutcome(const Summary& before);
   void ScheduleLightSweep();
   void EndLightSweep();
+  void RouteGroupsIfChanged();
 
   void BecomeStandby(const PeerSm& superior, absl::string_view trigger);
   void Rediscover(absl::string_view trigger);
@@ -75,26 +79,30 @@ class Manager final : public SubnetManager, private SmpIntake::Listener {
   mad::Transport& transport_;
   const Options options_;
   SweepCallback on_sweep_;
+  TrapLedger traps_;
 
   State state_ = State::kDiscovering;
   Summary summary_{.problem = "no sweep has ended yet"};
   bool in_heavy_sweep_ = false;
   bool looks_again_ = false;  // The last heavy sweep doubted what it found, and wrote nothing.
   absl::string_view wanted_sweep_;  // The trigger of a heavy sweep that has not begun, if any.
-  size_t retries_ = 0;              // Of kRetryDelays, since the last outside cause.
-  Guid predecessor_;                // Who handed over to us, and is owed an acknowledgement.
+  Duration wanted_delay_{};
+  bool groups_changed_ = false;  // The multicast tables may lag behind the SA.
+  bool starts_afresh_ = false;   // A HANDOVER has come since the last heavy sweep began.
+  size_t retries_ = 0;           // Of kRetryDelays, since the last outside cause.
+  Guid predecessor_;             // Who handed over to us, and is owed an acknowledgement.
   absl::Status control_result_;
-  std::pair<uint16_t, Lid> last_trap_;  // Its number and issuer.
 
   // No callback runs while these are destroyed, so their order matters only for their Handles.
-  Handle is_sm_;
   std::unique_ptr<SmpIntake> intake_;
   std::unique_ptr<SmpWindow> smps_;
   std::unique_ptr<Sweeper> sweeper_;
   std::unique_ptr<SubnetAdministrator> sa_;
   std::unique_ptr<Standby> standby_;
+  Handle is_sm_;
   Handle port_watch_;
   mad::Timer sweep_timer_;
+  mad::Timer groups_timer_;
 };
 
 absl::Status Manager::Start() {
@@ -105,11 +113,18 @@ absl::Status Manager::Start() {
   WEFT_ASSIGN_OR_RETURN(auto engine, routing::MakeEngine(options_.routing, {options_.root_guids,
                                                                             options_.lfts_file}));
   if (!options_.dry_run) {
-    WEFT_ASSIGN_OR_RETURN(is_sm_, transport_.ClaimIsSm());
     WEFT_ASSIGN_OR_RETURN(sa_, SubnetAdministrator::Create(env_, transport_, options_));
+    sa_->WatchGroups([this] {
+      groups_changed_ = true;
+      RouteGroupsIfChanged();
+    });
   }
   Listener* listener = options_.dry_run ? nullptr : this;
-  WEFT_ASSIGN_OR_RETURN(intake_, SmpIntake::Create(env_, transport_, listener));
+  WEFT_ASSIGN_OR_RETURN(intake_, SmpIntake::Create(env_, transport_, options_, listener));
+  // IsSM draws a master's questions at once, so it is set only while we can take them.
+  if (!options_.dry_run) {
+    WEFT_ASSIGN_OR_RETURN(is_sm_, transport_.ClaimIsSm());
+  }
   const PortNumber port = transport_.port().number;
   smps_ = std::make_unique<SmpWindow>(env_, intake_->directed_agent(), options_);
   sweeper_ = std::make_unique<Sweeper>(env_, options_, port, *smps_, std::move(engine), sa_.get());
@@ -126,13 +141,14 @@ void Manager::Stop() {
   sweeper_->EndSweep();
   // All that could still call in goes first, and only then what it would have used.
   sweep_timer_.Cancel();
+  groups_timer_.Cancel();
   port_watch_.Release();
+  is_sm_.Release();
   standby_.reset();
   smps_.reset();
   intake_.reset();
   if (sa_) sa_->Stop();
   sweeper_.reset();
-  is_sm_.Release();
 }
 
 Summary Manager::summary() const {
@@ -147,27 +163,21 @@ mad::SmInfo Manager::OwnSmInfo() const {
                                                               : mad::SmState::kDiscovering;
   return mad::SmInfo()
       .Set(mad::kSmInfo.guid, transport_.port().port_guid)
-      .Set(mad::kSmInfo.sm_key, kSmKey)
+      .Set(mad::kSmInfo.sm_key, options_.sm_key)
       .Set(mad::kSmInfo.act_count, static_cast<uint32_t>(smps_->requests() + intake_->answers()))
       .Set(mad::kSmInfo.priority, static_cast<uint8_t>(options_.priority))
       .Set(mad::kSmInfo.sm_state, wire_state);
 }
 
 void Manager::OnTrap(const mad::Notice& notice) {
-  const uint16_t number = notice.Get(mad::kNotice.trap_number);
-  const Lid issuer = notice.Get(mad::kNotice.issuer_lid);
-  // A port that babbles is logged once for each heavy sweep.
-  if (const std::pair trap(number, issuer); std::exchange(last_trap_, trap) != trap) {
-    const std::optional<PortRef> ref = subnet() ? subnet()->FindLid(issuer) : std::nullopt;
-    Log(Severity::kInfo, absl::StrFormat("trap %d from LID %d%s", number, issuer.value(),
-                                         ref ? ", " + subnet()->Describe(*ref) : ""));
-  }
-  sa_->Report(notice);
-  if (notice.Get(mad::kNotice.is_generic) &&
-      (number == UMAD_SM_LINK_STATE_CHANGED_TRAP || number == UMAD_SM_LOCAL_CHANGES_TRAP ||
-       number == UMAD_SM_SYS_IMG_GUID_CHANGED_TRAP)) {
-    RequestSweep("trap", kTrapCoalescing);
-  }
+  using Sweep = TrapLedger::Verdict::Sweep;
+  const TrapLedger::Verdict verdict = traps_.Note(notice, subnet());
+  if (verdict.is_news) sa_->Report(notice);
+  // Trap 144 may be another SM's call for a handover, which no timed sweep would hear.
+  const bool is_heeded =
+      options_.sweep_on_trap || notice.Get(mad::kNotice.trap_number) == UMAD_SM_LOCAL_CHANGES_TRAP;
+  if (verdict.sweep == Sweep::kNone || !is_heeded) return;
+  RequestSweep("trap", verdict.sweep == Sweep::kSoon ? kTrapCoalescing : kStormCoalescing);
 }
 
 bool Manager::OnSmControl(SmControl control, const mad::SmInfo& sender) {
@@ -178,7 +188,7 @@ bool Manager::OnSmControl(SmControl control, const mad::SmInfo& sender) {
           absl::StrCat("the SM on port ", FormatGuid(predecessor_), " hands over"));
       if (std::exchange(standby_, nullptr)) smps_->Cancel();
       Enter(State::kMaster, "HANDOVER");
-      sweeper_->Distrust();
+      starts_afresh_ = true;
       RequestSweep("HANDOVER", kTrapCoalescing);
       return true;
     case SmControl::kAcknowledge:
@@ -206,8 +216,9 @@ void Manager::RequestSweep(absl::string_view trigger, Duration delay) {
   if (state_ == State::kStandby || state_ == State::kStopped) return;
   retries_ = 0;
   // A sweep that is already on its way is not put off, or a storm of traps would starve it.
-  if (!wanted_sweep_.empty()) return;
+  if (!wanted_sweep_.empty() && delay >= wanted_delay_) return;
   wanted_sweep_ = trigger;
+  wanted_delay_ = delay;
   if (!in_heavy_sweep_) ScheduleHeavySweep(trigger, delay);
 }
 
@@ -218,8 +229,9 @@ void Manager::ScheduleHeavySweep(absl::string_view trigger, Duration delay) {
 void Manager::StartHeavySweep(absl::string_view trigger) {
   sweep_timer_.Cancel();
   in_heavy_sweep_ = true;
+  groups_changed_ |= smps_->has_job();
   wanted_sweep_ = {};
-  last_trap_ = {};
+  if (std::exchange(starts_afresh_, false)) sweeper_->Distrust();
   sweeper_->Discover(state_ == State::kMaster, trigger, [this] { AcknowledgeHandover(); });
 }
 
@@ -282,7 +294,18 @@ void Manager::Configure() {
     sweeper_->faults().Add(absl::StrCat("the SM on ", rival->name, " is master too"));
     sweeper_->Distrust();
   }
-  sweeper_->Configure([this] { EndHeavySweep(); });
+  sweeper_->Configure(OwnSmInfo(), traps_.TakeBabblers(), [this] {
+    CallOnRival();
+    EndHeavySweep();
+  });
+}
+
+// Said again after each sweep that finds it master, since the trap may be lost.
+void Manager::CallOnRival() {
+  const PeerSm* rival = FindMaster(sweeper_->peers());
+  if (rival == nullptr || options_.dry_run) return;
+  const std::optional<PortRef> port = subnet() ? subnet()->FindPort(rival->guid) : std::nullopt;
+  intake_->AnnounceTo(port ? subnet()->port(*port).lid : rival->lid);
 }
 
 void Manager::EndHeavySweep() {
@@ -295,6 +318,7 @@ void Manager::EndHeavySweep() {
   } else {
     ScheduleNextSweep();
     LogOutcome(before);
+    RouteGroupsIfChanged();
   }
   if (on_sweep_) on_sweep_(summary());
 }
@@ -304,12 +328,14 @@ void Manager::ScheduleNextSweep() {
   const bool retries = !faults.empty() && retries_ < kRetryDelays.size();
   summary_.settled = !retries && (summary_.subnet_up || wanted_sweep_.empty());
   if (!wanted_sweep_.empty()) {
-    ScheduleHeavySweep(wanted_sweep_, kTrapCoalescing);
+    ScheduleHeavySweep(wanted_sweep_, std::max(wanted_delay_, kTrapCoalescing));
   } else if (retries) {
     ScheduleHeavySweep("retry", std::min(kRetryDelays[retries_++], options_.sweep_interval));
   } else if (options_.dry_run) {
     return;
-  } else if (faults.needs_heavy_sweep() || subnet() == nullptr) {
+  } else if (faults.needs_heavy_sweep() || subnet() == nullptr || options_.force_heavy_sweep ||
+             // Only a heavy sweep shows our key to every port, and so ends a lease that has begun.
+             options_.m_key_lease_seconds != 0) {
     ScheduleHeavySweep("sweep timer", options_.sweep_interval);
   } else {
     ScheduleLightSweep();
@@ -325,27 +351,47 @@ void Manager::LogOutcome(const Summary& before) {
   if (!summary_.problem.empty()) {
     Log(Severity::kWarning, absl::StrCat("subnet incomplete: ", size, "; ", summary_.problem));
   } else if (summary_.subnet_up || options_.dry_run) {
-    Log(Severity::kInfo, absl::StrCat(options_.dry_run ? "dry run: " : "subnet up: ", size,
-                                      ", routed by ", summary_.routing));
+    Log(Severity::kInfo,
+        absl::StrCat(options_.dry_run ? "dry run: " : "subnet up: ", size, ", routed by ",
+                     summary_.routing, summary_.routing_reason.empty() ? "" : ": ",
+                     summary_.routing_reason));
   }
 }
 
 void Manager::ScheduleLightSweep() {
-  sweep_timer_ = env_.After("light sweep", options_.sweep_interval,
-                            [this] { sweeper_->Check([this] { EndLightSweep(); }); });
+  sweep_timer_ = env_.After("light sweep", options_.sweep_interval, [this] {
+    groups_changed_ |= smps_->has_job();
+    sweeper_->Check([this] { EndLightSweep(); });
+  });
 }
 
 void Manager::EndLightSweep() {
   sweeper_->EndSweep();
+  RouteGroupsIfChanged();
   if (!sweeper_->change().empty()) {
     Log(Severity::kInfo, absl::StrCat("a light sweep found a change: ", sweeper_->change()));
     RequestSweep("light sweep", Duration::zero());
   } else if (FindMaster(sweeper_->peers()) != nullptr ||
              FindSuperior(OwnSmInfo(), sweeper_->peers()) != nullptr) {
     RequestSweep("another SM", Duration::zero());
+  } else if (traps_.has_recovered_ports()) {
+    RequestSweep("healthy link", Duration::zero());
   } else if (wanted_sweep_.empty()) {
     ScheduleLightSweep();
   }
+}
+
+// A sweep has the right of way: it ends this job, and calls here again when it is over.
+void Manager::RouteGroupsIfChanged() {
+  if (!groups_changed_ || options_.dry_run || groups_timer_.pending()) return;
+  groups_timer_ = env_.After("", Duration::zero(), [this] {
+    if (smps_->has_job() || subnet() == nullptr) return;
+    groups_changed_ = false;
+    sweeper_->RouteGroups([this, faults_before = sweeper_->faults().count()] {
+      if (sweeper_->faults().count() > faults_before) RequestSweep("multicast", kTrapCoalescing);
+      RouteGroupsIfChanged();
+    });
+  });
 }
 
 void Manager::BecomeStandby(const PeerSm& superior, absl::string_view trigger) {
@@ -354,11 +400,13 @@ void Manager::BecomeStandby(const PeerSm& superior, absl::string_view trigger) {
   Enter(State::kStandby, trigger);
   sweeper_->Forget();
   wanted_sweep_ = {};
-  standby_ = std::make_unique<Standby>(env_, options_, *smps_, *intake_, OwnSmInfo(), superior,
-                                       [this](const std::string& reason) {
-                                         Log(Severity::kWarning, reason);
-                                         Rediscover("SMInfo poll");
-                                       });
+  standby_ =
+      std::make_unique<Standby>(env_, options_, *smps_, *intake_, OwnSmInfo(), superior,
+                                [this](const std::string& reason, std::optional<mad::SmInfo> hung) {
+                                  sweeper_->Disregard(hung);
+                                  Log(Severity::kWarning, reason);
+                                  Rediscover("SMInfo poll");
+                                });
   EndHeavySweep();
 }
 

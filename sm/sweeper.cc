@@ -6,9 +6,14 @@
 
 #include "absl/strings/str_cat.h"
 #include "mad/support/status_macros.h"
+#include "sm/babbling_links.h"
 #include "sm/discovery.h"
+#include "sm/inheritance.h"
 #include "sm/light_sweep.h"
+#include "sm/multicast_writer.h"
+#include "sm/p_key_writer.h"
 #include "sm/port_writer.h"
+#include "sm/qos_writer.h"
 #include "sm/route_subnet.h"
 #include "sm/table_writer.h"
 
@@ -32,21 +37,46 @@ Sweeper::Sweeper(mad::Env& env, const Options& options, PortNumber port, SmpWind
       smps_(smps),
       engine_(std::move(engine)),
       sa_(sa),
+      partitions_(options),
       faults_(env) {}
 
 void Sweeper::Discover(bool is_master, absl::string_view trigger, Done done) {
   EnterPhase("DISCOVER", trigger);
   faults_.BeginSweep();
   smps_.ForgetSilentPaths();
+  smps_.ForgetKeys();
   draft_ = std::make_unique<Subnet>();
   draft_->set_gid_prefix(options_.gid_prefix);
-  smps_.Run(MakeDiscovery(ContextOf(*draft_), subnet(), is_master),
-            [this, done = std::move(done)]() mutable {
-              CountNodes();
-              EnterPhase("ELECT");
-              peers_ = FindPeerSms(*draft_);
-              smps_.Run(MakeSurvey(smps_, peers_), std::move(done));
+  Done elect = [this, done = std::move(done)]() mutable {
+    CountNodes();
+    EnterPhase("ELECT");
+    peers_ = FindPeerSms(*draft_);
+    SurveyPeers(std::move(done));
+  };
+  smps_.Run(MakeDiscovery(ContextOf(*draft_), subnet(), is_master, doubles_),
+            [this, elect = std::move(elect)]() mutable {
+              smps_.Run(MakeSecondLook(ContextOf(*draft_), std::move(doubles_)), std::move(elect));
             });
+}
+
+void Sweeper::SurveyPeers(Done done) {
+  smps_.Run(MakeSurvey(smps_, options_.sm_key, peers_), [this, done = std::move(done)]() mutable {
+    for (PeerSm& peer : peers_) {
+      if (peer.info == hung_sm_) peer.info = mad::SmInfo();
+      if (!peer.has_other_key) continue;
+      faults_.Warn(absl::StrCat("the SM on ", peer.name, " has another SM_Key, and is ignored"));
+    }
+    done();
+  });
+}
+
+void Sweeper::RecordSms(const mad::SmInfo& self, Subnet& subnet) const {
+  std::vector<KnownSm> sms = {{subnet.sm_port(), self}};
+  for (const PeerSm& peer : peers_) {
+    const std::optional<PortRef> port = subnet.FindPort(peer.guid);
+    if (port && peer.info != mad::SmInfo()) sms.push_back({*port, peer.info});
+  }
+  subnet.set_sms(std::move(sms));
 }
 
 bool Sweeper::found_own_port() const {
@@ -73,32 +103,84 @@ void Sweeper::CountNodes() {
   }
 }
 
-void Sweeper::Configure(Done done) {
+void Sweeper::Configure(const mad::SmInfo& self, std::vector<Babbler> babblers, Done done) {
   EnterPhase("ROUTE");
+  RecordSms(self, *draft_);
+  babblers_ = std::move(babblers);
+  ShunLinks(babblers_, *draft_);
   if (const absl::Status status = Plan(); !status.ok()) {
     faults_.Add(absl::StrCat("the subnet is left as it is: ", status.message()));
     done();
     return;
   }
+  draft_->set_lanes(summary_.lanes);
   if (options_.dry_run) {
     subnet_ = std::move(draft_);
     done();
     return;
   }
-  std::vector<NodeIndex> unwatched = draft_->Switches();
-  std::erase_if(unwatched, [&](NodeIndex index) {
+  unwatched_ = draft_->Switches();
+  std::erase_if(unwatched_, [&](NodeIndex index) {
     return !draft_->node(index).switch_info.Get(mad::kSwitchInfo.port_state_change);
   });
-  const bool trusts = !std::exchange(distrusts_, false);
-  smps_.Run(MakeTableWriter(ContextOf(*draft_), trusts ? subnet() : nullptr),
-            [this, trusts, unwatched = std::move(unwatched), done = std::move(done)]() mutable {
-              Publish(trusts);
-              BringUpPorts(std::move(unwatched), std::move(done));
-            });
+  const Subnet* written = std::exchange(distrusts_, false) ? nullptr : subnet();
+  if (written != nullptr) Inherit(*written, *draft_);
+  FindStaleBlocks(ContextOf(*draft_), written);
+  PlanEnforcement(ContextOf(*draft_), partitions_);
+  RunStage(0, std::move(done));
+}
+
+// A port that is not yet up gets its tables between Armed and Active. If its node is reset before
+// that, the tables follow the reset; if after, the port is in Init and refuses to become Active.
+absl::Span<const Sweeper::Stage> Sweeper::Stages() {
+  using Context = const SweepContext&;
+  static constexpr Stage kStages[] = {
+      {"ROUTE", [](Sweeper&, Context context) { return MakeTopWriter(context); }},
+      {"ROUTE", [](Sweeper&, Context context) { return MakeSwitchClaimer(context); }},
+      {"ROUTE",
+       [](Sweeper& self, Context context) {
+         return MakePKeyWriter(context, self.partitions_, PortStage::kActive);
+       }},
+      {"ROUTE",
+       [](Sweeper&, Context context) { return MakeQosWriter(context, PortStage::kActive); }},
+      {"ROUTE",
+       [](Sweeper& self, Context context) { return MakeBlockWriter(context, self.subnet_.get()); }},
+      {"ROUTE",
+       [](Sweeper& self, Context context) {
+         self.Publish();
+         return MakeMulticastWriter(context, self.sa_->group_members());
+       }},
+      {"ARM", [](Sweeper& self,
+                 Context context) { return MakePortArmer(context, std::move(self.unwatched_)); }},
+      {"ARM",
+       [](Sweeper& self, Context context) {
+         return MakePKeyWriter(context, self.partitions_, PortStage::kArmed);
+       }},
+      {"ARM", [](Sweeper&, Context context) { return MakeQosWriter(context, PortStage::kArmed); }},
+      {"ARM", [](Sweeper&, Context context) { return MakeResetCheck(context); }},
+      {"ACTIVATE", [](Sweeper&, Context context) { return MakePortActivator(context); }},
+      {"ACTIVATE",
+       [](Sweeper& self, Context context) { return MakeLinkDisabler(context, self.babblers_); }},
+  };
+  return kStages;
+}
+
+void Sweeper::RunStage(size_t number, Done done) {
+  if (number == Stages().size()) {
+    for (const Gid& gid : std::exchange(newcomers_, {})) sa_->OnPortJoined(gid);
+    summary_.subnet_up = faults_.empty();
+    done();
+    return;
+  }
+  const Stage& stage = Stages()[number];
+  EnterPhase(stage.phase);
+  smps_.Run(
+      stage.begin(*this, ContextOf(draft_ ? *draft_ : *subnet_)),
+      [this, number, done = std::move(done)]() mutable { RunStage(number + 1, std::move(done)); });
 }
 
 absl::Status Sweeper::Plan() {
-  WEFT_RETURN_IF_ERROR(lids_.Assign(*draft_, faults_));
+  WEFT_RETURN_IF_ERROR(lids_.Assign(ContextOf(*draft_)));
   WEFT_ASSIGN_OR_RETURN(RoutingOutcome outcome, RouteSubnet(*engine_, options_, subnet(), *draft_));
   summary_.routing = std::move(outcome.engine);
   summary_.routing_reason = std::move(outcome.reason);
@@ -107,15 +189,14 @@ absl::Status Sweeper::Plan() {
   return absl::OkStatus();
 }
 
-void Sweeper::Publish(bool keeps_enrolment) {
+void Sweeper::Publish() {
   const std::unique_ptr<Subnet> old = std::exchange(subnet_, std::move(draft_));
   identities_checked_ = false;
   sa_->SetSubnet(subnet());
+  if (!partitions_.is_open()) PublishPartitions(old.get());
   for (const PortRef ref : subnet_->EndPorts()) {
-    Port& port = subnet_->port(ref);
-    const Port* before = FindKnownPort(old.get(), port.guid);
-    port.enrolled = keeps_enrolment && before != nullptr && before->enrolled;
-    if (before != nullptr) continue;
+    const Port& port = subnet_->port(ref);
+    if (FindKnownPort(old.get(), port.guid) != nullptr) continue;
     newcomers_.push_back({options_.gid_prefix, port.guid});
     if (old == nullptr) continue;
     env_.Log(mad::Severity::kInfo, kLogComponent,
@@ -130,18 +211,16 @@ void Sweeper::Publish(bool keeps_enrolment) {
   }
 }
 
-void Sweeper::BringUpPorts(std::vector<NodeIndex> unwatched, Done done) {
-  Done announce = [this, done = std::move(done)]() mutable {
-    for (const Gid& gid : std::exchange(newcomers_, {})) sa_->OnPortJoined(gid);
-    summary_.subnet_up = faults_.empty();
-    done();
-  };
-  EnterPhase("ARM");
-  smps_.Run(MakePortArmer(ContextOf(*subnet_), std::move(unwatched)),
-            [this, announce = std::move(announce)]() mutable {
-              EnterPhase("ACTIVATE");
-              smps_.Run(MakePortActivator(ContextOf(*subnet_)), std::move(announce));
-            });
+// The ports that have just left count too, since only their partitions may hear of that.
+void Sweeper::PublishPartitions(const Subnet* old) {
+  sa::Partitions known;
+  for (const Subnet* picture : {old, subnet()}) {
+    if (picture == nullptr) continue;
+    for (const PortRef ref : picture->EndPorts()) {
+      known.Assign(picture->port(ref).guid, partitions_.KeysOf(*picture, ref));
+    }
+  }
+  sa_->SetPartitions(std::move(known));
 }
 
 void Sweeper::Check(Done done) {
@@ -151,8 +230,16 @@ void Sweeper::Check(Done done) {
   const bool check_identities = !std::exchange(identities_checked_, true);
   smps_.Run(MakeLightSweep(smps_, *subnet_, faults_.silent_nodes(), check_identities, change_),
             [this, done = std::move(done)]() mutable {
-              smps_.Run(MakeSurvey(smps_, peers_), std::move(done));
+              SurveyPeers([this, done = std::move(done)]() mutable {
+                RecordSms(subnet_->sms().front().info, *subnet_);
+                done();
+              });
             });
+}
+
+void Sweeper::RouteGroups(Done done) {
+  smps_.ForgetSilentPaths();
+  smps_.Run(MakeMulticastWriter(ContextOf(*subnet_), sa_->group_members()), std::move(done));
 }
 
 void Sweeper::EndSweep() {

@@ -6,6 +6,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -15,12 +16,15 @@
 #include "sm/fault_log.h"
 #include "sm/lid_assigner.h"
 #include "sm/options.h"
+#include "sm/partition_map.h"
 #include "sm/routing/engine.h"
 #include "sm/sa/subnet_administrator.h"
+#include "sm/sightings.h"
 #include "sm/smp_window.h"
 #include "sm/subnet.h"
 #include "sm/subnet_manager.h"
 #include "sm/sweep_context.h"
+#include "sm/trap_ledger.h"
 
 namespace weft::sm {
 
@@ -40,11 +44,14 @@ class Sweeper {
   // Whether Discover both met faults and missed a port that was there before.
   bool may_have_overlooked_ports() const;
   // The second half: LIDs, routes and ports. Needs found_own_port().
-  void Configure(Done done);
+  void Configure(const mad::SmInfo& self, std::vector<Babbler> babblers, Done done);
 
   // A light sweep; needs a subnet(). Afterwards change() says what differs, or is empty.
   void Check(Done done);
   const std::string& change() const { return change_; }
+
+  // Writes the multicast tables alone, between sweeps; needs a subnet(). A sweep may end it.
+  void RouteGroups(Done done);
 
   // Marks the end of a sweep, however far it got.
   void EndSweep();
@@ -52,6 +59,8 @@ class Sweeper {
   // Someone else may have configured the subnet: the next Configure writes every table and has
   // every client register again. One that has begun does not count.
   void Distrust() { distrusts_ = true; }
+  // An SM that still gives this very answer has hung, and counts as one that gives none.
+  void Disregard(std::optional<mad::SmInfo> answer) { hung_sm_ = answer; }
   // Drops all that a master knows. No job of ours may go on afterwards.
   void Forget();
 
@@ -62,12 +71,22 @@ class Sweeper {
   const Summary& summary() const { return summary_; }
 
  private:
+  // One job of Configure.
+  struct Stage {
+    absl::string_view phase;
+    std::unique_ptr<Job> (*begin)(Sweeper& sweeper, const SweepContext& context);
+  };
+  static absl::Span<const Stage> Stages();
+
   SweepContext ContextOf(Subnet& subnet) { return {options_, smps_, faults_, subnet}; }
   void EnterPhase(absl::string_view phase, absl::string_view trigger = "");
   void CountNodes();
   absl::Status Plan();
-  void Publish(bool keeps_enrolment);
-  void BringUpPorts(std::vector<NodeIndex> unwatched, Done done);
+  void SurveyPeers(Done done);
+  void RecordSms(const mad::SmInfo& self, Subnet& subnet) const;
+  void RunStage(size_t number, Done done);
+  void Publish();
+  void PublishPartitions(const Subnet* old);
 
   mad::Env& env_;
   const Options& options_;
@@ -75,11 +94,16 @@ class Sweeper {
   SmpWindow& smps_;
   const std::unique_ptr<routing::Engine> engine_;
   SubnetAdministrator* const sa_;
+  const PartitionMap partitions_;
 
   std::unique_ptr<Subnet> subnet_;  // The last picture that was written.
   std::unique_ptr<Subnet> draft_;   // The one that is being made.
   std::vector<PeerSm> peers_;
-  std::vector<Gid> newcomers_;  // To be announced once their ports are up.
+  std::optional<mad::SmInfo> hung_sm_;
+  std::vector<DoubleSighting> doubles_;
+  std::vector<Babbler> babblers_;
+  std::vector<NodeIndex> unwatched_;  // Switches whose ports were read with PortStateChange set.
+  std::vector<Gid> newcomers_;        // To be announced once their ports are up.
   LidAssigner lids_;
   FaultLog faults_;
   Summary summary_;

@@ -3,9 +3,12 @@
 #include <algorithm>
 #include <numeric>
 #include <optional>
-#include <vector>
+#include <utility>
 
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "sm/inheritance.h"
+#include "sm/port_job.h"
 
 namespace weft::sm {
 namespace {
@@ -13,8 +16,6 @@ namespace {
 using mad::kSwitchInfo;
 using Block = mad::LinearForwardingTable;
 
-// A packet may wait about a second in a switch, which breaks a credit loop and little else.
-constexpr uint8_t kSwitchLifeTime = 18;
 // After this many failures, the rest of a switch's table waits for the next sweep.
 constexpr size_t kMostFailedBlocks = 4;
 
@@ -33,16 +34,48 @@ Block BlockOf(const Node& node, uint32_t number) {
   return block;
 }
 
-class TableWriter final : public Job {
+std::vector<PortRef> ManagementPorts(const Subnet& subnet) {
+  return SelectPorts(subnet, [](PortRef ref) { return ref.port == 0; });
+}
+
+class TopWriter final : public PortJob {
  public:
-  TableWriter(const SweepContext& context, const Subnet* written)
-      : context_(context), written_(written), switches_(context.subnet.Switches()) {}
+  explicit TopWriter(const SweepContext& context)
+      : PortJob(context, ManagementPorts(context.subnet)) {}
+
+ private:
+  void Visit(PortRef ref) override {
+    const Node& node = subnet().node(ref.node);
+    if (node.forwarding_table.empty()) return;
+    const Lid top(static_cast<uint16_t>(node.forwarding_table.size() - 1));
+    mad::SwitchInfo wanted = node.switch_info;
+    wanted.Set(kSwitchInfo.linear_fdb_top, top)
+        .Set(kSwitchInfo.life_time_value, context().options.switch_life_time);
+    if (wanted == node.switch_info && !wanted.Get(kSwitchInfo.port_state_change)) return;
+    context().smps.Set(subnet().PathTo(ref), 0, wanted, [this, ref, top](const auto& answer) {
+      if (!answer.ok()) {
+        context().Fail(ref, "Set(SwitchInfo)", answer.status());
+      } else if (answer->Get(kSwitchInfo.linear_fdb_top) != top) {
+        context().Fail(ref, "Set(SwitchInfo)", absl::DataLossError("it was not taken"));
+      } else {
+        subnet().node(ref.node).switch_info = *answer;
+      }
+    });
+  }
+};
+
+class BlockWriter final : public Job {
+ public:
+  BlockWriter(const SweepContext& context, Subnet* published)
+      : context_(context), published_(published), switches_(context.subnet.Switches()) {}
 
   bool Advance() override {
-    if (next_block_ < block_count_) {
-      WriteBlockIfNeeded(switches_[next_switch_ - 1], next_block_++);
+    if (next_block_ < blocks_.size()) {
+      Write(switches_[next_switch_ - 1], blocks_[next_block_++]);
     } else if (next_switch_ < switches_.size()) {
-      BeginSwitch(switches_[next_switch_++]);
+      blocks_ =
+          std::exchange(context_.subnet.node(switches_[next_switch_++]).unconfirmed_blocks, {});
+      next_block_ = 0;
     } else {
       return false;
     }
@@ -56,75 +89,23 @@ class TableWriter final : public Job {
   }
 
  private:
-  // The switch as we last wrote it, if all signs are that it still holds that table.
-  const Node* FindWritten(const Node& node) const {
-    if (written_ == nullptr) return nullptr;
-    const std::optional<NodeIndex> index = written_->FindNode(node.guid());
-    if (!index) return nullptr;
-    const Node& old = written_->node(*index);
-    const mad::PortInfo& found = node.ports[0].info;
-    const bool is_untouched = found.Get(mad::kPortInfo.lid) == old.ports[0].lid &&
-                              found.Get(mad::kPortInfo.master_sm_lid) == written_->sm_lid() &&
-                              node.switch_info.Get(kSwitchInfo.linear_fdb_top).value() + 1U ==
-                                  old.forwarding_table.size();
-    return is_untouched ? &old : nullptr;
-  }
-
-  void BeginSwitch(NodeIndex index) {
+  void Write(NodeIndex index, uint32_t number) {
     Node& node = context_.subnet.node(index);
-    const size_t capacity = node.switch_info.Get(kSwitchInfo.linear_fdb_cap);
-    if (capacity < node.forwarding_table.size()) {
-      context_.faults.Add(absl::StrFormat("%s can forward only %d LIDs, and the subnet uses %d",
-                                          context_.subnet.Describe({index, 0}), capacity,
-                                          node.forwarding_table.size()));
-      node.forwarding_table.resize(capacity);
-    }
-    old_ = FindWritten(node);
-    next_block_ = 0;
-    block_count_ = BlockCount(node);
-    if (block_count_ > 0) WriteTopIfNeeded(index);
-  }
-
-  void WriteTopIfNeeded(NodeIndex index) {
-    const Node& node = context_.subnet.node(index);
-    const Lid top(static_cast<uint16_t>(node.forwarding_table.size() - 1));
-    mad::SwitchInfo wanted = node.switch_info;
-    if (wanted.Get(kSwitchInfo.linear_fdb_top) == top &&
-        !wanted.Get(kSwitchInfo.port_state_change)) {
-      return;
-    }
-    wanted.Set(kSwitchInfo.linear_fdb_top, top).Set(kSwitchInfo.life_time_value, kSwitchLifeTime);
-    context_.smps.Set(node.ports[0].path, 0, wanted, [this, index, top](const auto& answer) {
-      if (!answer.ok()) {
-        context_.Fail({index, 0}, "Set(SwitchInfo)", answer.status());
-      } else if (answer->Get(kSwitchInfo.linear_fdb_top) != top) {
-        context_.Fail({index, 0}, "Set(SwitchInfo)", absl::DataLossError("it was not taken"));
-      } else {
-        context_.subnet.node(index).switch_info = *answer;
-      }
-    });
-  }
-
-  void WriteBlockIfNeeded(NodeIndex index, uint32_t number) {
-    Node& node = context_.subnet.node(index);
-    const Block block = BlockOf(node, number);
-    if (old_ != nullptr && number < BlockCount(*old_) && BlockOf(*old_, number) == block &&
-        !std::ranges::binary_search(old_->unconfirmed_blocks, number)) {
-      return;
-    }
     if (node.unconfirmed_blocks.size() >= kMostFailedBlocks) {
       node.unconfirmed_blocks.push_back(number);
       return;
     }
-    context_.smps.Set(node.ports[0].path, number, block, [this, index, number](const auto& echo) {
-      OnBlockWritten(index, number, echo);
-    });
+    context_.smps.Set(node.ports[0].path, number, BlockOf(node, number),
+                      [this, index, number](const auto& echo) { OnWritten(index, number, echo); });
   }
 
-  void OnBlockWritten(NodeIndex index, uint32_t number, const absl::StatusOr<Block>& echo) {
+  void OnWritten(NodeIndex index, uint32_t number, const absl::StatusOr<Block>& echo) {
     Node& node = context_.subnet.node(index);
     const absl::Span<const PortNumber> entries = EntriesOf(node, number);
-    if (echo.ok() && std::equal(entries.begin(), entries.end(), echo->bytes.begin())) return;
+    if (echo.ok() && std::equal(entries.begin(), entries.end(), echo->bytes.begin())) {
+      Republish(node.guid(), number, entries);
+      return;
+    }
 
     const absl::Status status = echo.ok() ? absl::DataLossError("it was not taken") : echo.status();
     context_.Fail({index, 0}, absl::StrFormat("Set(LinearForwardingTable) block %d", number),
@@ -137,21 +118,82 @@ class TableWriter final : public Job {
     }
   }
 
+  void Republish(Guid guid, uint32_t number, absl::Span<const PortNumber> entries) const {
+    const std::optional<NodeIndex> index = published_ ? published_->FindNode(guid) : std::nullopt;
+    if (!index) return;
+    std::vector<PortNumber>& table = published_->node(*index).forwarding_table;
+    const size_t first = number * Block::kSize;
+    if (first >= table.size()) return;
+    std::ranges::copy(entries.subspan(0, table.size() - first), &table[first]);
+  }
+
   const SweepContext context_;
-  const Subnet* const written_;
+  Subnet* const published_;
   const std::vector<NodeIndex> switches_;
   size_t next_switch_ = 0;
+  std::vector<uint32_t> blocks_;  // Of the switch that is being written.
+  size_t next_block_ = 0;
+};
 
-  // Of the switch that is being written.
-  const Node* old_ = nullptr;
-  uint32_t next_block_ = 0;
-  uint32_t block_count_ = 0;
+class ResetCheck final : public PortJob {
+ public:
+  explicit ResetCheck(const SweepContext& context)
+      : PortJob(context, ManagementPorts(context.subnet)) {}
+
+ private:
+  void Visit(PortRef ref) override {
+    if (std::ranges::count(subnet().node(ref.node).ports, mad::PortState::kArmed, &Port::state) ==
+        0) {
+      return;
+    }
+    context().smps.Get<mad::SwitchInfo>(subnet().PathTo(ref), 0, [this, ref](const auto& info) {
+      Node& node = subnet().node(ref.node);
+      const auto& top = kSwitchInfo.linear_fdb_top;
+      if (!info.ok()) {
+        context().Fail(ref, "Get(SwitchInfo)", info.status());
+      } else if (info->Get(top) < node.switch_info.Get(top)) {
+        context().faults.Add(absl::StrCat(subnet().Describe(ref), " was reset during the sweep"));
+      } else {
+        return;
+      }
+      for (Port& port : node.ports) port.withheld = true;
+    });
+  }
 };
 
 }  // namespace
 
-std::unique_ptr<Job> MakeTableWriter(const SweepContext& context, const Subnet* written) {
-  return std::make_unique<TableWriter>(context, written);
+void FindStaleBlocks(const SweepContext& context, const Subnet* written) {
+  for (const NodeIndex index : context.subnet.Switches()) {
+    Node& node = context.subnet.node(index);
+    const size_t capacity = node.switch_info.Get(kSwitchInfo.linear_fdb_cap);
+    if (capacity < node.forwarding_table.size()) {
+      context.faults.Add(absl::StrFormat("%s can forward only %d LIDs, and the subnet uses %d",
+                                         context.subnet.Describe({index, 0}), capacity,
+                                         node.forwarding_table.size()));
+      node.forwarding_table.resize(capacity);
+    }
+    const Node* old = FindUntouchedSwitch(written, context.subnet, node);
+    for (uint32_t number = 0; number < BlockCount(node); ++number) {
+      if (old == nullptr || number >= BlockCount(*old) ||
+          BlockOf(*old, number) != BlockOf(node, number) ||
+          std::ranges::binary_search(old->unconfirmed_blocks, number)) {
+        node.unconfirmed_blocks.push_back(number);
+      }
+    }
+  }
+}
+
+std::unique_ptr<Job> MakeTopWriter(const SweepContext& context) {
+  return std::make_unique<TopWriter>(context);
+}
+
+std::unique_ptr<Job> MakeBlockWriter(const SweepContext& context, Subnet* published) {
+  return std::make_unique<BlockWriter>(context, published);
+}
+
+std::unique_ptr<Job> MakeResetCheck(const SweepContext& context) {
+  return std::make_unique<ResetCheck>(context);
 }
 
 }  // namespace weft::sm

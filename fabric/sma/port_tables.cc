@@ -36,6 +36,23 @@ void SetEntry(SmpData& block, size_t index, Number number) {
   mad::WriteBits(block.bytes.data(), index * kWidth, kWidth, number.value());
 }
 
+// On a switch, two bits of the modifier stand for all ports.
+void SetSlToVlTables(Exchange& exchange, PortNumber in, PortNumber out) {
+  const auto range = [&](PortNumber named, uint32_t all_bit) {
+    const bool all = exchange.node().is_switch && (exchange.modifier() & all_bit) != 0;
+    return all ? std::pair(PortNumber{0}, exchange.node().port_count) : std::pair(named, named);
+  };
+  const auto [first_in, last_in] = range(in, 1U << 17);
+  const auto [first_out, last_out] = range(out, 1U << 16);
+  for (PortNumber number = first_out; number <= last_out; ++number) {
+    auto& maps = exchange.hardware.port({exchange.arrival.node, number}).mutable_tables().sl_to_vl;
+    if (maps.size() <= last_in) maps.resize(last_in + 1, kDefaultSlToVl);
+    std::fill_n(&maps[first_in], last_in - first_in + 1,
+                exchange.request.payload<mad::SlToVlTable>());
+  }
+  exchange.hardware.NoteChange();
+}
+
 }  // namespace
 
 SmpStatus ServeGuidInfo(Exchange& exchange) {
@@ -81,13 +98,8 @@ SmpStatus ServeSlToVlTable(Exchange& exchange) {
   const std::optional<PortRef> in = TablePort(exchange, exchange.modifier() >> 8 & 0xff);
   const std::optional<PortRef> out = TablePort(exchange, exchange.modifier() & 0xff);
   if (!in || !out) return SmpStatus::kInvalid;
-  Port& port = exchange.hardware.port(*out);
-  if (exchange.is_set()) {
-    std::vector<mad::SlToVlTable>& maps = port.mutable_tables().sl_to_vl;
-    if (maps.size() <= in->port) maps.resize(in->port + 1, kDefaultSlToVl);
-    maps[in->port] = exchange.request.payload<mad::SlToVlTable>();
-    exchange.hardware.NoteChange();
-  }
+  if (exchange.is_set()) SetSlToVlTables(exchange, in->port, out->port);
+  const Port& port = exchange.hardware.port(*out);
   const std::vector<mad::SlToVlTable>& maps = port.tables().sl_to_vl;
   exchange.answer.Write(0, in->port < maps.size() ? maps[in->port] : kDefaultSlToVl);
   return SmpStatus::kOk;

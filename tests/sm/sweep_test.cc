@@ -96,7 +96,7 @@ TEST(SweepTest, ADryRunRoutesAndSendsNoSet) {
   bed.Run(30s);
   EXPECT_EQ(bed.CountSent("SubnSet.*"), 0);
   EXPECT_FALSE(bed.PortOf("host0").is_sm());
-  EXPECT_EQ(sm.summary().routing, "minhop");
+  EXPECT_EQ(sm.summary().routing, "ftree");
   EXPECT_EQ(sm.summary().problem, "");
   EXPECT_NE(sm.subnet()->node(1).Route(sm.subnet()->top_lid()), mad::kNoRoute);
 }

@@ -1,0 +1,60 @@
+// Counts the traps that keep coming, so that the SM can tell news from a storm.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <tuple>
+#include <vector>
+
+#include "mad/env.h"
+#include "mad/wire/common_attributes.h"
+#include "sm/subnet.h"
+
+namespace weft::sm {
+
+// A port whose link keeps reporting errors: traps 129 to 131.
+struct Babbler {
+  Guid node;
+  PortNumber port = 0;
+  bool must_be_disabled = false;
+};
+
+class TrapLedger {
+ public:
+  // What the SM should do about one trap.
+  struct Verdict {
+    enum class Sweep : uint8_t { kNone, kSoon, kAtLeisure };
+
+    Sweep sweep = Sweep::kNone;
+    bool is_news = true;  // Subscribers should hear of it.
+  };
+
+  // `env` must outlive it. With `disables`, a link that goes on babbling is to be shut.
+  TrapLedger(mad::Env& env, bool disables) : env_(env), disables_(disables) {}
+
+  // Counts and logs it. `subnet` may be null.
+  Verdict Note(const mad::Notice& notice, const Subnet* subnet);
+
+  // Those that have not fallen silent. One that must be disabled is handed out once, and starts
+  // afresh when an operator enables it.
+  std::vector<Babbler> TakeBabblers();
+  // Whether a port that was unhealthy has fallen silent since then.
+  bool has_recovered_ports() const;
+
+ private:
+  using Key = std::tuple<Lid, uint16_t, PortNumber>;  // Issuer, trap number, port.
+  struct Run {
+    uint32_t count = 0;
+    Time last;
+    Guid node;  // Set once its port is unhealthy.
+  };
+
+  bool HasEnded(const Run& run) const;
+  Verdict::Sweep JudgeLinkErrors(const Key& key, Run& run, const Subnet* subnet);
+
+  mad::Env& env_;
+  const bool disables_;
+  std::map<Key, Run> runs_;
+};
+
+}  // namespace weft::sm
