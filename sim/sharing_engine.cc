@@ -1,0 +1,40 @@
+#include "sim/sharing_engine.h"
+
+#include <dlfcn.h>
+
+#include <filesystem>
+#include <system_error>
+
+namespace weft::sim {
+namespace {
+
+constexpr const char* kModuleName = "libweft_simgrid.so";
+
+// Beside the program, in its prefix, or where it was built; failing those, on the loader's path.
+std::filesystem::path FindModule() {
+  std::error_code ignored;
+  const std::filesystem::path beside =
+      std::filesystem::read_symlink("/proc/self/exe", ignored).parent_path();
+  for (const std::filesystem::path& folder :
+       {beside, beside / "../lib/weft", std::filesystem::path(WEFT_BUILD_DIR)}) {
+    if (folder.is_absolute() && exists(folder / kModuleName, ignored)) return folder / kModuleName;
+  }
+  return kModuleName;
+}
+
+}  // namespace
+
+SharingEngine* SharingEngine::Load(std::string& error) {
+  static SharingEngine* engine = nullptr;
+  if (engine != nullptr) return engine;
+  void* module = dlopen(FindModule().c_str(), RTLD_LAZY);
+  void* create = module != nullptr ? dlsym(module, "WeftCreateSharingEngine") : nullptr;
+  if (create == nullptr) {
+    error = dlerror();
+    return nullptr;
+  }
+  engine = reinterpret_cast<decltype(&WeftCreateSharingEngine)>(create)();
+  return engine;
+}
+
+}  // namespace weft::sim
