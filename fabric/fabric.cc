@@ -1,5 +1,6 @@
 #include "fabric/fabric.h"
 
+#include "fabric/data/data_plane.h"
 #include "fabric/fault_list.h"
 #include "fabric/hardware.h"
 #include "fabric/intake.h"
@@ -23,7 +24,8 @@ struct Fabric::Parts {
                 [this](Packet& packet) { intake.Receive(packet); }),
         traps(fabric.parameters_, fabric.queue(), hardware, network),
         sma(fabric.parameters_, fabric.queue(), hardware, pool, network, traps),
-        intake(fabric.recorder_, hardware, pool, network, sma) {}
+        intake(fabric.recorder_, hardware, pool, network, sma),
+        data_plane(fabric, hardware, faults) {}
 
   Hardware hardware;
   FaultList faults;
@@ -32,6 +34,7 @@ struct Fabric::Parts {
   Traps traps;
   Sma sma;
   Intake intake;
+  DataPlane data_plane;
 };
 
 Fabric::Fabric(sim::EventQueue& queue, Topology topology, uint64_t seed,
@@ -103,7 +106,7 @@ void Fabric::SetIsSm(PortRef port, bool is_sm) {
   parts_->traps.Raise(port, Trap::kCapabilitiesChanged);
 }
 
-PortCounters& Fabric::counters(PortRef ref) { return parts_->hardware.port(ref).counters; }
+DataPlane& Fabric::data_plane() { return parts_->data_plane; }
 
 const Port& Fabric::port(PortRef ref) const { return parts_->hardware.port(ref); }
 

@@ -25,6 +25,7 @@
 
 namespace weft::fabric {
 
+class DataPlane;
 struct Fate;
 
 class Fabric {
@@ -67,7 +68,7 @@ class Fabric {
   FaultId AddFault(Fault fault);
   // Also after Heal.
   uint64_t times_fired(FaultId fault) const;
-  // Removes all MAD faults and unmutes all nodes. MADs that are being delayed still arrive.
+  // Removes all faults and unmutes all nodes. What is being delayed still arrives.
   void Heal();
 
   // Forgets the traps that wait to be repressed and raises no more, so that the queue can drain.
@@ -92,8 +93,8 @@ class Fabric {
   // Raises trap 144 if it changes the end port's capability mask.
   void SetIsSm(PortRef port, bool is_sm);
 
-  // For traffic that the fabric does not carry packet by packet.
-  PortCounters& counters(PortRef ref);
+  // Carries what its queue pairs send.
+  DataPlane& data_plane();
 
   // The true state.
 

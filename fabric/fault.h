@@ -1,4 +1,4 @@
-// Something that goes wrong with MADs as they are sent.
+// Something that goes wrong with MADs, or with the data of QPs, as they are sent.
 #pragma once
 
 #include <cstdint>
@@ -16,9 +16,12 @@ using FaultId = StrongInt<struct FaultIdTag, uint32_t, Radix::kDecimal>;
 
 struct Fault {
   using Kind = mad::MadFaulted::Kind;
+  // A fault on data or on ACKs and NAKs heeds only the two nodes of its match, and cannot rewrite.
+  enum class Target : uint8_t { kMad, kData, kAck };
   static constexpr uint32_t kCertain = 1'000'000;
 
   Kind kind = Kind::kDropped;
+  Target target = Target::kMad;
   mad::Match match;                   // Sees each MAD as it was sent, before any rewrite.
   uint64_t skip = 0;                  // Matches to let pass first.
   std::optional<uint64_t> count = 1;  // How often it fires; nothing means without end.

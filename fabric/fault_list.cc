@@ -27,13 +27,37 @@ void Fate::Record(Recorder& recorder, NodeId sender, mad::EventId sent) const {
 FaultId FaultList::Add(Fault fault) {
   const FaultId id(static_cast<uint32_t>(entries_.size()));
   entries_.push_back({std::move(fault), sim::Random(seed_, absl::StrCat("fault ", id.value()))});
-  if (!entries_.back().spent()) armed_.push_back(id);
+  const Entry& entry = entries_.back();
+  if (entry.spent()) return id;
+  (entry.fault.target == Fault::Target::kMad ? armed_ : armed_for_data_).push_back(id);
   return id;
 }
 
 bool FaultList::Entry::FiresOn(NodeId sender, const mad::MadSent& sent) {
-  if (!fault.match.Matches(sender, sent) || ++matched <= fault.skip) return false;
-  return random.Chance(fault.chance_per_million, Fault::kCertain);
+  return fault.match.Matches(sender, sent) && FiresOnMatch();
+}
+
+bool FaultList::Entry::FiresOnMatch() {
+  return ++matched > fault.skip && random.Chance(fault.chance_per_million, Fault::kCertain);
+}
+
+void FaultList::Entry::Fire(Fate& fate) {
+  ++fired;
+  switch (fault.kind) {
+    case Fault::Kind::kDropped:
+      fate.dropped = true;
+      break;
+    case Fault::Kind::kDuplicated:
+      ++fate.duplicates;
+      break;
+    case Fault::Kind::kDelayed:
+      fate.delayed = true;
+      fate.delay = std::min(fate.delay + fault.delay, kLongestDelay);
+      break;
+    case Fault::Kind::kRewritten:
+      fate.rewritten = true;
+      break;
+  }
 }
 
 bool FaultList::Refuses(NodeId sender, const mad::MadSent& sent) {
@@ -52,25 +76,25 @@ Fate FaultList::Apply(NodeId sender, const mad::MadSent& sent, mad::Mad& on_wire
   for (const FaultId id : armed_) {
     Entry& entry = entries_[id.value()];
     if (entry.fault.refuses || !entry.FiresOn(sender, sent)) continue;
-    ++entry.fired;
-    switch (entry.fault.kind) {
-      case Fault::Kind::kDropped:
-        fate.dropped = true;
-        break;
-      case Fault::Kind::kDuplicated:
-        ++fate.duplicates;
-        break;
-      case Fault::Kind::kDelayed:
-        fate.delayed = true;
-        fate.delay = std::min(fate.delay + entry.fault.delay, kLongestDelay);
-        break;
-      case Fault::Kind::kRewritten:
-        fate.rewritten = true;
-        for (const mad::FieldValue& value : entry.fault.rewrites) value.WriteTo(on_wire);
-        break;
-    }
+    entry.Fire(fate);
+    for (const mad::FieldValue& value : entry.fault.rewrites) value.WriteTo(on_wire);
   }
   std::erase_if(armed_, [this](FaultId id) { return entries_[id.value()].spent(); });
+  return fate;
+}
+
+Fate FaultList::ApplyToData(Fault::Target target, NodeId sender,
+                            std::optional<NodeId> destination) {
+  Fate fate;
+  for (const FaultId id : armed_for_data_) {
+    Entry& entry = entries_[id.value()];
+    const mad::Match& match = entry.fault.match;
+    if (entry.fault.target == target && match.from.value_or(sender) == sender &&
+        (!match.to || match.to == destination) && entry.FiresOnMatch()) {
+      entry.Fire(fate);
+    }
+  }
+  std::erase_if(armed_for_data_, [this](FaultId id) { return entries_[id.value()].spent(); });
   return fate;
 }
 

@@ -1,7 +1,8 @@
-// The MAD faults of a run, and what they decide for each transmission.
+// The faults of a run, and what they decide for each transmission.
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "fabric/fault.h"
@@ -27,9 +28,12 @@ class FaultList {
 
   FaultId Add(Fault fault);
   uint64_t times_fired(FaultId id) const { return entries_[id.value()].fired; }
-  void RemoveAll() { armed_.clear(); }
+  void RemoveAll() {
+    armed_.clear();
+    armed_for_data_.clear();
+  }
 
-  // Whether any can still fire.
+  // Whether any on MADs can still fire.
   bool armed() const { return !armed_.empty(); }
 
   // Fires the faults that refuse `sent`; false if none was due.
@@ -37,11 +41,15 @@ class FaultList {
   // Fires the other faults that are due for `sent`. Rewrites go into `on_wire`, in the order of
   // Add.
   Fate Apply(NodeId sender, const mad::MadSent& sent, mad::Mad& on_wire);
+  // The same for one burst of packets.
+  Fate ApplyToData(Fault::Target target, NodeId sender, std::optional<NodeId> destination);
 
  private:
   struct Entry {
     bool spent() const { return fault.count && fired >= *fault.count; }
     bool FiresOn(NodeId sender, const mad::MadSent& sent);
+    bool FiresOnMatch();
+    void Fire(Fate& fate);
 
     Fault fault;
     sim::Random random;
@@ -52,6 +60,7 @@ class FaultList {
   uint64_t seed_;
   std::vector<Entry> entries_;  // By FaultId.
   std::vector<FaultId> armed_;
+  std::vector<FaultId> armed_for_data_;
 };
 
 }  // namespace weft::fabric

@@ -168,6 +168,7 @@ void Hardware::PowerOff(NodeId id) {
   if (!off.powered) return;
   recorder_.Emit(id,
                  mad::StateChanged{mad::Subject::kNode, 0, NodeStateName(off), "OFF", "power off"});
+  UpdateCounters();
   off.powered = false;
   UpdateLinks(id, "power off");
 

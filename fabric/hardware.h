@@ -37,6 +37,16 @@ struct Node {
   std::map<uint32_t, mad::MulticastForwardingTable> multicast_blocks;  // By attribute modifier.
 };
 
+// What carries flows, which take time and so must hear of what happens meanwhile.
+class FlowWatcher {
+ public:
+  virtual ~FlowWatcher() = default;
+
+  // Runs in the middle of the change, so it may not act on the fabric.
+  virtual void OnPathsMayHaveChanged() = 0;
+  virtual void UpdateCounters() = 0;
+};
+
 class Hardware {
  public:
   // Told of a switch, one of whose links has risen or fallen since the fabric was built.
@@ -64,9 +74,19 @@ class Hardware {
   std::optional<NodeId> LastHolder(Lid lid) const;
 
   uint64_t revision() const { return revision_; }
-  void NoteChange() { ++revision_; }
+  void NoteChange() {
+    ++revision_;
+    if (flow_watcher_ != nullptr) flow_watcher_->OnPathsMayHaveChanged();
+  }
   // Also tells the node's software, if `ref` is an end port.
   void NoteChange(PortRef ref, mad::PortChange change);
+
+  // Null while nothing flows.
+  void set_flow_watcher(FlowWatcher* watcher) { flow_watcher_ = watcher; }
+  // Must come before port counters are read or cleared.
+  void UpdateCounters() {
+    if (flow_watcher_ != nullptr) flow_watcher_->UpdateCounters();
+  }
 
   // Each `trigger` is a constant, for the events.
   void SetLid(PortRef ref, Lid lid, uint8_t lmc);
@@ -94,6 +114,7 @@ class Hardware {
   ForwardingTables tables_;
   std::vector<NodeId> last_holders_;  // By LID.
   uint64_t revision_ = 0;
+  FlowWatcher* flow_watcher_ = nullptr;
 };
 
 }  // namespace weft::fabric

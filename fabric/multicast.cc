@@ -1,6 +1,5 @@
 #include "fabric/multicast.h"
 
-#include <algorithm>
 #include <deque>
 #include <set>
 
@@ -27,12 +26,6 @@ class Replication {
 
   bool IsSwitch(NodeId node) const { return fabric_.topology().node(node).is_switch(); }
 
-  bool FiltersOut(const Port& port, const mad::Field<mad::PortInfo, bool>& enforcement) const {
-    return port.info.Get(enforcement) && std::ranges::none_of(port.p_keys(), [&](PKey key) {
-             return PartitionOf(key) != 0 && PartitionOf(key) == PartitionOf(p_key_);
-           });
-  }
-
   void Replicate(Copy copy) {
     const NodeId node = copy.port.node;
     if (!switches_.insert(node).second) reach_.loops = true;
@@ -50,14 +43,14 @@ class Replication {
   void Leave(PortRef exit, unsigned cables) {
     const Port& port = fabric_.port(exit);
     if (!port.peer || port.state() != mad::PortState::kActive ||
-        FiltersOut(port, mad::kPortInfo.partition_enforcement_outbound)) {
+        port.FiltersOut(p_key_, mad::kPortInfo.partition_enforcement_outbound)) {
       return;
     }
     exits_.insert(exit);
     reach_.exits.push_back(exit);
     const Port& peer = fabric_.port(*port.peer);
     if (peer.state() < mad::PortState::kArmed ||
-        FiltersOut(peer, mad::kPortInfo.partition_enforcement_inbound)) {
+        peer.FiltersOut(p_key_, mad::kPortInfo.partition_enforcement_inbound)) {
       return;
     }
     const Copy copy{*port.peer, cables + 1};

@@ -29,10 +29,7 @@ Duration SerialisationTime(const Packet& packet, const Port& port) {
 // `enforcement` is the bit of a switch's port for one direction.
 bool IsFilteredOut(const Packet& packet, const Port& port,
                    const mad::Field<mad::PortInfo, bool>& enforcement) {
-  if (packet.is_management() || !port.info.Get(enforcement)) return false;
-  return std::ranges::none_of(port.p_keys(), [&](PKey key) {
-    return PartitionOf(key) != 0 && PartitionOf(key) == PartitionOf(packet.p_key);
-  });
+  return !packet.is_management() && port.FiltersOut(packet.p_key, enforcement);
 }
 
 }  // namespace

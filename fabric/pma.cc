@@ -100,6 +100,7 @@ mad::Mad ServePerformance(Hardware& hardware, PortRef end, const mad::Mad& reque
   if (request.Get(mad::kHeader.class_version) != mad::ClassVersion(mad::MgmtClass::kPerf)) {
     return mad::MakeResponse(request, UMAD_STATUS_BAD_VERSION);
   }
+  hardware.UpdateCounters();
   const mad::AttributeId id = request.attribute_id();
   if (id == mad::PortCounters::kId) {
     return ServeCounters(hardware, end, request, mad::kPortCounters, kGauges);

@@ -1,5 +1,7 @@
 #include "fabric/port.h"
 
+#include <algorithm>
+
 namespace weft::fabric {
 
 Gid Port::gid(size_t index) const {
@@ -7,6 +9,12 @@ Gid Port::gid(size_t index) const {
   const Guid low = index == 0 ? guid : tables().alias_guids[index];
   if (low == Guid()) return {};
   return {info.Get(mad::kPortInfo.gid_prefix), low};
+}
+
+bool Port::FiltersOut(PKey p_key, const mad::Field<mad::PortInfo, bool>& enforcement) const {
+  return info.Get(enforcement) && std::ranges::none_of(p_keys(), [&](PKey key) {
+           return PartitionOf(key) != 0 && PartitionOf(key) == PartitionOf(p_key);
+         });
 }
 
 void Port::CountViolation(const mad::Field<mad::PortInfo, uint16_t>& counter) {

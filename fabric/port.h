@@ -50,6 +50,9 @@ struct Port {
            destination.value() >> lmc() == lid().value() >> lmc();
   }
 
+  // Whether a switch's port keeps out that partition, in the direction that `enforcement` is for.
+  bool FiltersOut(PKey p_key, const mad::Field<mad::PortInfo, bool>& enforcement) const;
+
   // Adds one to a counter of `info`, which stops at its largest value.
   void CountViolation(const mad::Field<mad::PortInfo, uint16_t>& counter);
 

@@ -6,6 +6,7 @@
 #include "hca_model/backlog.h"
 #include "hca_model/host_env.h"
 #include "hca_model/mad_port.h"
+#include "hca_model/qp.h"
 #include "mad/support/check.h"
 
 namespace weft::hca_model {
@@ -16,7 +17,7 @@ struct Host::Kernel final : fabric::Software {
         node(id),
         backlog(on.queue(), on.parameters().paused_mad_limit),
         env(on, id, backlog),
-        adapter(env, spec().port_count()),
+        adapter(on, id, backlog),
         ports(spec().is_switch() ? 1 : spec().ports.size()),
         attachment(on.Attach(id, *this)) {}
 
@@ -59,6 +60,11 @@ mad::Transport& Host::transport(PortNumber port) {
 }
 
 void Host::set_qpn_reuse(QpnReuse reuse) { kernel_->adapter.set_qpn_reuse(reuse); }
+
+const ibv_qp_attr* Host::QueryQp(Qpn number) const {
+  const Qp* qp = kernel_->adapter.FindQp(number);
+  return qp != nullptr ? &qp->attributes() : nullptr;
+}
 
 void Host::Pause() { kernel_->backlog.Pause(); }
 void Host::Resume() { kernel_->backlog.Resume(); }

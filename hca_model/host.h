@@ -37,9 +37,12 @@ class Host {
   mad::Verbs& verbs();
 
   void set_qpn_reuse(QpnReuse reuse);
+  // As ibv_query_qp; null if no live QP has that number.
+  const ibv_qp_attr* QueryQp(Qpn number) const;
 
-  // Holds back MADs, timeouts, port changes and timers, as stopping a process does. The SMA still
-  // answers, and calls into the Host still work. What is cancelled meanwhile is never delivered.
+  // Holds back MADs, timeouts, port changes, timers and completions, as stopping a process does.
+  // The SMA still answers, QPs still carry data, and calls into the Host still work. What is
+  // cancelled meanwhile is never delivered.
   void Pause();
   // Delivers what was held, in order, before it returns.
   void Resume();

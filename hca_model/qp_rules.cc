@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <array>
 #include <optional>
+#include <utility>
 
 #include "absl/strings/str_format.h"
 #include "fabric/port.h"
+#include "hca_model/qp_names.h"
 #include "hca_model/qpn_allocator.h"
 
 namespace weft::hca_model {
@@ -53,6 +55,7 @@ constexpr auto kQpTransitions = std::to_array<Transition>({
     {IBV_QPS_RTS, IBV_QPS_SQD, {0, IBV_QP_EN_SQD_ASYNC_NOTIFY}, {0, IBV_QP_EN_SQD_ASYNC_NOTIFY}},
     {IBV_QPS_SQD, IBV_QPS_SQD, {0, kRcDrained}, {0, kUdKeys}},
     {IBV_QPS_SQD, IBV_QPS_RTS, {0, kRcRunning}, {0, kUdRunning}},
+    {IBV_QPS_SQE, IBV_QPS_RTS, {}, {0, kUdRunning}},  // Only a UD QP gets to SQE.
 });
 
 std::optional<Masks> MasksOf(ibv_qp_type type, ibv_qp_state from, ibv_qp_state to) {
@@ -66,12 +69,6 @@ std::optional<Masks> MasksOf(ibv_qp_type type, ibv_qp_state from, ibv_qp_state t
 }
 
 }  // namespace
-
-absl::string_view QpStateName(ibv_qp_state state) {
-  static constexpr auto kNames =
-      std::to_array<absl::string_view>({"RESET", "INIT", "RTR", "RTS", "SQD", "SQE", "ERR"});
-  return static_cast<size_t>(state) < kNames.size() ? kNames[state] : "UNKNOWN";
-}
 
 absl::StatusOr<ibv_qp_state> CheckTransition(ibv_qp_type type, ibv_qp_state from,
                                              const mad::QpChange& change) {
@@ -132,6 +129,53 @@ absl::Status CheckValues(const mad::QpChange& change, PortNumber port_count,
     }
   }
   return absl::OkStatus();
+}
+
+void ApplyChange(const mad::QpChange& change, ibv_qp_attr& attributes) {
+  const auto copy = [&](int bit, auto... members) {
+    if ((change.mask & bit) != 0) ((attributes.*members = change.attributes.*members), ...);
+  };
+  using A = ibv_qp_attr;
+  copy(IBV_QP_EN_SQD_ASYNC_NOTIFY, &A::en_sqd_async_notify);
+  copy(IBV_QP_ACCESS_FLAGS, &A::qp_access_flags);
+  copy(IBV_QP_PKEY_INDEX, &A::pkey_index);
+  copy(IBV_QP_PORT, &A::port_num);
+  copy(IBV_QP_QKEY, &A::qkey);
+  copy(IBV_QP_AV, &A::ah_attr);
+  copy(IBV_QP_PATH_MTU, &A::path_mtu);
+  copy(IBV_QP_TIMEOUT, &A::timeout);
+  copy(IBV_QP_RETRY_CNT, &A::retry_cnt);
+  copy(IBV_QP_RNR_RETRY, &A::rnr_retry);
+  copy(IBV_QP_RQ_PSN, &A::rq_psn);
+  copy(IBV_QP_SQ_PSN, &A::sq_psn);
+  copy(IBV_QP_MAX_QP_RD_ATOMIC, &A::max_rd_atomic);
+  copy(IBV_QP_MAX_DEST_RD_ATOMIC, &A::max_dest_rd_atomic);
+  copy(IBV_QP_MIN_RNR_TIMER, &A::min_rnr_timer);
+  copy(IBV_QP_DEST_QPN, &A::dest_qp_num);
+  copy(IBV_QP_ALT_PATH, &A::alt_ah_attr, &A::alt_port_num, &A::alt_pkey_index, &A::alt_timeout);
+
+  if ((change.mask & IBV_QP_PATH_MIG_STATE) == 0 || attributes.alt_port_num == 0) return;
+  if (change.attributes.path_mig_state != IBV_MIG_MIGRATED) {
+    attributes.path_mig_state = IBV_MIG_ARMED;
+  } else if (attributes.path_mig_state == IBV_MIG_ARMED) {
+    TakeAlternatePath(attributes);
+  }
+}
+
+void TakeAlternatePath(ibv_qp_attr& attributes) {
+  attributes.ah_attr = std::exchange(attributes.alt_ah_attr, {});
+  attributes.port_num = std::exchange(attributes.alt_port_num, 0);
+  attributes.pkey_index = attributes.alt_pkey_index;
+  attributes.timeout = attributes.alt_timeout;
+  attributes.path_mig_state = IBV_MIG_MIGRATED;
+}
+
+// In units of 10 us the codes from 1 mean 1, 2, 3, 4, 6, 8, 12 and so on, and 0 follows 31.
+Duration RnrDelay(uint8_t rnr_timer) {
+  constexpr std::chrono::microseconds kUnit(10);
+  const unsigned code = rnr_timer == 0 ? 32 : rnr_timer;
+  if (code == 1) return kUnit;
+  return kUnit * ((code % 2 == 0 ? 2 : 3) << (code / 2 - 1));
 }
 
 }  // namespace weft::hca_model

@@ -1,0 +1,35 @@
+// The way that the switches' tables give a burst at this moment.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "absl/strings/string_view.h"
+#include "fabric/hardware.h"
+#include "fabric/port_counters.h"
+
+namespace weft::fabric {
+
+struct DataPath {
+  struct Cable {
+    PortRef out;
+    PortRef in;
+    uint32_t epoch = 0;  // Tells a link that fell and rose again from one that stayed up.
+
+    friend bool operator==(const Cable&, const Cable&) = default;
+  };
+
+  friend bool operator==(const DataPath&, const DataPath&) = default;
+
+  std::vector<Cable> cables;  // None for a port that sends to itself.
+  PortRef end;                // Where the packets arrive, or are lost.
+  absl::string_view loss;     // Why they are lost; empty if they arrive.
+  std::optional<Counter> loss_counter;
+};
+
+// `from` is an adapter's port. For a multicast LID the path ends after the first cable, since the
+// copies part there.
+DataPath TraceData(const Hardware& hardware, PortRef from, Lid destination, PKey p_key);
+
+}  // namespace weft::fabric

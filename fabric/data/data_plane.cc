@@ -1,0 +1,237 @@
+#include "fabric/data/data_plane.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "fabric/multicast.h"
+#include "mad/support/check.h"
+
+namespace weft::fabric {
+namespace {
+
+constexpr size_t kMostLateDataKept = 65'536;
+
+}  // namespace
+
+DataPlane::DataPlane(Fabric& fabric, Hardware& hardware, FaultList& faults)
+    : fabric_(fabric),
+      queue_(fabric.queue()),
+      hardware_(hardware),
+      faults_(faults),
+      flows_(queue_),
+      sinks_(fabric.topology().nodes().size()) {}
+
+DataPlane::~DataPlane() {
+  hardware_.set_flow_watcher(nullptr);
+  queue_.Cancel(path_check_);
+  for (const auto& [id, transfer] : transfers_) queue_.Cancel(transfer.step);
+}
+
+Handle DataPlane::Attach(NodeId node, DataSink& sink) {
+  DataSink*& attached = sinks_[node.value()];
+  WEFT_CHECK(attached == nullptr, "a node has one set of queue pairs at a time");
+  attached = &sink;
+  return Handle([&attached] { attached = nullptr; });
+}
+
+Handle DataPlane::Send(PortRef from, Burst burst, OnSent on_sent) {
+  return Handle([this, id = Submit(from, std::move(burst), std::move(on_sent))] {
+    const auto found = transfers_.find(id);
+    if (found == transfers_.end()) return;
+    found->second.on_sent = nullptr;
+    if (found->second.flow != 0) Cut(id);
+  });
+}
+
+DataPlane::TransferId DataPlane::Add(Transfer transfer) {
+  transfers_.emplace_hint(transfers_.end(), ++last_id_, std::move(transfer));
+  return last_id_;
+}
+
+DataPlane::TransferId DataPlane::Submit(PortRef from, Burst burst, OnSent on_sent) {
+  burst.sent = queue_.now();
+  const Fate fate = faults_.ApplyToData(
+      burst.kind == Burst::Kind::kAck ? Fault::Target::kAck : Fault::Target::kData, from.node,
+      hardware_.LastHolder(burst.destination_lid));
+  const TransferId id = Add({from, burst, std::move(on_sent)});
+  if (fate.dropped) {
+    RecordLoss(from.node, burst, "dropped by a fault");
+    Abandon(id);
+    return id;
+  }
+  if (fate.delayed) {
+    fabric_.Emit(from.node, mad::Logged{mad::Severity::kInfo, "data",
+                                        absl::StrCat(burst.text(), " delayed by ",
+                                                     FormatDuration(fate.delay))});
+    Abandon(id);
+  } else {
+    Launch(id);
+  }
+  for (uint32_t copies = fate.duplicates + (fate.delayed ? 1 : 0); copies > 0; --copies) {
+    const TransferId copy = Add({from, burst});
+    transfers_.at(copy).step = queue_.After(fate.delay, [this, copy] { Launch(copy); });
+  }
+  return id;
+}
+
+void DataPlane::Abandon(TransferId id) {
+  transfers_.at(id).step = queue_.At(queue_.now(), [this, id] {
+    Transfer transfer = std::move(transfers_.extract(id).mapped());
+    if (transfer.on_sent) transfer.on_sent(transfer.burst.packets());
+  });
+}
+
+void DataPlane::Launch(TransferId id) {
+  Transfer& transfer = transfers_.at(id);
+  const DataPath& path = transfer.path = Trace(transfer);
+  if (!path.loss.empty()) {
+    // It takes no time, so the counters see only its first packet.
+    Count(transfer, 1);
+    if (path.loss_counter) hardware_.port(path.end).counters.Add(*path.loss_counter);
+    RecordLoss(path.end.node, transfer.burst, path.loss);
+    return Abandon(id);
+  }
+  const uint32_t packets = transfer.burst.packets();
+  auto finish = [this, id, packets] { Finish(id, packets); };
+  if (transfer.burst.length == 0) {  // Headers alone take no share of a link.
+    transfer.step = queue_.At(queue_.now(), finish);
+    return;
+  }
+  transfer.flow = flows_.Start(LinksOf(transfer), transfer.burst.WireBytes(packets), finish);
+  hardware_.set_flow_watcher(this);
+}
+
+DataPath DataPlane::Trace(const Transfer& transfer) const {
+  return TraceData(hardware_, transfer.from, transfer.burst.destination_lid, transfer.burst.p_key);
+}
+
+std::vector<sim::Link> DataPlane::LinksOf(const Transfer& transfer) const {
+  const auto link = [this](PortRef out, bool loopback) {
+    return sim::Link{uint64_t{out.node.value()} << 9 | uint64_t{out.port} << 1 | (loopback ? 1 : 0),
+                     hardware_.topology().port(out).rate.data_bits_per_second()};
+  };
+  if (transfer.path.cables.empty()) return {link(transfer.from, true)};
+  std::vector<sim::Link> links;
+  links.reserve(transfer.path.cables.size());
+  for (const DataPath::Cable& cable : transfer.path.cables) links.push_back(link(cable.out, false));
+  return links;
+}
+
+void DataPlane::Cut(TransferId id) {
+  const Transfer& transfer = transfers_.at(id);
+  const uint32_t packets = transfer.burst.PacketsWithin(flows_.BytesCarried(transfer.flow));
+  flows_.Cancel(transfer.flow);
+  Finish(id, packets);
+}
+
+void DataPlane::Finish(TransferId id, uint32_t packets) {
+  Transfer transfer = std::move(transfers_.extract(id).mapped());
+  Count(transfer, packets);
+  transfer.burst.length = transfer.burst.PayloadOf(packets);
+  if (packets != 0 && IsMulticast(transfer.burst.destination_lid)) {
+    Replicate(transfer.from, transfer.burst);
+  } else if (packets != 0) {
+    Deliver(transfer.path.end, transfer.burst, transfer.path.cables.size());
+  }
+  if (transfer.on_sent) transfer.on_sent(packets);
+}
+
+// Counts those of the first `packets` that are not counted yet. Replicate counts multicast.
+void DataPlane::Count(Transfer& transfer, uint32_t packets) {
+  const uint32_t before = transfer.packets_counted;
+  if (packets <= before || IsMulticast(transfer.burst.destination_lid)) return;
+  const uint64_t bytes = transfer.burst.CountedBytes(packets) - transfer.burst.CountedBytes(before);
+  for (const DataPath::Cable& cable : transfer.path.cables) {
+    hardware_.port(cable.out).counters.CountSent(packets - before, bytes);
+    hardware_.port(cable.in).counters.CountReceived(packets - before, bytes);
+  }
+  transfer.packets_counted = packets;
+}
+
+void DataPlane::Replicate(PortRef from, const Burst& burst) {
+  constexpr PortCounters::Cast kCast = PortCounters::Cast::kMulticast;
+  const MulticastReach reach = TraceMulticast(fabric_, from, burst.destination_lid, burst.p_key);
+  for (const PortRef exit : reach.exits) {
+    Port& out = hardware_.port(exit);
+    out.counters.CountSent(1, burst.CountedBytes(1), kCast);
+    if (out.peer) hardware_.port(*out.peer).counters.CountReceived(1, burst.CountedBytes(1), kCast);
+  }
+  Deliver(from, burst, 0);  // An adapter gives its own members a copy.
+  for (const MulticastReach::Arrival& arrival : reach.arrivals) {
+    Deliver(arrival.port, burst, arrival.cables);
+  }
+}
+
+void DataPlane::Deliver(PortRef to, const Burst& burst, size_t cables) {
+  const Parameters& costs = fabric_.parameters();
+  const auto count = static_cast<int64_t>(cables);
+  const Duration latency = cables == 0
+                               ? costs.loopback_latency
+                               : count * costs.cable_latency + (count - 1) * costs.switch_latency;
+  const TransferId id = Add({.burst = burst, .path = {.end = to}});
+  transfers_.at(id).step = queue_.After(latency, [this, id] {
+    const Transfer arrived = std::move(transfers_.extract(id).mapped());
+    const PortRef end = arrived.path.end;
+    if (DataSink* sink = sinks_[end.node.value()]) return sink->OnBurst(end.port, arrived.burst);
+    RecordLoss(end.node, arrived.burst, "no such QP");
+  });
+}
+
+void DataPlane::OnPathsMayHaveChanged() {
+  if (transfers_.empty()) return hardware_.set_flow_watcher(nullptr);
+  if (queue_.IsPending(path_check_)) return;
+  path_check_ = queue_.At(queue_.now(), [this] { CutChangedPaths(); });
+}
+
+void DataPlane::CutChangedPaths() {
+  std::vector<TransferId> changed;
+  for (const auto& [id, transfer] : transfers_) {
+    if (transfer.flow != 0 && Trace(transfer) != transfer.path) changed.push_back(id);
+  }
+  const uint64_t cause = queue_.cause();
+  for (const TransferId id : changed) {
+    queue_.set_cause(cause);
+    if (transfers_.contains(id)) Cut(id);
+  }
+}
+
+bool DataPlane::IsReadResponseArriving(NodeId node, Qpn number) const {
+  return std::any_of(transfers_.begin(), transfers_.end(), [&](const auto& entry) {
+    const Transfer& transfer = entry.second;
+    return transfer.flow != 0 && transfer.burst.kind == Burst::Kind::kReadResponse &&
+           transfer.path.end.node == node && transfer.burst.destination_qp == number;
+  });
+}
+
+void DataPlane::UpdateCounters() {
+  for (auto& [id, transfer] : transfers_) {
+    if (transfer.flow == 0) continue;
+    Count(transfer, transfer.burst.PacketsWithin(flows_.BytesCarried(transfer.flow)));
+  }
+}
+
+void DataPlane::CountViolation(PortRef port, const mad::Field<mad::PortInfo, uint16_t>& counter) {
+  hardware_.port(port).CountViolation(counter);
+}
+
+void DataPlane::RecordLoss(NodeId node, const Burst& burst, absl::string_view reason) {
+  fabric_.Emit(node, mad::Logged{mad::Severity::kInfo, "data",
+                                 absl::StrCat(burst.text(), " lost: ", reason)});
+}
+
+Stamp DataPlane::BirthOf(Lid lid, Qpn number) const {
+  const std::optional<NodeId> node = hardware_.LastHolder(lid);
+  const DataSink* sink = node ? sinks_[node->value()] : nullptr;
+  return sink != nullptr ? sink->BirthOf(number) : Stamp();
+}
+
+void DataPlane::RecordLateData(const Incarnation& receiver, const Burst& burst) {
+  fabric_.Emit(receiver.node,
+               mad::Logged{mad::Severity::kError, "data",
+                           absl::StrCat(burst.text(), " taken, though sent at ",
+                                        FormatTime(burst.sent), " on an earlier connection")});
+  if (late_data_.size() < kMostLateDataKept) late_data_.push_back({receiver, burst});
+}
+
+}  // namespace weft::fabric
