@@ -37,6 +37,7 @@ void Application::Destroy() {
   last_qpn = qpn();
   if (endpoint != nullptr) endpoint->Destroy();
   endpoint.reset();
+  datagram_qp.reset();
 }
 
 absl::StatusOr<Application*> Applications::Create(const std::string& name, NodeId node,
@@ -59,6 +60,7 @@ void Applications::LoseAllOn(NodeId node) {
     if (application.node != node) continue;
     application.last_qpn = application.qpn();
     application.endpoint.reset();
+    application.datagram_qp.reset();
   }
 }
 

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <deque>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -33,8 +34,12 @@ struct Application final : cm::Endpoint::Observer {
 
   cm::State state() const { return endpoint ? endpoint->state() : cm::State::kDestroyed; }
   cm::LapState lap_state() const;
+  // Null if it has none.
+  mad::QueuePair* qp() const {
+    return datagram_qp || !endpoint ? datagram_qp.get() : endpoint->qp();
+  }
   // Of its present QP, or its last.
-  Qpn qpn() const { return endpoint && endpoint->qp() ? endpoint->qp()->number() : last_qpn; }
+  Qpn qpn() const { return qp() != nullptr ? qp()->number() : last_qpn; }
   // "client is in REQ_SENT; its retry timer is due in 3.59s".
   std::string Situation(Time now) const;
   void Adopt(const Habits& new_habits);
@@ -45,7 +50,9 @@ struct Application final : cm::Endpoint::Observer {
   NodeId node = mad::kNoNode;  // A group has no node and no endpoint.
   CommId comm_id;
   Qpn last_qpn;
-  std::unique_ptr<cm::Endpoint> endpoint;  // Null once destroyed.
+  std::unique_ptr<cm::Endpoint> endpoint;       // Null once destroyed.
+  std::unique_ptr<mad::QueuePair> datagram_qp;  // From `ud`; no CM knows of it.
+  std::optional<PortNumber> datagram_port;
   Habits habits;
   std::unique_ptr<mad::Mad> sidr_rep;  // The answer to its last `sidr`, if that found a service.
 

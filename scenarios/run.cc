@@ -11,6 +11,7 @@ namespace {
 // The node whose NodeInfo or PortInfo no SM can read while `fault` stands, if there is one.
 std::optional<NodeId> SilencedBy(const fabric::Fault& fault) {
   const mad::Match& match = fault.match;
+  if (fault.target != fabric::Fault::Target::kMad) return std::nullopt;
   if (fault.kind != fabric::Fault::Kind::kDropped || fault.count || fault.skip != 0 ||
       fault.chance_per_million != fabric::Fault::kCertain || !match.fields.empty()) {
     return std::nullopt;
@@ -70,11 +71,13 @@ absl::Status Run::Sleep(Duration duration) {
   return Await(now() + duration, [] { return false; }).status();
 }
 
-absl::Status Run::CheckInvariants() const {
+absl::Status Run::CheckInvariants() {
   if (watch_) WEFT_RETURN_IF_ERROR(watch_());
   WEFT_RETURN_IF_ERROR(runaway_);
-  if (cm_checker_.violation().empty()) return absl::OkStatus();
-  return Failure(absl::StrCat("invariant broken: ", cm_checker_.violation()));
+  const std::string& violation =
+      cm_checker_.violation().empty() ? late_data_.Violation() : cm_checker_.violation();
+  if (violation.empty()) return absl::OkStatus();
+  return Failure(absl::StrCat("invariant broken: ", violation));
 }
 
 void Run::CountStep() {

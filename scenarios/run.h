@@ -15,6 +15,8 @@
 #include "scenarios/history.h"
 #include "scenarios/impersonator.h"
 #include "scenarios/invariants/cm_checker.h"
+#include "scenarios/invariants/late_data.h"
+#include "scenarios/traffic.h"
 #include "scenarios/world.h"
 #include "traces/event_formatter.h"
 
@@ -41,6 +43,8 @@ class Run {
   World& world() { return world_; }
   History& history() { return history_; }
   Applications& applications() { return applications_; }
+  Traffic& traffic() { return traffic_; }
+  LateDataChecker& late_data() { return late_data_; }
   Impersonator& impersonator() { return impersonator_; }
   const traces::EventFormatter& formatter() const { return formatter_; }
   Time now() { return world_.queue().now(); }
@@ -67,7 +71,7 @@ class Run {
   void set_pacer(std::function<absl::Status(Time deadline)> pacer) { pacer_ = std::move(pacer); }
 
   // Of the invariants that hold at all times.
-  absl::Status CheckInvariants() const;
+  absl::Status CheckInvariants();
   // One more such invariant, of the scenario's own, in place of the last. It may be null.
   void set_watch(std::function<absl::Status()> watch) { watch_ = std::move(watch); }
 
@@ -81,6 +85,8 @@ class Run {
   World world_;
   Impersonator impersonator_;
   Applications applications_;
+  Traffic traffic_{world_};
+  LateDataChecker late_data_{world_, applications_, traffic_};
   std::vector<SetFault> faults_;
   std::vector<NodeId> silenced_;
   Duration longest_delay_{};

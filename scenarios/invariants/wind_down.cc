@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "fabric/data/data_plane.h"
 #include "mad/support/status_macros.h"
 #include "mad/support/text.h"
 #include "scenarios/invariants/subnet.h"
@@ -33,12 +34,14 @@ std::string LeftOn(World& world, hca_model::Host& host) {
   return absl::StrJoin(left, ", ");
 }
 
-// A MAD that a fault delays can take any time, and starts a new aftermath when it arrives.
+// A MAD or data that a fault delays can take any time, and starts a new aftermath when it arrives.
 absl::Status Drain(Run& run) {
   World& world = run.world();
   const auto queue_is_empty = [&] { return world.queue().pending() == 0; };
   WEFT_RETURN_IF_ERROR(run.Await(run.now() + kLongestAftermath, queue_is_empty).status());
-  if (world.fabric().mads_in_flight() == 0) return absl::OkStatus();
+  if (world.fabric().mads_in_flight() + world.fabric().data_plane().bursts_in_flight() == 0) {
+    return absl::OkStatus();
+  }
   WEFT_RETURN_IF_ERROR(run.Await(run.now() + run.longest_delay(), queue_is_empty).status());
   return run.Await(run.now() + kLongestAftermath, queue_is_empty).status();
 }

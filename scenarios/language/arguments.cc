@@ -212,6 +212,13 @@ Argument Arguments::Word(const char* what) {
   return {*this, what, nullptr};
 }
 
+bool Arguments::SkipWord(absl::string_view keyword) {
+  if (next_word_ == statement_.words_size()) return false;
+  if (!Argument(*this, "", &statement_.words(next_word_)).Is(keyword)) return false;
+  ++next_word_;
+  return true;
+}
+
 Argument Arguments::Option(const char* key) {
   if (std::find(keys_asked_.begin(), keys_asked_.end(), key) == keys_asked_.end()) {
     keys_asked_.emplace_back(key);

@@ -53,6 +53,7 @@ class Argument {
   mad::FieldValue Field(const mad::FieldSpec& field) const;
 
   NodeId Node() const;
+  Place AnyPlace() const;
   // Where software can run: a port, if one is given, is an adapter's or a switch's port 0.
   Place EndPlace() const;
   // NODE:PORT, with a cable in it.
@@ -70,7 +71,6 @@ class Argument {
   // Nothing if this is no $reference, or a wrong one.
   std::optional<mad::FieldValue> Referenced() const;
   bool is_reference() const;
-  Place AnyPlace() const;
 
   Arguments& owner_;
   std::string label_;  // "service=", or "a node".
@@ -89,6 +89,8 @@ class Arguments {
 
   // The next word. `what` completes "VERB needs ...".
   Argument Word(const char* what);
+  // Passes over the next word if it is that keyword.
+  bool SkipWord(absl::string_view keyword);
   Argument Option(const char* key);
   Argument Required(const char* key);
 

@@ -141,6 +141,19 @@ absl::StatusOr<Capture*> Scope::DeclareCapture(absl::string_view name, const mad
   return &capture;
 }
 
+absl::Status Scope::DeclareWork(absl::string_view name) {
+  WEFT_RETURN_IF_ERROR(CheckName(name));
+  works_.emplace(name);
+  return absl::OkStatus();
+}
+
+absl::Status Scope::FindWork(absl::string_view name) const {
+  if (works_.contains(std::string(name))) return absl::OkStatus();
+  const std::vector<std::string> known(works_.begin(), works_.end());
+  return absl::InvalidArgumentError(
+      absl::StrCat("no earlier post or receive has as=", Printable(name), DidYouMean(name, known)));
+}
+
 absl::StatusOr<mad::FieldValue> Scope::Resolve(absl::string_view reference) {
   const size_t first_dot = reference.find('.');
   if (first_dot == absl::string_view::npos) {

@@ -77,6 +77,10 @@ class Scope {
   // A name may be given to another MAD later.
   absl::StatusOr<Capture*> DeclareCapture(absl::string_view name, const mad::MadType& type);
 
+  // The `as=` of a post or a receive. A name may be given to other work later.
+  absl::Status DeclareWork(absl::string_view name);
+  absl::Status FindWork(absl::string_view name) const;
+
   // `reference` is without its '$': a field of a captured MAD, of an ID, or of a node.
   absl::StatusOr<mad::FieldValue> Resolve(absl::string_view reference);
 
@@ -93,6 +97,7 @@ class Scope {
   std::set<NodeId> scripted_;
   std::map<std::string, IdName> ids_;
   std::map<std::string, Capture> captures_;
+  std::set<std::string> works_;
   Interests interests_;
 };
 

@@ -1,4 +1,4 @@
-// Faults on MADs, and MADs of the scenario's own.
+// Faults on MADs and data, and MADs of the scenario's own.
 #include <cmath>
 
 #include "absl/strings/numbers.h"
@@ -23,6 +23,23 @@ uint32_t ReadChance(Arguments& arguments, const Argument& chance) {
   return static_cast<uint32_t>(std::lround(percent * (fabric::Fault::kCertain / 100.0)));
 }
 
+void ReadMadTarget(Arguments& arguments, fabric::Fault& fault) {
+  const bool rewrites = fault.kind == fabric::Fault::Kind::kRewritten;
+  const mad::MadType type = ReadMadType(arguments);
+  if (rewrites) fault.rewrites = arguments.Fields(type, "set.");
+  fault.match = ReadMatch(arguments, type);
+  if (rewrites && fault.rewrites.empty()) arguments.Fail("'rewrite' needs set.FIELD=value");
+}
+
+void ReadDataTarget(Arguments& arguments, fabric::Fault::Target target, fabric::Fault& fault) {
+  if (fault.refuses || fault.kind == fabric::Fault::Kind::kRewritten) {
+    arguments.Fail("data and ACKs can only be dropped, delayed or duplicated");
+  }
+  fault.target = target;
+  if (const Argument from = arguments.Option("from")) fault.match.from = from.Node();
+  if (const Argument to = arguments.Option("to")) fault.match.to = to.Node();
+}
+
 template <fabric::Fault::Kind Kind, bool Refuses = false>
 Step ReadFault(Arguments& arguments) {
   fabric::Fault fault{.kind = Kind, .refuses = Refuses};
@@ -34,12 +51,13 @@ Step ReadFault(Arguments& arguments) {
     fault.chance_per_million = ReadChance(arguments, chance);
   }
   const bool optional = arguments.Option("optional").Flag();
-  const mad::MadType type = ReadMadType(arguments);
-  if (Kind == fabric::Fault::Kind::kRewritten) fault.rewrites = arguments.Fields(type, "set.");
   if (Kind == fabric::Fault::Kind::kDelayed) fault.delay = arguments.Required("by").Time();
-  fault.match = ReadMatch(arguments, type);
-  if (Kind == fabric::Fault::Kind::kRewritten && fault.rewrites.empty()) {
-    arguments.Fail("'rewrite' needs set.FIELD=value");
+  if (arguments.SkipWord("data")) {
+    ReadDataTarget(arguments, fabric::Fault::Target::kData, fault);
+  } else if (arguments.SkipWord("ack")) {
+    ReadDataTarget(arguments, fabric::Fault::Target::kAck, fault);
+  } else {
+    ReadMadTarget(arguments, fault);
   }
   return [=, line = arguments.line()](Run& run) {
     run.AddFault(fault, line, optional);

@@ -10,24 +10,6 @@
 namespace weft::scenarios {
 namespace {
 
-// `holds` is asked after every step, and `actual` only for the failure. With no window, no step
-// runs.
-absl::Status AwaitCondition(Run& run, const Window& window, absl::string_view wanted,
-                            absl::FunctionRef<bool()> holds,
-                            absl::FunctionRef<std::string()> actual) {
-  const Time start = run.now();
-  bool held = holds();
-  if (!held && window.within > Duration::zero()) {
-    WEFT_ASSIGN_OR_RETURN(held, run.Await(start + window.within, holds));
-  }
-  const std::string expected = absl::StrCat("expected ", wanted, window.text(), "; ");
-  if (!held) return Failure(expected + actual());
-  if (window.after && run.now() - start < *window.after) {
-    return Failure(absl::StrCat(expected, "it was so after ", FormatRoughly(run.now() - start)));
-  }
-  return absl::OkStatus();
-}
-
 // Finds an ID that is not in the wanted state, without looking at a whole group after every step.
 class StragglerSearch {
  public:

@@ -19,8 +19,8 @@ namespace {
 const std::vector<Verb>& AllVerbs() {
   static const auto& verbs = *[] {
     auto* all = new std::vector<Verb>;
-    for (const auto list : {ApplicationVerbs, FaultVerbs, HistoryVerbs, NodeVerbs, RouteVerbs,
-                            SaVerbs, SmVerbs, StateVerbs}) {
+    for (const auto list : {ApplicationVerbs, DataExpectations, DataVerbs, FaultVerbs, HistoryVerbs,
+                            NodeVerbs, PortVerbs, RouteVerbs, SaVerbs, SmVerbs, StateVerbs}) {
       const std::vector<Verb> some = list();
       all->insert(all->end(), some.begin(), some.end());
     }
@@ -144,6 +144,22 @@ std::string Window::text() const {
   if (after)
     return absl::StrCat(" between ", FormatDuration(*after), " and ", FormatDuration(within));
   return within == Duration::zero() ? "" : absl::StrCat(" within ", FormatDuration(within));
+}
+
+absl::Status AwaitCondition(Run& run, const Window& window, absl::string_view wanted,
+                            absl::FunctionRef<bool()> holds,
+                            absl::FunctionRef<std::string()> actual) {
+  const Time start = run.now();
+  bool held = holds();
+  if (!held && window.within > Duration::zero()) {
+    WEFT_ASSIGN_OR_RETURN(held, run.Await(start + window.within, holds));
+  }
+  const std::string expected = absl::StrCat("expected ", wanted, window.text(), "; ");
+  if (!held) return Failure(expected + actual());
+  if (window.after && run.now() - start < *window.after) {
+    return Failure(absl::StrCat(expected, "it was so after ", FormatRoughly(run.now() - start)));
+  }
+  return absl::OkStatus();
 }
 
 fabric::PortRef PortOf(const fabric::Fabric& fabric, const Place& place) {

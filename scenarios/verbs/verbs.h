@@ -48,14 +48,23 @@ struct Window {
 };
 Window ReadWindow(Arguments& arguments, Duration default_length = std::chrono::seconds(10));
 
+// `holds` is asked after every step, and `actual` only for the failure. With no window, no step
+// runs.
+absl::Status AwaitCondition(Run& run, const Window& window, absl::string_view wanted,
+                            absl::FunctionRef<bool()> holds,
+                            absl::FunctionRef<std::string()> actual);
+
 // The port that `place` names. Of an adapter with several, by default the first that is Active.
 fabric::PortRef PortOf(const fabric::Fabric& fabric, const Place& place);
 
 // One list for each file of this folder.
 std::vector<Verb> ApplicationVerbs();
+std::vector<Verb> DataExpectations();
+std::vector<Verb> DataVerbs();
 std::vector<Verb> FaultVerbs();
 std::vector<Verb> HistoryVerbs();
 std::vector<Verb> NodeVerbs();
+std::vector<Verb> PortVerbs();
 std::vector<Verb> RouteVerbs();
 std::vector<Verb> SaVerbs();
 std::vector<Verb> SmVerbs();
