@@ -3,6 +3,7 @@
 #include <iostream>
 
 #include "cli/check_command.h"
+#include "cli/cm_command.h"
 #include "cli/exec_command.h"
 #include "cli/exit_status.h"
 #include "cli/explore_command.h"
@@ -58,6 +59,77 @@ std::pair<CLI::App&, Flags&> AddCommand(CLI::App& parent, const std::string& nam
   return {app, *flags};
 }
 
+// A number from 0 to `most`, for a narrower or an optional `value`.
+template <typename Number, typename Value>
+void AddNumberUpTo(CLI::App& app, const std::string& name, Number most, Value& value,
+                   const std::string& help) {
+  const auto read = [name, most, &value](const std::string& text) {
+    const std::optional<uint64_t> number = ParseNumber(text);
+    if (!number || *number > most) {
+      throw CLI::ValidationError(
+          name, "'" + text + "' is not a number from 0 to " + std::to_string(most));
+    }
+    value = static_cast<Number>(*number);
+  };
+  app.add_option_function<std::string>(name, read, help)->type_name("N");
+}
+
+void AddCmPort(CLI::App& app, CmPortFlags& flags) {
+  AddHardware(app, flags.hardware);
+  AddNumberUpTo<uint8_t>(app, "--class-version", 7, flags.class_version,
+                         "Of the CM (default 2); 3 lets two Wefts talk beside ib_cm");
+  app.add_flag("--no-verbs", flags.no_verbs, "Make up QPNs, and open no verbs device");
+}
+
+CLI::Option* AddPeer(CLI::App& app, const std::string& name, CmPortFlags& flags) {
+  CLI::Option* peer =
+      app.add_option(name, flags.peer, "The peer's LID or GID, or on RoCE its IP address");
+  AddNumberUpTo<uint8_t>(app, "--gid-index", UINT8_MAX, flags.gid_index, "The GID to send from");
+  app.add_option("--local-ip", flags.local_ip, "For rdma_cm: ours, if it is not our GID")
+      ->type_name("IP");
+  app.add_option("--peer-ip", flags.peer_ip, "For rdma_cm: the peer's, if it is not its GID")
+      ->type_name("IP");
+  return peer->type_name("ADDRESS");
+}
+
+void AddConversation(CLI::App& app, CmFlags& flags) {
+  AddCmPort(app, flags.port);
+  AddNumberUpTo<uint64_t>(app, "--service", UINT64_MAX, flags.service, "The service ID");
+  AddNumberUpTo<uint16_t>(app, "--ip-port", UINT16_MAX, flags.ip_port,
+                          "Or a port of rdma_cm's TCP space");
+  app.add_option("--private", flags.agenda.private_data, "Private data for the REQ or REP");
+  AddNumberUpTo<uint32_t>(app, "--messages", 1024, flags.agenda.messages,
+                          "How many to send, and to receive (default 0)");
+  AddNumberUpTo<uint32_t>(app, "--size", 1 << 20, flags.agenda.message_bytes,
+                          "Of a message, in bytes (default 100)");
+  app.add_option("--text", flags.agenda.text, "What each message starts with");
+  app.add_option("--disconnect", flags.disconnect, "Who does (default: the side that connects)")
+      ->check(CLI::IsMember({"local", "peer"}));
+  AddRecording(app, flags.recording);
+  AddJson(app, flags.json);
+}
+
+void AddCm(CLI::App& weft, ExitStatus& status) {
+  CLI::App& app = *weft.add_subcommand("cm", "Run the Communication Manager on a real port");
+  app.require_subcommand(1);
+  auto [listen, passive] =
+      AddCommand(app, "listen", "Accept connections",
+                 "weft cm listen --backend umad --service 0x51", CmListenCommand, status);
+  AddConversation(listen, passive);
+  AddNumberUpTo<uint32_t>(listen, "--connections", UINT32_MAX, passive.connections,
+                          "How many to serve (default 1; 0 for no end)");
+
+  auto [connect, active] = AddCommand(
+      app, "connect", "Make one connection",
+      "weft cm connect --backend umad --to 192.0.2.2 --ip-port 7471", CmConnectCommand, status);
+  AddPeer(connect, "--to", active.port)->required();
+  AddConversation(connect, active);
+  AddNumberUpTo<uint8_t>(connect, "--retries", 15, active.options.retries,
+                         "Of each message, on both sides (default 15)");
+  AddNumberUpTo<uint8_t>(connect, "--response-timeout", cm::kMaxTimeout,
+                         active.options.response_timeout, "As 4.096 us x 2^N (default 20)");
+}
+
 void AddRun(CLI::App& weft, ExitStatus& status) {
   auto [app, flags] = AddCommand(weft, "run", "Replay scenarios",
                                  "weft run scenarios/library/lost-rtu.weft --pcap lost-rtu.pcap",
@@ -70,6 +142,9 @@ void AddRun(CLI::App& weft, ExitStatus& status) {
   app.add_option("--junit", flags.junit, "Write the results as JUnit XML")->type_name("FILE");
   AddJson(app, flags.json);
   app.add_flag("-q,--quiet", flags.quiet, "Print no ladder");
+  AddCmPort(app, flags.port);
+  AddPeer(app, "--peer", flags.port);
+  app.add_option("--on", flags.on, "The node that a real port plays")->type_name("NODE");
 }
 
 void AddSm(CLI::App& weft, ExitStatus& status) {
@@ -214,6 +289,7 @@ ExitStatus Main(int argc, char** argv) {
   AddRun(weft, status);
   AddExplore(weft, status);
   AddSm(weft, status);
+  AddCm(weft, status);
   AddCheck(weft, status);
   AddExec(weft, status);
   AddServe(weft, status);

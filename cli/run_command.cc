@@ -3,12 +3,14 @@
 #include <algorithm>
 #include <filesystem>
 #include <iostream>
+#include <optional>
 #include <sstream>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "cli/json.h"
+#include "cli/run_on_hardware.h"
 #include "mad/support/output_file.h"
 #include "mad/support/status_macros.h"
 #include "mad/support/text.h"
@@ -73,9 +75,26 @@ absl::Status CheckOutputs(const RunFlags& flags, const std::vector<Plan>& plans)
   return absl::OkStatus();
 }
 
+// Nothing in simulation.
+absl::StatusOr<std::optional<HardwareRunner>> OpenHardware(const RunFlags& flags,
+                                                           const std::vector<Plan>& plans) {
+  WEFT_RETURN_IF_ERROR(flags.port.hardware.Validate());
+  if (flags.port.hardware.on_hardware()) return HardwareRunner::Open(plans, flags.port, flags.on);
+  if (flags.on.empty() && flags.port.is_default()) return std::optional<HardwareRunner>();
+  return absl::InvalidArgumentError(
+      "--on, --peer and the other flags of a real port need --backend umad");
+}
+
+absl::StatusOr<Outcome> ReplayOn(HardwareRunner* hardware, const Plan& plan,
+                                 const scenarios::ReplayOptions& options) {
+  if (hardware != nullptr) return hardware->Replay(plan, options);
+  return scenarios::Replay(plan, options);
+}
+
 // The settling and teardown after the last line are shown only if they are what failed.
-Outcome ReplayWithLadder(const Plan& plan, const fabric::NodeNames& names,
-                         scenarios::ReplayOptions options) {
+absl::StatusOr<Outcome> ReplayWithLadder(HardwareRunner* hardware, const Plan& plan,
+                                         const fabric::NodeNames& names,
+                                         scenarios::ReplayOptions options) {
   std::ostream out(std::cout.rdbuf());
   std::stringbuf wind_down;
   const auto ladder = traces::Ladder::Create(names.all(), out);
@@ -84,24 +103,28 @@ Outcome ReplayWithLadder(const Plan& plan, const fabric::NodeNames& names,
     ladder->Flush();
     out.rdbuf(&wind_down);
   };
-  Outcome outcome = scenarios::Replay(plan, options);
+  WEFT_ASSIGN_OR_RETURN(Outcome outcome, ReplayOn(hardware, plan, options));
   ladder->Flush();
   std::cout << (outcome.passed() ? "" : wind_down.str()) << '\n';
   return outcome;
 }
 
-absl::StatusOr<Outcome> ReplayOne(const Plan& plan, const RunFlags& flags, bool show_ladder) {
+absl::StatusOr<Outcome> ReplayOne(HardwareRunner* hardware, const Plan& plan, const RunFlags& flags,
+                                  bool show_ladder) {
+  const uint64_t seed = hardware != nullptr ? hardware->DrawSeed() : flags.seed;
   const fabric::NodeNames names(plan.topology);
   WEFT_ASSIGN_OR_RETURN(Recording recording,
                         Recording::Start(flags.recording, {plan.file, plan.text, plan.topology_text,
-                                                           flags.seed, names.all()}));
-  const scenarios::ReplayOptions options{.seed = flags.seed, .sinks = recording.sinks()};
-  const Outcome outcome =
-      show_ladder ? ReplayWithLadder(plan, names, options) : scenarios::Replay(plan, options);
+                                                           seed, names.all()}));
+  const scenarios::ReplayOptions options{.seed = seed, .sinks = recording.sinks()};
+  WEFT_ASSIGN_OR_RETURN(const Outcome outcome,
+                        show_ladder ? ReplayWithLadder(hardware, plan, names, options)
+                                    : ReplayOn(hardware, plan, options));
   if (!flags.json) {
     std::cout << absl::StrFormat("%s %s  %s%s%s\n", outcome.passed() ? "PASS" : "FAIL",
-                                 outcome.digest, Printable(plan.file),
-                                 plan.title.empty() ? "" : "  ", Printable(plan.title))
+                                 hardware != nullptr ? "on hardware" : outcome.digest,
+                                 Printable(plan.file), plan.title.empty() ? "" : "  ",
+                                 Printable(plan.title))
               << std::flush;
   }
   if (!outcome.passed()) std::cerr << outcome.failure << '\n';
@@ -112,12 +135,14 @@ absl::StatusOr<Outcome> ReplayOne(const Plan& plan, const RunFlags& flags, bool 
 absl::StatusOr<ExitStatus> ReplayAll(const RunFlags& flags) {
   WEFT_ASSIGN_OR_RETURN(const std::vector<Plan> plans, LoadPlans(flags.paths));
   WEFT_RETURN_IF_ERROR(CheckOutputs(flags, plans));
+  WEFT_ASSIGN_OR_RETURN(std::optional<HardwareRunner> hardware, OpenHardware(flags, plans));
   const bool show_ladder = plans.size() == 1 && !flags.json && !flags.quiet;
   std::vector<traces::JUnitCase> cases;
   Json results = Json::array();
   size_t failures = 0;
   for (const Plan& plan : plans) {
-    WEFT_ASSIGN_OR_RETURN(const Outcome outcome, ReplayOne(plan, flags, show_ladder));
+    WEFT_ASSIGN_OR_RETURN(const Outcome outcome,
+                          ReplayOne(hardware ? &*hardware : nullptr, plan, flags, show_ladder));
     failures += outcome.passed() ? 0 : 1;
     cases.push_back(
         {plan.file, plan.title, outcome.passed(), outcome.failure, outcome.simulated_seconds()});
@@ -127,12 +152,14 @@ absl::StatusOr<ExitStatus> ReplayAll(const RunFlags& flags) {
                        {"digest", outcome.digest},
                        {"simulated_seconds", outcome.simulated_seconds()}});
     if (!outcome.passed()) results.back()["failure"] = outcome.failure;
+    if (hardware) results.back()["notes"] = hardware->notes();
+    if (hardware && hardware->interrupted()) break;
   }
   if (!flags.junit.empty()) WEFT_RETURN_IF_ERROR(WriteFile(flags.junit, traces::JUnitXml(cases)));
   if (flags.json) {
     PrintJson({{"seed", flags.seed}, {"scenarios", results}});
   } else if (plans.size() > 1) {
-    std::cout << plans.size() - failures << " passed, " << failures << " failed\n";
+    std::cout << cases.size() - failures << " passed, " << failures << " failed\n";
   }
   return failures == 0 ? ExitStatus::kPassed : ExitStatus::kFailed;
 }

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "cli/cm_port.h"
 #include "cli/exit_status.h"
 #include "cli/recording.h"
 #include "scenarios/replay.h"
@@ -18,6 +19,8 @@ struct RunFlags {
   std::string junit;
   bool json = false;
   bool quiet = false;
+  CmPortFlags port;
+  std::string on;  // The node that a real port plays.
 };
 
 ExitStatus RunCommand(const RunFlags& flags);

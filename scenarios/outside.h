@@ -2,7 +2,6 @@
 #pragma once
 
 #include "absl/status/status.h"
-#include "mad/support/time.h"
 #include "mad/wire/sa_records.h"
 
 namespace weft::scenarios {
@@ -16,10 +15,6 @@ class Outside {
 
   // Records `mad` as the local node's, applies the run's faults, and sends it to the peer.
   virtual absl::Status Transmit(const mad::Mad& mad) = 0;
-
-  // Returns when the wall clock has reached the queue's next step, or `deadline`. A MAD from the
-  // peer becomes a step. An error ends the run.
-  virtual absl::Status AwaitStep(Time deadline) = 0;
 };
 
 }  // namespace weft::scenarios

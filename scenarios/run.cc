@@ -54,7 +54,6 @@ void Run::Heal() {
 
 absl::StatusOr<bool> Run::Await(Time deadline, absl::FunctionRef<bool()> done) {
   while (!done()) {
-    if (Outside* outside = world_.outside()) WEFT_RETURN_IF_ERROR(outside->AwaitStep(deadline));
     if (pacer_) WEFT_RETURN_IF_ERROR(pacer_(deadline));
     if (tie_watcher_ || !ties_to_swap_.empty()) CountTie(deadline);
     if (!world_.queue().RunNext(deadline)) {

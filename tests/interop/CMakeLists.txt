@@ -10,3 +10,5 @@ set_source_files_properties(opensm_types_test.cc PROPERTIES SKIP_UNITY_BUILD_INC
 
 target_link_libraries(interop_test PRIVATE weft::fabric)
 add_dependencies(interop_test weft umad_contract)
+
+add_subdirectory(guest)
