@@ -164,7 +164,7 @@ void RcRequester::StartTimerIfWaiting() {
 void RcRequester::OnTimeout() {
   ack_timer_.Release();
   Adapter& adapter = qp_.adapter();
-  if (works_.front().is_read() &&
+  if (std::any_of(works_.begin(), works_.end(), [](const Work& w) { return w.is_read(); }) &&
       adapter.data_plane().IsReadResponseArriving(adapter.node(), qp_.number())) {
     return StartTimerIfWaiting();
   }

@@ -10,5 +10,6 @@ target_include_directories(weft_simgrid PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(weft_simgrid PRIVATE PkgConfig::SIMGRID)
 set_target_properties(weft_simgrid PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 add_dependencies(weft_sim weft_simgrid)
+install(TARGETS weft_simgrid LIBRARY DESTINATION lib/weft)
 set_source_files_properties(sharing_engine.cc PROPERTIES
   COMPILE_DEFINITIONS WEFT_BUILD_DIR="${PROJECT_BINARY_DIR}" SKIP_PRECOMPILE_HEADERS ON)
