@@ -84,6 +84,7 @@ absl::Status ManagedEndpoint::CheckQueryPorts(const ConnectOptions& options) {
 
 absl::Status ManagedEndpoint::BeginQuery(const ConnectOptions& options) {
   auto query = std::make_unique<PathQuery>();
+  query->is_lap = state() == State::kEstablished;
   query->private_data.assign(options.private_data.begin(), options.private_data.end());
   query->options = options;
   query->options.private_data = query->private_data;
@@ -93,7 +94,7 @@ absl::Status ManagedEndpoint::BeginQuery(const ConnectOptions& options) {
 // Asks for the next path that is lacking, or sends the message that waited for them.
 absl::Status ManagedEndpoint::Proceed(std::unique_ptr<PathQuery> query) {
   const ConnectOptions& options = query->options;
-  const bool is_lap = state() == State::kEstablished;
+  const bool is_lap = query->is_lap;
   AlternatePath wanted{options.destination, options.port};
   std::optional<PKey> p_key = options.p_key;
   if (IsKnown(options.destination)) {

@@ -46,8 +46,9 @@ class ManagedEndpoint final : public Endpoint, private Id::Observer {
   void DeliverNext();
 
  private:
-  // A Connect, or in ESTABLISHED a ProposeAlternatePath, that waits for its paths.
+  // A Connect or ProposeAlternatePath that waits for its paths.
   struct PathQuery {
+    bool is_lap = false;
     ConnectOptions options;  // Its private data points into the next member.
     std::vector<uint8_t> private_data;
     Handle request;
