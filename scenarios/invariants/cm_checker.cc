@@ -5,6 +5,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "cm/protocol.h"
+#include "mad/wire/cm_messages.h"
 
 namespace weft::scenarios {
 namespace {
@@ -105,6 +107,14 @@ const TransitionTable& LegalTransitions(mad::Subject subject) {
   return subject == mad::Subject::kCmId ? of_ids : of_laps;
 }
 
+// Two CMs that share a misreading of the wire would still understand each other.
+bool IsMisnamed(const mad::Mad& sent, const mad::StateChanged& change) {
+  const std::optional<cm::Message> message = cm::MessageOf(sent);
+  const bool is_its_own = (message == cm::Message::kReq && change.trigger == "connect") ||
+                          (message == cm::Message::kRep && change.trigger == "accept");
+  return is_its_own && sent.Get(mad::kReq.local_comm_id) != CommId(change.number);
+}
+
 }  // namespace
 
 void CmChecker::OnEvent(const mad::Event& event) {
@@ -124,6 +134,10 @@ void CmChecker::OnTransition(const mad::Event& event, const mad::StateChanged& c
   if (id.state != change.from) Violate(event, "an ID changed state with no transition");
   id.state = change.to;
   id.lap_state = "UNINIT";
+  if (const mad::Mad* sent = formatter_.recent_mads().Find(event.cause);
+      sent != nullptr && IsMisnamed(*sent, change)) {
+    Violate(event, "a REQ or REP does not bear its comm ID in network byte order");
+  }
   if (change.trigger == "destroy" && change.to == "DESTROYED") {
     ids_.erase(key);
     return;

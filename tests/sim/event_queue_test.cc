@@ -53,6 +53,18 @@ TEST(EventQueue, AStepStartsWithTheCauseUnderWhichItWasScheduled) {
   EXPECT_EQ(seen, 7U);
 }
 
+TEST(EventQueue, SwapsOnlyStepsThatTie) {
+  EventQueue queue;
+  std::string order;
+  for (const char name : {'a', 'b', 'c'})
+    queue.After(Duration(name == 'c' ? 2 : 1), [&, name] { order += name; });
+  EXPECT_TRUE(queue.NextIsTied());
+  do {
+    queue.SwapTie();
+  } while (queue.RunNext());
+  EXPECT_EQ(order, "bac");
+}
+
 TEST(Random, GivesThePublishedSplitMix64Sequence) {
   Random random(1234567);
   EXPECT_EQ(random.Next(), 6457827717110365317U);

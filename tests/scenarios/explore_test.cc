@@ -1,0 +1,144 @@
+#include <gmock/gmock.h>
+
+#include <cstdio>
+#include <cstdlib>
+
+#include "absl/strings/match.h"
+#include "scenarios/explore/cause.h"
+#include "scenarios/explore/explorer.h"
+#include "scenarios/explore/generator.h"
+#include "scenarios/explore/shrinker.h"
+#include "scenarios/explore/variations.h"
+#include "tests/scenarios/replay_text.h"
+#include "tests/support/status.h"
+
+namespace weft::scenarios {
+namespace {
+
+constexpr const char* kHandshake =
+    "fabric pair\nsm start on=host0\nexpect subnet up\nlisten s on=host1 service=1\n"
+    "connect c on=host0 to=host1 service=1\nexpect event s.0 ESTABLISHED\n";
+
+// No SM notices a table that is changed behind its back, so the subnet stays broken.
+constexpr const char* kSabotage =
+    "send SubnSet.LinearForwardingTable from=host1 to=switch0 port_block=hex:ffffffffffffff\n";
+
+// The generator leaves out a line that is not valid, so a misspelling would be silent.
+TEST(Generator, UsesEveryKindOfLine) {
+  std::string all;
+  for (uint64_t seed = 1; seed <= 300; ++seed) {
+    ASSERT_OK_AND_ASSIGN(const Plan plan, GenerateScenario(seed, nullptr));
+    all += plan.text;
+  }
+  for (const char* line : {"\nlisten ",     "\nconnect ",      "\nsidr ",
+                           "\naccept ",     "\nreject ",       "\nmra ",
+                           "\nconfirm ",    "\nlap ",          "\nnotify ",
+                           "\ndisconnect ", "\ndestroy ",      "\npost ",
+                           "\nreceive ",    "\njoin ",         "\nleave ",
+                           "\nsend REP ",   "InformInfo from", "\nsend SubnAdmGetTable",
+                           "\ndrop ",       "\ndrop data",     "\nduplicate ",
+                           "\ndelay ",      "\nrewrite ",      "\nlink down ",
+                           "\nlink up ",    "\nreboot ",       "\npoweroff ",
+                           "\nmute ",       "\npause ",        "\nsm stop ",
+                           "\nsm kill ",    "\nsm sweep ",     " lmc=1",
+                           " m_key=",       " qpn_reuse=",     " timewait_keys="}) {
+    EXPECT_TRUE(absl::StrContains(all, line)) << line;
+  }
+}
+
+TEST(Isolation, ACrashOrAHangIsAVerdictAndTheRestStillRun) {
+  std::map<uint64_t, std::string> failures;
+  const auto trial = [](uint64_t index) {
+    if (index == 2) {
+      std::fputs("x.cc:1: check failed: it holds (a == 7)\n", stderr);
+      std::abort();
+    }
+    for (volatile bool spin = index == 3; spin;) {
+    }
+    return Verdict();
+  };
+  ASSERT_OK(RunIsolated(
+      1, 6, {.jobs = 2, .time_limit = std::chrono::milliseconds(500)}, trial,
+      [&](uint64_t index, const Verdict& verdict) { failures[index] = CauseOf(verdict.failure); }));
+  EXPECT_EQ(failures, (std::map<uint64_t, std::string>{{1, ""},
+                                                       {2, "check failed: it holds"},
+                                                       {3, std::string(kHang)},
+                                                       {4, ""},
+                                                       {5, ""},
+                                                       {6, ""}}));
+}
+
+TEST(Cause, LeavesOutNamesAndNumbersButNotTheRule) {
+  const std::string rule = ": invariant broken: a CM transition is not in the table\n  ";
+  EXPECT_EQ(CauseOf("a:1" + rule + "0.1s host0 c: IDLE -> TIMEWAIT (REJ)"),
+            CauseOf("b:9" + rule + "7.5s host3 other: IDLE -> TIMEWAIT (REJ)"));
+  EXPECT_NE(CauseOf("a:1" + rule + "0.1s host0 c: IDLE -> TIMEWAIT (REJ)"),
+            CauseOf("a:1" + rule + "0.1s host0 c: IDLE -> TIMEWAIT (RTU)"));
+}
+
+TEST(Shrinker, KeepsOnlyWhatTheFailureNeeds) {
+  ASSERT_OK_AND_ASSIGN(const Plan plan,
+                       PlanOfText(std::string("fabric star hosts=9\nsm start on=host7 priority=3\n"
+                                              "listen s on=host2 service=1\nsleep 8s\n"
+                                              "connect c on=host5 to=host2 service=1\n") +
+                                  kSabotage + "sleep 1s\n"));
+  const std::string cause = CauseOf(Replay(plan).failure);
+  ASSERT_THAT(cause, testing::HasSubstr("invariant broken"));
+  const Plan shrunk =
+      Shrink(plan, [&](const Plan& smaller) { return CauseOf(Replay(smaller).failure) == cause; });
+  EXPECT_THAT(
+      shrunk.text,
+      testing::MatchesRegex("fabric star hosts=2\nsm start on=host0\nsleep 1m?s\nsend [^\n]*\n"));
+}
+
+TEST(Explorer, GivesTheSameHoweverTheSeedsAreSplit) {
+  ASSERT_OK_AND_ASSIGN(const Plan plan,
+                       PlanOfText(kStarIsUp + std::string("sleep 1s\n") + kSabotage));
+  ASSERT_OK_AND_ASSIGN(const Plan workload, AsWorkload(plan));
+  const Explorer::Scenarios scenario_of = [&](uint64_t seed) {
+    return WithRandomFaults(workload, seed);
+  };
+  Exploration whole;
+  Exploration low;
+  Exploration high;
+  ASSERT_OK(Explorer({.jobs = 1}, whole).TrySeeds(58, 70, scenario_of));
+  ASSERT_OK(Explorer({.jobs = 3}, low).TrySeeds(58, 61, scenario_of));
+  ASSERT_OK(Explorer({.jobs = 2}, high).TrySeeds(62, 70, scenario_of));
+  high.Merge(low);
+  ASSERT_FALSE(whole.findings.empty());
+  const auto summary = [](const Exploration& e) {
+    std::vector<std::tuple<std::string, uint64_t, uint64_t, std::string>> findings;
+    findings.reserve(e.findings.size());
+    for (const auto& [cause, f] : e.findings)
+      findings.emplace_back(cause, f.seed, f.runs, f.scenario);
+    return std::tuple(e.runs, e.failures, e.mads, e.simulated.count(), e.coverage, findings);
+  };
+  EXPECT_EQ(summary(high), summary(whole));
+  EXPECT_EQ(whole.runs, 13U);
+}
+
+TEST(Explorer, TriesEveryDeviationOfAHandshake) {
+  ASSERT_OK_AND_ASSIGN(const Plan workload, AsWorkload(*PlanOfText(kHandshake)));
+  const std::vector<std::string> deviations = Try(workload, {.list_deviations = true}).deviations;
+  EXPECT_THAT(deviations, testing::IsSupersetOf({"drop RTU from=host0", "duplicate REP from=host1",
+                                                 "delay REQ from=host0 by=7s", "swap tie=1"}));
+  Exploration result;
+  ASSERT_OK(Explorer({.jobs = 2}, result).TryAllSchedules(workload, 1));
+  EXPECT_EQ(result.runs, 1 + deviations.size());
+  EXPECT_EQ(result.failures, 0U);
+  EXPECT_TRUE(result.coverage.contains("cm ESTABLISHED REP"));
+}
+
+TEST(Explorer, TriesEachSetOfDeviationsOnce) {
+  // Two MADs that nothing answers: 1 + 2 x 3 + 3 x 3 schedules.
+  ASSERT_OK_AND_ASSIGN(
+      const Plan workload,
+      AsWorkload(
+          *PlanOfText("fabric pair\nsend RTU from=host0 to=host1\nsend RTU from=host1 to=host0")));
+  Exploration result;
+  ASSERT_OK(Explorer({}, result).TryAllSchedules(workload, 3));
+  EXPECT_EQ(result.runs, 16U);
+}
+
+}  // namespace
+}  // namespace weft::scenarios
