@@ -50,6 +50,36 @@ Fabric::~Fabric() = default;
 void Fabric::LinkDown(PortRef port) { parts_->hardware.SetUnplugged(port, true); }
 void Fabric::LinkUp(PortRef port) { parts_->hardware.SetUnplugged(port, false); }
 
+void Fabric::Recable(PortRef a, PortRef b) {
+  const PortSpec was_a = topology_.port(a);
+  const PortSpec was_b = topology_.port(b);
+  if (a == b || was_a.peer == b) return;
+  const bool a_was_pulled = port(a).unplugged;
+  const bool b_was_pulled = port(b).unplugged;
+  for (const PortRef end : {a, b}) {
+    LinkDown(end);
+    topology_.Disconnect(end);
+  }
+  topology_.Connect(a, *was_b.peer, was_b.rate);
+  topology_.Connect(b, *was_a.peer, was_a.rate);
+  for (const PortRef end : {a, b, *was_a.peer, *was_b.peer}) parts_->hardware.TakeCable(end);
+  if (!b_was_pulled) LinkUp(a);
+  if (!a_was_pulled) LinkUp(b);
+}
+
+void Fabric::SetGuid(NodeId node, Guid guid) {
+  WEFT_CHECK(!powered(node), "a node's GUID changes while it is off");
+  topology_.SetGuid(node, guid);
+  const std::vector<PortSpec>& ports = topology_.node(node).ports;
+  for (size_t number = 0; number < ports.size(); ++number) {
+    parts_->hardware.port({node, static_cast<PortNumber>(number)}).guid = ports[number].guid;
+  }
+}
+
+void Fabric::Babble(PortRef port, uint16_t trap, Duration interval) {
+  if (powered(port.node)) parts_->traps.Babble(port, static_cast<Trap>(trap), interval);
+}
+
 void Fabric::PowerOff(NodeId node) {
   parts_->hardware.PowerOff(node);
   parts_->traps.Forget(node);
@@ -63,6 +93,7 @@ uint64_t Fabric::times_fired(FaultId fault) const { return parts_->faults.times_
 
 void Fabric::Heal() {
   parts_->faults.RemoveAll();
+  parts_->traps.StopBabbling();
   for (uint32_t id = 0; id < topology_.nodes().size(); ++id) {
     parts_->hardware.SetMuted(NodeId(id), false);
   }

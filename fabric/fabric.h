@@ -39,7 +39,7 @@ class Fabric {
   sim::EventQueue& queue() const { return recorder_.queue(); }
   uint64_t seed() const { return seed_; }
   const Parameters& parameters() const { return parameters_; }
-  // As it was built; see Snapshot.
+  // As it was built, but for Recable and SetGuid; see Snapshot.
   const Topology& topology() const { return topology_; }
 
   // Events. `sink` must live as long as anything emits.
@@ -56,6 +56,13 @@ class Fabric {
   // called for either end.
   void LinkDown(PortRef port);
   void LinkUp(PortRef port);
+  // Swaps the plugs in two ports that have cables. A cable that is pulled stays so.
+  void Recable(PortRef a, PortRef b);
+  // Gives a node that is off another GUID; those of its ports move by as much.
+  void SetGuid(NodeId node, Guid guid);
+  // While its link is up, the port's node sends `trap` about it every `interval`, repressed or not.
+  // That ends with Heal or PowerOff.
+  void Babble(PortRef port, uint16_t trap, Duration interval);
 
   // The node loses all its state. To reboot one: PowerOff, destroy its software, PowerOn, and
   // attach new software.
@@ -120,7 +127,7 @@ class Fabric {
  private:
   struct Parts;
 
-  const Topology topology_;
+  Topology topology_;
   const uint64_t seed_;
   const Parameters parameters_;
   Recorder recorder_;

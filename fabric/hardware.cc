@@ -46,7 +46,6 @@ Hardware::Hardware(const Topology& topology, Recorder& recorder, LinkWatcher on_
 }
 
 void Hardware::Build(NodeId id) {
-  constexpr uint64_t kPicosecondBitsPerByte = 8'000'000'000'000;
   const NodeSpec& spec = topology_.node(id);
   Node& built = node(id);
   built.first_port = static_cast<uint32_t>(ports_.size());
@@ -61,10 +60,8 @@ void Hardware::Build(NodeId id) {
     Port& own = port(ref);
     own.info = PowerOnPortInfo(spec, ref.port);
     own.guid = given.guid;
-    own.peer = given.peer;
     if (given.peer) {
-      own.picoseconds_per_byte =
-          static_cast<uint32_t>(kPicosecondBitsPerByte / given.rate.data_bits_per_second());
+      TakeCable(ref);
       own.info.Set(mad::kPortInfo.port_state, mad::PortState::kInit)
           .Set(mad::kPortInfo.port_physical_state, mad::PhysicalState::kLinkUp);
     }
@@ -73,6 +70,16 @@ void Hardware::Build(NodeId id) {
       RememberHolder(ref);
     }
   }
+}
+
+void Hardware::TakeCable(PortRef ref) {
+  constexpr uint64_t kPicosecondBitsPerByte = 8'000'000'000'000;
+  const PortSpec& given = topology_.port(ref);
+  Port& own = port(ref);
+  own.peer = given.peer;
+  own.picoseconds_per_byte =
+      static_cast<uint32_t>(kPicosecondBitsPerByte / given.rate.data_bits_per_second());
+  given.rate.WriteTo(own.info);
 }
 
 std::optional<NodeId> Hardware::LastHolder(Lid lid) const {
@@ -123,9 +130,12 @@ void Hardware::UpdateLink(PortRef ref, absl::string_view trigger) {
 }
 
 void Hardware::SetLink(PortRef ref, bool up, absl::string_view trigger) {
+  // Ports that have only just been cabled to each other may count differently.
+  const uint32_t epoch =
+      std::max(port(ref).link_epoch, port(port(ref).peer.value_or(ref)).link_epoch) + 1;
   for (const PortRef end : {ref, port(ref).peer.value_or(ref)}) {
     Port& own = port(end);
-    ++own.link_epoch;
+    own.link_epoch = epoch;
     own.transmitter_free = {};
     if (!up) own.counters.Add(Counter::kLinkDowned);
     if (!IsDisabled(own)) {

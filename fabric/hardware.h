@@ -93,6 +93,8 @@ class Hardware {
   void SetState(PortRef ref, mad::PortState state, absl::string_view trigger);
   // Drops the link, which then rises again unless something keeps it down.
   void Retrain(PortRef ref, bool disabled, absl::string_view trigger);
+  // Gives a port the cable that the topology has for it. Its link must be down.
+  void TakeCable(PortRef ref);
   void SetUnplugged(PortRef ref, bool unplugged);
   void PowerOff(NodeId id);
   void PowerOn(NodeId id);

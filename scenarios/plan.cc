@@ -69,6 +69,7 @@ class PlanChecker {
     if (StartsWithWord(statement, "fabric")) {
       WEFT_RETURN_IF_ERROR(ReadFabric(statement, plan_));
       scope_.emplace(plan_.topology, names_.emplace(plan_.topology), nullptr);
+      scope_->set_file(plan_.file);
       return absl::OkStatus();
     }
     if (!Plan::Runs(statement)) return ReadCaption(statement, plan_);

@@ -44,6 +44,7 @@ namespace {
 // `line` is left at the line that a failure belongs to.
 absl::Status RunAll(const Plan& plan, const ReplayOptions& options, Run& run, uint32_t& line) {
   Scope scope(plan.topology, run.world().names(), &run);
+  scope.set_file(plan.file);
   if (options.before_first_line) options.before_first_line(run);
   for (const proto::Statement& statement : plan.scenario->statements()) {
     if (!Plan::Runs(statement)) continue;

@@ -8,7 +8,7 @@ namespace {
 constexpr uint8_t kUrgentNotice = 1;
 constexpr uint8_t kInformationalNotice = 4;
 
-mad::Mad MakeTrap(Trap trap, Tid tid, mad::NodeType producer, const Port& port) {
+mad::Mad MakeTrap(Trap trap, Tid tid, mad::NodeType producer, const Port& port, PortNumber about) {
   using mad::kNotice;
   using mad::kNoticeDetail;
   mad::Notice notice;
@@ -18,6 +18,10 @@ mad::Mad MakeTrap(Trap trap, Tid tid, mad::NodeType producer, const Port& port) 
       .Set(kNotice.issuer_lid, port.lid());
   if (trap == Trap::kLinkStateChanged) {
     notice.Set(kNotice.type, kUrgentNotice).Set(kNoticeDetail.switch_lid, port.lid());
+  } else if (trap != Trap::kCapabilitiesChanged) {
+    notice.Set(kNotice.type, kUrgentNotice)
+        .Set(kNoticeDetail.port_lid, port.lid())
+        .Set(kNoticeDetail.port_number, about);
   } else {
     notice.Set(kNotice.type, kInformationalNotice)
         .Set(kNoticeDetail.port_lid, port.lid())
@@ -41,14 +45,32 @@ void Traps::Raise(PortRef end, Trap trap) {
 void Traps::SendAfter(Duration delay, Table::iterator entry) {
   entry->second.next_send = queue_.After(delay, [this, entry] {
     SendAfter(parameters_.trap_repeat_interval, entry);
-    const auto [end, trap] = entry->first;
-    if (hardware_.node(end.node).muted) return;
-    const Port& port = hardware_.port(end);
-    const mad::NodeType producer = hardware_.topology().node(end.node).type;
-    mad::Address to = mad::SmiAddress(port.sm_lid());
-    to.sl = port.info.Get(mad::kPortInfo.master_sm_sl);
-    network_.TransmitOrDiscard(end, MakeTrap(trap, entry->second.tid, producer, port), to);
+    Send(entry->first.first, entry->first.second, entry->second.tid);
   });
+}
+
+void Traps::Send(PortRef about, Trap trap, Tid tid) {
+  const PortRef end = hardware_.EndPort(about);
+  const Port& port = hardware_.port(end);
+  if (hardware_.node(end.node).muted || port.sm_lid() == Lid()) return;
+  const mad::NodeType producer = hardware_.topology().node(end.node).type;
+  mad::Address to = mad::SmiAddress(port.sm_lid());
+  to.sl = port.info.Get(mad::kPortInfo.master_sm_sl);
+  network_.TransmitOrDiscard(end, MakeTrap(trap, tid, producer, port, about.port), to);
+}
+
+void Traps::Babble(PortRef port, Trap trap, Duration interval) {
+  if (quiet_) return;
+  sim::EventQueue::Ticket& next = babblers_[port];
+  queue_.Cancel(next);
+  next = queue_.After(interval, [this, port, trap, interval] {
+    Babble(port, trap, interval);
+    if (hardware_.port(port).link_up()) Send(port, trap, Tid(++last_tid_));
+  });
+}
+
+void Traps::StopBabbling() {
+  for (const auto& [port, next] : std::exchange(babblers_, {})) queue_.Cancel(next);
 }
 
 bool Traps::Repress(PortRef end, Tid tid) {
@@ -63,12 +85,16 @@ bool Traps::Repress(PortRef end, Tid tid) {
 }
 
 void Traps::Forget(NodeId node) {
+  for (const auto& [port, next] : babblers_) {
+    if (port.node == node) queue_.Cancel(next);
+  }
   auto entry = waiting_.lower_bound({PortRef{node, 0}, Trap::kLinkStateChanged});
   while (entry != waiting_.end() && entry->first.first.node == node) entry = Erase(entry);
 }
 
 void Traps::Quiet() {
   quiet_ = true;
+  StopBabbling();
   while (!waiting_.empty()) Erase(waiting_.begin());
 }
 

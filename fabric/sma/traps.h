@@ -14,6 +14,9 @@ namespace weft::fabric {
 
 enum class Trap : uint16_t {
   kLinkStateChanged = UMAD_SM_LINK_STATE_CHANGED_TRAP,
+  kLinkIntegrity = UMAD_SM_LINK_INTEGRITY_THRESHOLD_TRAP,
+  kBufferOverrun = UMAD_SM_BUFFER_OVERRUN_THRESHOLD_TRAP,
+  kFlowControlWatchdog = UMAD_SM_WATCHDOG_TIMER_EXPIRED_TRAP,
   kCapabilitiesChanged = UMAD_SM_LOCAL_CHANGES_TRAP,
 };
 
@@ -32,6 +35,9 @@ class Traps {
   void Raise(PortRef end, Trap trap);
   // False if no trap of that port waits under `tid`.
   bool Repress(PortRef end, Tid tid);
+  // As in Fabric.
+  void Babble(PortRef port, Trap trap, Duration interval);
+  void StopBabbling();
   void Forget(NodeId node);
   // Forgets all, and ignores Raise from now on.
   void Quiet();
@@ -44,6 +50,7 @@ class Traps {
   using Table = std::map<std::pair<PortRef, Trap>, Waiting>;
 
   void SendAfter(Duration delay, Table::iterator entry);
+  void Send(PortRef about, Trap trap, Tid tid);
   Table::iterator Erase(Table::iterator entry);
 
   const Parameters& parameters_;
@@ -51,6 +58,7 @@ class Traps {
   const Hardware& hardware_;
   Network& network_;
   Table waiting_;
+  std::map<PortRef, sim::EventQueue::Ticket> babblers_;
   uint32_t last_tid_ = 0;
   bool quiet_ = false;
 };

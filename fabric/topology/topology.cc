@@ -33,6 +33,14 @@ void Topology::Disconnect(PortRef end) {
   }
 }
 
+void Topology::SetGuid(NodeId id, Guid guid) {
+  NodeSpec& spec = nodes_[id.value()];
+  for (PortSpec& end : spec.ports) {
+    if (end.guid != Guid()) end.guid = Guid(end.guid.value() - spec.guid.value() + guid.value());
+  }
+  spec.guid = guid;
+}
+
 void Topology::SetLid(PortRef ref, Lid lid, uint8_t lmc) {
   PortSpec& spec = nodes_[ref.node.value()].ports[ref.port];
   spec.lid = lid;

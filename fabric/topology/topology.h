@@ -69,6 +69,8 @@ class Topology {
   const PortSpec& port(PortRef ref) const { return node(ref.node).ports[ref.port]; }
 
   void SetLid(PortRef ref, Lid lid, uint8_t lmc);
+  // The GUIDs of its ports move by as much.
+  void SetGuid(NodeId id, Guid guid);
 
   // Where the SM or a command runs by default.
   std::optional<PortRef> FirstCabledHostPort() const;

@@ -14,6 +14,7 @@
 #include "absl/strings/string_view.h"
 #include "fabric/topology/topology.h"
 #include "mad/match.h"
+#include "mad/support/paths.h"
 #include "scenarios/applications.h"
 #include "scenarios/history.h"
 
@@ -60,6 +61,9 @@ class Scope {
 
   const fabric::Topology& topology() const { return topology_; }
   const fabric::NodeNames& node_names() const { return node_names_; }
+  // Paths in statements count from the folder of `scenario_file`, or else from the current one.
+  void set_file(const std::string& scenario_file) { file_ = scenario_file; }
+  std::string PathOf(const std::string& name) const { return PathBeside(file_, name); }
   bool running() const { return run_ != nullptr; }
 
   // The cabled adapters whose CM is on: what `on=*` stands for.
@@ -94,6 +98,7 @@ class Scope {
   const fabric::Topology& topology_;
   const fabric::NodeNames& node_names_;
   Run* run_;
+  std::string file_;
   std::set<NodeId> scripted_;
   std::map<std::string, IdName> ids_;
   std::map<std::string, Capture> captures_;

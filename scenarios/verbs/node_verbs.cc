@@ -83,7 +83,29 @@ Step ReadPowerOff(Arguments& arguments) {
 }
 
 Step ReadReboot(Arguments& arguments) {
-  return LosingIds(arguments, arguments.Word("a node").Node(), &World::Reboot);
+  const NodeId node = arguments.Word("a node").Node();
+  Step reboot = LosingIds(arguments, node, &World::Reboot);
+  const Argument guid = arguments.Option("guid");
+  if (!guid) return reboot;
+  return [node, guid = Guid(guid.NumberBetween(1, UINT64_MAX, 1)), reboot](Run& run) {
+    run.world().fabric().PowerOff(node);
+    run.world().fabric().SetGuid(node, guid);
+    return reboot(run);
+  };
+}
+
+Step ReadRecable(Arguments& arguments) {
+  const fabric::PortRef a = arguments.Word("a port, as NODE:PORT").CabledPort();
+  const fabric::PortRef b = arguments.Word("a second port").CabledPort();
+  return Doing([=](Run& run) { run.world().fabric().Recable(a, b); });
+}
+
+Step ReadBabble(Arguments& arguments) {
+  const fabric::PortRef port = arguments.Word("a port, as NODE:PORT").CabledPort();
+  const auto trap = static_cast<uint16_t>(arguments.Option("trap").NumberBetween(129, 131, 131));
+  const Duration interval = arguments.Option("every").Time(std::chrono::milliseconds(10));
+  if (interval < std::chrono::microseconds(1)) arguments.Fail("every= must be at least 1us");
+  return Doing([=](Run& run) { run.world().fabric().Babble(port, trap, interval); });
 }
 
 Step ReadMute(Arguments& arguments) {
@@ -108,6 +130,8 @@ std::vector<Verb> NodeVerbs() {
           {"poweroff", kAction, ReadPowerOff},
           {"reboot", kAction, ReadReboot},
           {"mute", kAction, ReadMute},
+          {"recable", kAction, ReadRecable},
+          {"babble", kAction, ReadBabble},
           {"link down", kAction, ReadLink<&fabric::Fabric::LinkDown>},
           {"link up", kAction, ReadLink<&fabric::Fabric::LinkUp>}};
 }
