@@ -88,7 +88,7 @@ class Manager final : public SubnetManager, private SmpIntake::Listener {
   absl::string_view wanted_sweep_;  // The trigger of a heavy sweep that has not begun, if any.
   Duration wanted_delay_{};
   bool groups_changed_ = false;  // The multicast tables may lag behind the SA.
-  bool starts_afresh_ = false;   // A HANDOVER has come since the last heavy sweep began.
+  bool starts_afresh_ = false;   // The next heavy sweep is to trust nothing.
   size_t retries_ = 0;           // Of kRetryDelays, since the last outside cause.
   Guid predecessor_;             // Who handed over to us, and is owed an acknowledgement.
   absl::Status control_result_;
@@ -293,6 +293,7 @@ void Manager::Configure() {
     // Taking its port over is what makes it look for us, even if it has missed every trap.
     sweeper_->faults().Add(absl::StrCat("the SM on ", rival->name, " is master too"));
     sweeper_->Distrust();
+    starts_afresh_ = true;  // It may write after we have.
   }
   sweeper_->Configure(OwnSmInfo(), traps_.TakeBabblers(), [this] {
     CallOnRival();
@@ -334,6 +335,7 @@ void Manager::ScheduleNextSweep() {
   } else if (options_.dry_run) {
     return;
   } else if (faults.needs_heavy_sweep() || subnet() == nullptr || options_.force_heavy_sweep ||
+             sweeper_->fears_late_sets() ||
              // Only a heavy sweep shows our key to every port, and so ends a lease that has begun.
              options_.m_key_lease_seconds != 0) {
     ScheduleHeavySweep("sweep timer", options_.sweep_interval);

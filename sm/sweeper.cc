@@ -38,6 +38,7 @@ Sweeper::Sweeper(mad::Env& env, const Options& options, PortNumber port, SmpWind
       engine_(std::move(engine)),
       sa_(sa),
       partitions_(options),
+      late_writes_(env, options.smp_retry.timeout),
       faults_(env) {}
 
 void Sweeper::Discover(bool is_master, absl::string_view trigger, Done done) {
@@ -125,7 +126,8 @@ void Sweeper::Configure(const mad::SmInfo& self, std::vector<Babbler> babblers, 
   });
   const Subnet* written = std::exchange(distrusts_, false) ? nullptr : subnet();
   if (written != nullptr) Inherit(*written, *draft_);
-  FindStaleBlocks(ContextOf(*draft_), written);
+  took_over_ = written == nullptr && !peers_.empty();
+  FindStaleBlocks(ContextOf(*draft_), written, late_writes_);
   PlanEnforcement(ContextOf(*draft_), partitions_);
   RunStage(0, std::move(done));
 }
@@ -144,7 +146,9 @@ absl::Span<const Sweeper::Stage> Sweeper::Stages() {
       {"ROUTE",
        [](Sweeper&, Context context) { return MakeQosWriter(context, PortStage::kActive); }},
       {"ROUTE",
-       [](Sweeper& self, Context context) { return MakeBlockWriter(context, self.subnet_.get()); }},
+       [](Sweeper& self, Context context) {
+         return MakeBlockWriter(context, self.subnet_.get(), self.late_writes_);
+       }},
       {"ROUTE",
        [](Sweeper& self, Context context) {
          self.Publish();

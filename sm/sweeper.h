@@ -14,6 +14,7 @@
 #include "mad/env.h"
 #include "sm/election.h"
 #include "sm/fault_log.h"
+#include "sm/late_writes.h"
 #include "sm/lid_assigner.h"
 #include "sm/options.h"
 #include "sm/partition_map.h"
@@ -64,6 +65,10 @@ class Sweeper {
   // Drops all that a master knows. No job of ours may go on afterwards.
   void Forget();
 
+  // Whether a late Set, ours or another SM's, may yet undo what the last Configure wrote. A light
+  // sweep would not notice.
+  bool fears_late_sets() const { return took_over_ || late_writes_.has_doubts(); }
+
   const Subnet* subnet() const { return subnet_.get(); }
   const std::vector<PeerSm>& peers() const { return peers_; }
   FaultLog& faults() { return faults_; }
@@ -105,11 +110,13 @@ class Sweeper {
   std::vector<NodeIndex> unwatched_;  // Switches whose ports were read with PortStateChange set.
   std::vector<Gid> newcomers_;        // To be announced once their ports are up.
   LidAssigner lids_;
+  LateWrites late_writes_;
   FaultLog faults_;
   Summary summary_;
   std::string change_;
   absl::string_view phase_;
   bool distrusts_ = false;
+  bool took_over_ = false;  // The last Configure trusted nothing, and there are other SMs.
   bool identities_checked_ = false;
 };
 

@@ -66,8 +66,11 @@ class TopWriter final : public PortJob {
 
 class BlockWriter final : public Job {
  public:
-  BlockWriter(const SweepContext& context, Subnet* published)
-      : context_(context), published_(published), switches_(context.subnet.Switches()) {}
+  BlockWriter(const SweepContext& context, Subnet* published, LateWrites& late)
+      : context_(context),
+        published_(published),
+        late_(late),
+        switches_(context.subnet.Switches()) {}
 
   bool Advance() override {
     if (next_block_ < blocks_.size()) {
@@ -96,7 +99,10 @@ class BlockWriter final : public Job {
       return;
     }
     context_.smps.Set(node.ports[0].path, number, BlockOf(node, number),
-                      [this, index, number](const auto& echo) { OnWritten(index, number, echo); });
+                      [this, &node, index, number, sent = late_.now()](const auto& echo) {
+                        late_.Note({node.guid(), number}, BlockOf(node, number), sent);
+                        OnWritten(index, number, echo);
+                      });
   }
 
   void OnWritten(NodeIndex index, uint32_t number, const absl::StatusOr<Block>& echo) {
@@ -129,6 +135,7 @@ class BlockWriter final : public Job {
 
   const SweepContext context_;
   Subnet* const published_;
+  LateWrites& late_;
   const std::vector<NodeIndex> switches_;
   size_t next_switch_ = 0;
   std::vector<uint32_t> blocks_;  // Of the switch that is being written.
@@ -163,7 +170,8 @@ class ResetCheck final : public PortJob {
 
 }  // namespace
 
-void FindStaleBlocks(const SweepContext& context, const Subnet* written) {
+void FindStaleBlocks(const SweepContext& context, const Subnet* written, LateWrites& late) {
+  const std::vector<LateWrites::Block> doubts = late.TakeDoubts();
   for (const NodeIndex index : context.subnet.Switches()) {
     Node& node = context.subnet.node(index);
     const size_t capacity = node.switch_info.Get(kSwitchInfo.linear_fdb_cap);
@@ -177,7 +185,8 @@ void FindStaleBlocks(const SweepContext& context, const Subnet* written) {
     for (uint32_t number = 0; number < BlockCount(node); ++number) {
       if (old == nullptr || number >= BlockCount(*old) ||
           BlockOf(*old, number) != BlockOf(node, number) ||
-          std::ranges::binary_search(old->unconfirmed_blocks, number)) {
+          std::ranges::binary_search(old->unconfirmed_blocks, number) ||
+          std::ranges::binary_search(doubts, LateWrites::Block(node.guid(), number))) {
         node.unconfirmed_blocks.push_back(number);
       }
     }
@@ -188,8 +197,9 @@ std::unique_ptr<Job> MakeTopWriter(const SweepContext& context) {
   return std::make_unique<TopWriter>(context);
 }
 
-std::unique_ptr<Job> MakeBlockWriter(const SweepContext& context, Subnet* published) {
-  return std::make_unique<BlockWriter>(context, published);
+std::unique_ptr<Job> MakeBlockWriter(const SweepContext& context, Subnet* published,
+                                     LateWrites& late) {
+  return std::make_unique<BlockWriter>(context, published, late);
 }
 
 std::unique_ptr<Job> MakeResetCheck(const SweepContext& context) {
