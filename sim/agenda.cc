@@ -25,6 +25,8 @@ void Agenda::Add(uint64_t now, uint64_t time, uint64_t value) {
     horizon_ = now;
     for (const Entry& entry : TakeAll()) Place(entry);
   }
+  // For a few entries a plain heap is the faster.
+  if (far_size_ == 0 && near_.size() < kSmallHeap) horizon_ = std::max(horizon_, time);
   Place({time, next_sequence_++, value});
 }
 
