@@ -9,6 +9,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "mad/support/status_macros.h"
@@ -25,7 +26,8 @@ class TableDumpReader {
   absl::StatusOr<TableDump> Read() && {
     for (const TextLine& line : file_) {
       line_ = line;
-      lower_ = absl::AsciiStrToLower(line.text);
+      // Text that was pasted from a web page has no-break spaces.
+      lower_ = absl::AsciiStrToLower(absl::StrReplaceAll(line.text, {{"\xc2\xa0", " "}}));
       words_ = absl::StrSplit(lower_, absl::ByAnyChar(" \t:"), absl::SkipEmpty());
       if (!words_.empty()) WEFT_RETURN_IF_ERROR(ReadLine());
     }

@@ -1,7 +1,9 @@
 // `expect routes`, `watch routes` and `unwatch routes`: the checks of `weft check`, inside a run.
 #include <optional>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "mad/support/status_macros.h"
 #include "mad/support/text.h"
 #include "scenarios/invariants/subnet.h"
 #include "scenarios/verbs/verbs.h"
@@ -80,9 +82,14 @@ Step ReadExpectRoutes(Arguments& arguments) {
   const RouteDemands demands = ReadRouteDemands(arguments, Wanted::kNone);
   std::optional<std::string> engine;
   if (const Argument name = arguments.Option("engine")) engine = name.Text();
-  return [demands, engine](Run& run) {
-    std::string problem = UnmetDemand(run.world(), demands);
-    if (problem.empty() && engine) problem = OtherEngine(run.world(), *engine);
+  return [demands, engine](Run& run) -> absl::Status {
+    if (engine) {
+      // An SM names its engine when its sweep ends, a little after the subnet is up.
+      const auto named = [&] { return OtherEngine(run.world(), *engine).empty(); };
+      WEFT_RETURN_IF_ERROR(run.Await(run.now() + std::chrono::seconds(10), named).status());
+      if (!named()) return Failure(OtherEngine(run.world(), *engine));
+    }
+    const std::string problem = UnmetDemand(run.world(), demands);
     return problem.empty() ? absl::OkStatus() : Failure(problem);
   };
 }

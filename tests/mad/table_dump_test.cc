@@ -17,7 +17,7 @@ TEST(TableDumpTest, ReadsTheFormsOfAllTools) {
            "0x0001 000 : (Switch portguid 0x000000000000000a: 'a')\nibwarn: [7] mad_rpc: failed\n"
            "0x0003 010 : (Channel Adapter portguid 0x000000000000000B: 'b')\n2 valid lids dumped \n"
            "Multicast mlids [0xc000-0xc3ff] of switch Lid 1 guid 0x0a (a):\n0xc000  x x\n",
-           "Unicast lids [0-3] of switch Lid 1 guid 0x000000000000000a ('a'):\r\n"
+           "Unicast\u00a0lids [0-3] of switch Lid 1 guid 0x000000000000000a ('a'):\r\n"
            "0x0001 000 # Switch portguid 0x000000000000000a: 'a'\r\n"
            "0x0003 010 # Channel Adapter portguid 0x000000000000000b: 'b'\r\n3 lids dumped",
            "Unicast lids [0x0-0x3] of switch Lid 1 guid 0x0a (a):\n0x0001 000 \n"

@@ -31,7 +31,7 @@ TEST(RouteVerbs, SayWhatIsWrong) {
            {RingRoutedBy("auto") + "expect routes max_link_load=2", "at most 2 routes on a link"},
            {RingRoutedBy("auto") + "link down switch2:2\nexpect routes", "which has no link"},
            // Old and new entries point at each other, but only until the sweep is done.
-           {RingRoutedBy("minhop") + "watch routes credit_loops=any\nlink down switch2:2\nsleep 1s",
+           {RingRoutedBy("minhop") + "watch routes credit_loops=any\nlink down switch0:2\nsleep 1s",
             "the watch of line 5 expected no forwarding loop"},
            // The engine's promise holds only if the switches keep its lanes apart.
            {"fabric ring switches=6\nrewrite SubnSet.SLtoVLMappingTable count=all set.byte.64=0\n"
