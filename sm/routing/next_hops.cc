@@ -18,12 +18,24 @@ void NextHops::Aim(SwitchIndex target) {
   states_[target].distance = 0;
   states_[target].descends = true;
   reached_.assign(1, target);
-  // NOLINTNEXTLINE(modernize-loop-convert): the list grows.
-  for (size_t next = 0; next < reached_.size(); ++next) Expand(reached_[next]);
+  for (size_t next = 0; next < reached_.size(); ++next) {
+    const bool is_farthest = states_[reached_[next]].distance == states_[reached_.back()].distance;
+    if (is_farthest && reached_.size() == states_.size()) break;
+    Expand(reached_[next]);
+  }
 
   const auto has_both = [&](SwitchIndex at) { return states_[at].climbs && states_[at].descends; };
   if (std::ranges::none_of(reached_, has_both)) return;
-  for (size_t next = reached_.size(); --next > 0;) Prune(reached_[next]);
+  // Only a switch that may both climb and descend, and those just beyond it, can lose a choice.
+  std::vector<bool> affected(states_.size());
+  for (const SwitchIndex at : reached_) {
+    if (!has_both(at)) continue;
+    affected[at] = true;
+    for (const Channel& channel : channels_.From(at)) affected[channel.to] = true;
+  }
+  for (size_t next = reached_.size(); --next > 0;) {
+    if (affected[reached_[next]]) Prune(reached_[next]);
+  }
 }
 
 bool NextHops::Allows(ChannelId id) const {
@@ -38,15 +50,21 @@ bool NextHops::Allows(ChannelId id) const {
 void NextHops::Expand(SwitchIndex nearer) {
   const State near = states_[nearer];
   const auto distance = static_cast<uint16_t>(near.distance + 1);
+  // The compiler must assume that a store of one byte moves any vector, so these are read once.
+  State* const states = states_.data();
+  ChannelId* const choices = choices_.data();
   for (const Channel& channel : channels_.From(nearer)) {
-    State& far = states_[channel.to];
+    State& far = states[channel.to];
     if (far.distance < distance) continue;
     const bool climbs = near.rank < far.rank;
     if (!climbs && !near.descends) continue;
-    if (far.distance == kUnreached) reached_.push_back(channel.to);
-    far.distance = distance;
-    (climbs ? far.climbs : far.descends) = true;
-    choices_[far.first + far.count++] = channel.reverse;
+    if (far.distance == kUnreached) {
+      reached_.push_back(channel.to);
+      far.distance = distance;
+    }
+    choices[far.first + far.count++] = channel.reverse;
+    far.climbs |= climbs;
+    far.descends |= !climbs;
   }
 }
 
