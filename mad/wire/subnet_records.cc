@@ -113,6 +113,8 @@ std::vector<RecordLayout> BuildRecordLayouts() {
                                     kVlArbitrationTable, "lid output_port_num block_num"),
       Wrapping<InformInfoRecord>("InformInfoRecord", kInformInfoRecord, kInformInfo,
                                  "subscriber_gid trap_number"),
+      {MultiPathRecord::kId, "MultiPathRecord", RecordBuilder(kMultiPathRecord).Take(),
+       "sgid_count dgid_count"},
   };
 }
 

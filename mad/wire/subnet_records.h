@@ -168,6 +168,39 @@ struct InformInfoRecordFields {
 };
 inline constexpr InformInfoRecordFields kInformInfoRecord;
 
+// A query only: PathRecords answer it. The fields that it shares with those have their names.
+struct MultiPathRecord : Wire<MultiPathRecord, 200> {
+  static constexpr AttributeId kId = UMAD_SA_ATTR_MULTI_PATH_REC;
+  static constexpr size_t kMaxGids = 11;  // What one MAD holds.
+};
+struct MultiPathRecordFields {
+  template <typename T>
+  using F = Field<MultiPathRecord, T>;
+  F<bool> raw_traffic{"raw_traffic", Byte(0), Bits(1), Component(0)};
+  F<Hex<uint32_t>> flow_label{"flow_label", Byte(0, 4), Bits(20), Component(2)};
+  F<uint8_t> hop_limit{"hop_limit", Byte(3), Bits(8), Component(3)};
+  F<uint8_t> tclass{"tclass", Byte(4), Bits(8), Component(4)};
+  F<bool> reversible{"reversible", Byte(5), Bits(1), Component(5)};
+  F<uint8_t> numb_path{"numb_path", Byte(5, 1), Bits(7), Component(6)};
+  F<PKey> p_key{"p_key", Byte(6), Bits(16), Component(7)};
+  F<uint16_t> qos_class{"qos_class", Byte(8), Bits(12), Component(8)};
+  F<uint8_t> sl{"sl", Byte(9, 4), Bits(4), Component(9)};
+  F<uint8_t> mtu_selector{"mtu_selector", Byte(10), Bits(2), Component(10)};
+  F<uint8_t> mtu{"mtu", Byte(10, 2), Bits(6), Component(11)};
+  F<uint8_t> rate_selector{"rate_selector", Byte(11), Bits(2), Component(12)};
+  F<uint8_t> rate{"rate", Byte(11, 2), Bits(6), Component(13)};
+  F<uint8_t> packet_life_time_selector{"packet_life_time_selector", Byte(12), Bits(2),
+                                       Component(14)};
+  F<uint8_t> packet_life_time{"packet_life_time", Byte(12, 2), Bits(6), Component(15)};
+  F<Hex<uint8_t>> service_id_high{"service_id_8_msb", Byte(13), Bits(8), Component(16)};
+  F<uint8_t> independence_selector{"independence_selector", Byte(14), Bits(2), Component(17)};
+  F<uint8_t> sgid_count{"sgid_count", Byte(15), Bits(8), Component(19)};
+  F<uint8_t> dgid_count{"dgid_count", Byte(16), Bits(8), Component(20)};
+  F<Hex<uint64_t>> service_id_low{"service_id_56_lsb", Byte(17), Bits(56), Component(21)};
+  F<ByteSpan> gids{"gids", Byte(24), Bytes(176)};  // The sources, then the destinations.
+};
+inline constexpr MultiPathRecordFields kMultiPathRecord;
+
 struct RecordLayout {
   AttributeId id;
   const char* name;

@@ -5,6 +5,7 @@
 
 #include "sm/sa/class_port_info.h"
 #include "sm/sa/mcmember_records.h"
+#include "sm/sa/multipath_records.h"
 #include "sm/sa/path_records.h"
 #include "sm/sa/subnet_queries.h"
 #include "sm/sa/table_records.h"
@@ -26,6 +27,9 @@ absl::Span<const Database::Route> Database::Routes() {
   constexpr Handler kDescribe = [](Database&, const Request&) { return GetClassPortInfo(); };
   constexpr Handler kFindPaths = [](Database& self, const Request& request) {
     return FindPathRecords(request, self.groups_, self.knowledge_.subnet_timeout);
+  };
+  constexpr Handler kFindMultiplePaths = [](Database& self, const Request& request) {
+    return FindMultiplePaths(request, self.groups_, self.knowledge_.subnet_timeout);
   };
   constexpr Handler kFindMembers = [](Database& self, const Request& request) {
     return FindMcMemberRecords(request, self.groups_);
@@ -54,6 +58,7 @@ absl::Span<const Database::Route> Database::Routes() {
   static constexpr auto kRoutes = std::to_array<Route>({
       {Method::kGet, mad::ClassPortInfo::kId, kDescribe},
       {Method::kGetTable, mad::PathRecord::kId, kFindPaths},
+      {Method::kGetMulti, mad::MultiPathRecord::kId, kFindMultiplePaths},
       {Method::kGetTable, mad::McMemberRecord::kId, kFindMembers},
       {Method::kSet, mad::McMemberRecord::kId, kJoin},
       {Method::kDelete, mad::McMemberRecord::kId, kLeave},

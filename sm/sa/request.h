@@ -71,6 +71,15 @@ class Answer {
     data_.resize(data_.size() + stride_ - Record::kSize);
   }
 
+  // Adds the records of `more`, which are of the same type, or becomes its refusal.
+  void Append(Answer more) {
+    if (more.status_ != UMAD_STATUS_SUCCESS || count() == 0) {
+      *this = std::move(more);
+    } else {
+      data_.insert(data_.end(), more.data_.begin(), more.data_.end());
+    }
+  }
+
   uint16_t status() const { return status_; }
   absl::string_view reason() const { return reason_; }
   size_t count() const { return stride_ == 0 ? 0 : data_.size() / stride_; }

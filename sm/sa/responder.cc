@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "mad/wire/sa_records.h"
+
 namespace weft::sm::sa {
 namespace {
 
@@ -13,9 +15,13 @@ mad::Mad MakeSaResponse(const mad::Mad& request, uint16_t status, size_t stride 
   return response.Set(mad::kSa.sm_key, 0).Set(mad::kSa.attribute_offset, stride / 8);
 }
 
+bool AsksForTable(const mad::Mad& request) {
+  return request.method() == mad::Method::kGetTable || request.method() == mad::Method::kGetMulti;
+}
+
 uint16_t StatusFor(const mad::Mad& request, const Answer& answer) {
   if (answer.status() != UMAD_STATUS_SUCCESS) return answer.status();
-  if (request.method() == mad::Method::kGetTable || answer.count() == 1) return UMAD_STATUS_SUCCESS;
+  if (AsksForTable(request) || answer.count() == 1) return UMAD_STATUS_SUCCESS;
   return mad::SaStatus(answer.count() == 0 ? UMAD_SA_STATUS_NO_RECORDS
                                            : UMAD_SA_STATUS_TOO_MANY_RECORDS);
 }
@@ -26,7 +32,10 @@ void Respond(mad::Agent& agent, const mad::Message& request, Answer answer) {
   const uint16_t status = StatusFor(request.mad, answer);
   const bool is_success = status == UMAD_STATUS_SUCCESS;
   mad::Mad response = MakeSaResponse(request.mad, status, is_success ? answer.stride() : 0);
-  if (is_success && request.mad.method() == mad::Method::kGetTable) {
+  if (is_success && AsksForTable(request.mad)) {
+    if (request.mad.method() == mad::Method::kGetMulti) {
+      response.Set(mad::kHeader.attribute_id, mad::PathRecord::kId);
+    }
     if (agent.SendRmpp(response, std::move(answer).TakeData(), request.from).ok()) return;
     response = MakeSaResponse(request.mad, UMAD_STATUS_BUSY);
   } else if (is_success) {

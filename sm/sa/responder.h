@@ -6,8 +6,9 @@
 
 namespace weft::sm::sa {
 
-// A GetTable gets all the records by RMPP, even none. Any other method gets its one record, or
-// "no records" or "too many records". A refusal is one MAD, with the request's own record in it.
+// A GetTable or GetMulti gets all the records by RMPP, even none. Any other method gets its one
+// record, or "no records" or "too many records". A refusal is one MAD, with the request's own
+// record in it.
 void Respond(mad::Agent& agent, const mad::Message& request, Answer answer);
 
 }  // namespace weft::sm::sa

@@ -1,7 +1,6 @@
 #include "sm/sa/services.h"
 
 #include <chrono>
-#include <optional>
 
 #include "sm/sa/component_filter.h"
 
@@ -11,10 +10,11 @@ namespace {
 using mad::kServiceRecord;
 using mad::ServiceRecord;
 
-// The record of a Set or Delete, with the defaults for what it does not name.
+// The record of a Set or Delete, with the defaults for what it leaves open.
 ServiceRecord ServiceIn(const Request& request) {
   auto record = request.mad.payload<ServiceRecord>();
-  if (!request.Has(kServiceRecord.service_p_key)) {
+  if (!request.Has(kServiceRecord.service_p_key) &&
+      record.Get(kServiceRecord.service_p_key) == PKey(0)) {
     record.Set(kServiceRecord.service_p_key, kDefaultPKey);
   }
   if (!request.Has(kServiceRecord.service_lease)) {
@@ -23,19 +23,8 @@ ServiceRecord ServiceIn(const Request& request) {
   return record;
 }
 
-std::optional<Answer> RefusalToChange(const Request& request, const ServiceRecord& record) {
-  if (!request.Has(ComponentsOf(kServiceRecord.service_id, kServiceRecord.service_gid))) {
-    return Answer::Incomplete("a service needs its ID and GID");
-  }
-  const Gid gid = record.Get(kServiceRecord.service_gid);
-  const PKey key = record.Get(kServiceRecord.service_p_key);
-  // Some clients leave the GID's prefix zero, so its GUID alone counts.
-  if (!request.subnet.FindPort(gid.guid)) return Answer::Invalid("no port has the service's GID");
-  if (!request.partitions.Includes(request.requester, key) ||
-      !request.partitions.Includes(gid.guid, key)) {
-    return Answer::Invalid("the asker or the service's port is not in its partition");
-  }
-  return std::nullopt;
+bool IsInPartitionOf(const ServiceRecord& record, const Request& request, Guid port) {
+  return request.partitions.Includes(port, record.Get(kServiceRecord.service_p_key));
 }
 
 }  // namespace
@@ -47,7 +36,7 @@ Answer Services::Find(const Request& request) const {
   Answer answer;
   for (const auto& [key, service] : services_) {
     if (service.lease_end > request.now && filter.Passes(service.record) &&
-        request.partitions.Includes(request.requester, std::get<PKey>(key))) {
+        IsInPartitionOf(service.record, request, request.requester)) {
       answer.Add(Show(service, request));
     }
   }
@@ -56,7 +45,16 @@ Answer Services::Find(const Request& request) const {
 
 Answer Services::Set(const Request& request) {
   const ServiceRecord record = ServiceIn(request);
-  if (std::optional<Answer> refusal = RefusalToChange(request, record)) return *std::move(refusal);
+  if (!request.Has(ComponentsOf(kServiceRecord.service_id, kServiceRecord.service_gid))) {
+    return Answer::Incomplete("a service needs its ID and GID");
+  }
+  // As in OpenSM, the GID's prefix does not count.
+  const Guid port = record.Get(kServiceRecord.service_gid).guid;
+  if (!request.subnet.FindPort(port)) return Answer::Invalid("no port has the service's GID");
+  if (!IsInPartitionOf(record, request, request.requester) ||
+      !IsInPartitionOf(record, request, port)) {
+    return Answer::Invalid("the asker or the service's port is not in its partition");
+  }
   if (services_.size() == kMaxServices) {
     std::erase_if(services_,
                   [&](const auto& entry) { return entry.second.lease_end <= request.now; });
@@ -75,7 +73,9 @@ Answer Services::Set(const Request& request) {
 
 Answer Services::Delete(const Request& request) {
   const ServiceRecord record = ServiceIn(request);
-  if (std::optional<Answer> refusal = RefusalToChange(request, record)) return *std::move(refusal);
+  if (!IsInPartitionOf(record, request, request.requester)) {
+    return Answer::Invalid("the asker is not in the service's partition");
+  }
   const auto removed = services_.extract(KeyOf(record));
   if (!removed || removed.mapped().lease_end <= request.now) return {};
   return Answer::Of(Show(removed.mapped(), request));

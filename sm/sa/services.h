@@ -20,6 +20,7 @@ class Services {
   Answer Find(const Request& request) const;
   // Registers a service, or replaces the one with that ID, GID and P_Key.
   Answer Set(const Request& request);
+  // Goes by those three whatever the component mask, in which OpenSM's clients set only the name.
   Answer Delete(const Request& request);
 
   void RemoveAll(Guid port);

@@ -32,10 +32,6 @@ uint32_t MulticastBlocksInUse(const Node& node) {
   return count;
 }
 
-bool IsBasePort0(const Subnet& subnet, PortRef ref) {
-  return ref.port == 0 && !subnet.node(ref.node).switch_info.Get(mad::kSwitchInfo.enhanced_port0);
-}
-
 std::vector<uint8_t> PKeyBytesOf(const Port& port) {
   // A table that no SM has written holds the default key.
   const absl::Span<const PKey> keys =
@@ -111,21 +107,15 @@ Answer FindSlToVlRecords(const Request& request) {
 Answer FindVlArbitrationRecords(const Request& request) {
   using Block = mad::VlArbitrationTable;
   using mad::kVlArbitrationRecord;
-  constexpr size_t kEntriesPerBlock = 32;
   const Subnet& subnet = request.subnet;
   RecordSearch<mad::VlArbitrationRecord> search(request);
   for (const PortRef end : search.EndPorts()) {
     for (const PortRef ref : PortsUnder(subnet, end)) {
-      if (IsBasePort0(subnet, ref)) continue;
       const Port& port = subnet.port(ref);
-      // Blocks 1 and 2 are of low priority, and 3 and 4 of high.
+      // Blocks 1 and 2 are of low priority, and 3 and 4 of high. Like OpenSM, we list all four.
       for (uint8_t block = 1; block <= 4; ++block) {
-        const bool is_low = block <= 2;
+        const auto& table = block <= 2 ? port.vl_arbitration_low : port.vl_arbitration_high;
         const size_t half = (block - 1) % 2;
-        const uint8_t capacity = port.info.Get(is_low ? mad::kPortInfo.vl_arbitration_low_cap
-                                                      : mad::kPortInfo.vl_arbitration_high_cap);
-        if (half >= BlocksFor(capacity, kEntriesPerBlock)) continue;
-        const auto& table = is_low ? port.vl_arbitration_low : port.vl_arbitration_high;
         search.Offer(
             mad::VlArbitrationRecord()
                 .Set(kVlArbitrationRecord.lid, subnet.port(end).lid)

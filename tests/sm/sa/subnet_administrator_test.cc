@@ -41,7 +41,8 @@ TEST_F(SaTest, DescribesItself) {
   const auto info = response.payload<mad::ClassPortInfo>();
   EXPECT_EQ(info.Get(mad::kClassPortInfo.class_version), 2);
   EXPECT_EQ(info.Get(mad::kClassPortInfo.capability_mask),
-            UMAD_SA_CAP_MASK_IS_UD_MCAST_SUP | UMAD_SA_CAP_MASK_IS_PORTINFO_CAP_MASK_MATCH_SUP);
+            UMAD_SA_CAP_MASK_IS_UD_MCAST_SUP | UMAD_SA_CAP_MASK_IS_MULTIPATH_SUP |
+                UMAD_SA_CAP_MASK_IS_PORTINFO_CAP_MASK_MATCH_SUP);
   EXPECT_EQ(response.Get(mad::kSa.sm_key), 0);
 }
 
