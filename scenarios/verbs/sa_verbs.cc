@@ -140,16 +140,14 @@ Step ReadExpectMulticast(Arguments& arguments) {
           arguments.ValueOr(arguments.scope().node_names().Find(name), NodeId()));
     }
   }
-  const Window window{.within = arguments.Option("within").Time(std::chrono::seconds(10))};
-  return [=](Run& run) -> absl::Status {
+  return [expected, window = ReadWindow(arguments)](Run& run) {
     World& world = run.world();
-    const auto holds = [&] { return !expected.Problem(world); };
-    WEFT_RETURN_IF_ERROR(run.Await(run.now() + window.within, holds).status());
-    const std::optional<std::string> problem = expected.Problem(world);
-    if (!problem) return absl::OkStatus();
-    return Failure(absl::StrCat(
-        "expected a multicast from ", QuotedIfNeeded(world.names()[expected.from.node]),
-        " to reach ", ListOfNodes(world, expected.receivers), window.text(), "; ", *problem));
+    const std::string wanted =
+        absl::StrCat("a multicast from ", QuotedIfNeeded(world.names()[expected.from.node]),
+                     " to reach ", ListOfNodes(world, expected.receivers));
+    return AwaitCondition(
+        run, window, wanted, [&] { return !expected.Problem(world); },
+        [&] { return expected.Problem(world).value_or(""); });
   };
 }
 
