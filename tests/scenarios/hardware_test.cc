@@ -2,6 +2,7 @@
 #include <gmock/gmock.h>
 
 #include "absl/strings/str_cat.h"
+#include "cm/protocol.h"
 #include "mad/umad/made_up_verbs.h"
 #include "mad/umad/peer_path.h"
 #include "mad/wire/cm_messages.h"
