@@ -124,7 +124,7 @@ absl::Status Device::Send(AgentId agent, const mad::Mad& mad, const mad::Address
 }
 
 absl::StatusOr<std::optional<Arrival>> Device::Receive() {
-  if (umad_poll(id_, 0) < 0) return std::nullopt;
+  if (umad_poll(id_, 0) == -ETIMEDOUT) return std::nullopt;
   UmadBuffer buffer;
   int length = mad::Mad::kSize;
   errno = 0;
