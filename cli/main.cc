@@ -160,6 +160,13 @@ void AddSm(CLI::App& weft, ExitStatus& status) {
       ->type_name("ENGINE")
       ->default_str(sm::Options().routing);
   app.add_option("--priority", flags.priority, "0 to 15; the highest is master")->type_name("N");
+  app.add_option("-F,--config", flags.config, "An opensm.conf; other flags override it")
+      ->type_name("FILE");
+  app.add_option("-P,--partitions", flags.partitions, "A partitions.conf")->type_name("FILE");
+  app.add_option("--root-guids", flags.root_guids, "The root switches, a GUID a line")
+      ->type_name("FILE");
+  app.add_option("-U,--lfts-file,--lfts_file", flags.lfts_file, "The tables for --routing file")
+      ->type_name("FILE");
   app.add_option("--lmc", flags.lmc, "Give each host port 2^N LIDs")->type_name("N");
   app.add_flag("--dry-run", flags.dry_run, "Discover and route, send no Set, and stop");
   app.add_flag("--once", flags.once, "Stop when the subnet is up");

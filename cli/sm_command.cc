@@ -10,6 +10,8 @@
 #include "cli/sm_on_model.h"
 #include "mad/support/status_macros.h"
 #include "mad/support/text.h"
+#include "sm/opensm_conf.h"
+#include "sm/partitions_conf.h"
 
 namespace weft::cli {
 namespace {
@@ -30,8 +32,25 @@ absl::Status CheckFlagsFitBackend(const SmFlags& flags) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<sm::Options> ReadSmOptions(const SmFlags& flags) {
+absl::StatusOr<sm::Options> ReadOptionFiles(const SmFlags& flags) {
   sm::Options options;
+  std::vector<std::string> warnings;
+  if (!flags.config.empty()) {
+    WEFT_RETURN_IF_ERROR(sm::ReadOpenSmConf(flags.config, options, warnings));
+  }
+  if (!flags.partitions.empty()) {
+    WEFT_ASSIGN_OR_RETURN(options.partitions, sm::ReadPartitionsConf(flags.partitions, warnings));
+  }
+  if (!flags.root_guids.empty()) {
+    WEFT_ASSIGN_OR_RETURN(options.root_guids, sm::ReadGuidList(flags.root_guids));
+  }
+  for (const std::string& warning : warnings) std::cerr << warning << '\n';
+  return options;
+}
+
+absl::StatusOr<sm::Options> ReadSmOptions(const SmFlags& flags) {
+  WEFT_ASSIGN_OR_RETURN(sm::Options options, ReadOptionFiles(flags));
+  options.lfts_file = flags.lfts_file.value_or(options.lfts_file);
   options.routing = flags.routing.value_or(options.routing);
   options.priority = flags.priority.value_or(options.priority);
   options.lmc = flags.lmc.value_or(options.lmc);
@@ -74,6 +93,7 @@ void PrintSummary(const sm::Summary& summary, const SmFlags& flags) {
                           : "Subnet not up",
       summary.switches, summary.hosts, summary.links, summary.routing, summary.lanes,
       summary.requests);
+  if (!summary.routing_reason.empty()) std::cout << Printable(summary.routing_reason) << '\n';
   if (!summary.problem.empty()) std::cout << Printable(summary.problem) << '\n';
 }
 

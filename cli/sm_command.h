@@ -22,6 +22,10 @@ struct SmFlags {
   std::optional<uint64_t> seed;
   std::string dump;
 
+  std::string config;  // An opensm.conf, which the rest of this group overrides.
+  std::string partitions;
+  std::string root_guids;
+  std::optional<std::string> lfts_file;
   std::optional<std::string> routing;
   std::optional<int> priority;
   std::optional<int> lmc;
