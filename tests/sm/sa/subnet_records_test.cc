@@ -51,10 +51,7 @@ TEST_F(SaRecordsTest, ComponentsChooseRecords) {
   NodeAt(kFarHost).description = "far";
   NodeAt(kFarHost).info.Set(mad::kNodeInfo.partition_cap, 64);
   Port& far = NodeAt(kFarHost).ports[1];
-  far.info.Set(mad::kPortInfo.capability_mask, 0x0a)
-      .Set(mad::kPortInfo.m_key, MKey(7))
-      .Set(mad::kPortInfo.vl_arbitration_low_cap, 33)
-      .Set(mad::kPortInfo.vl_arbitration_high_cap, 8);
+  far.info.Set(mad::kPortInfo.capability_mask, 0x0a).Set(mad::kPortInfo.m_key, MKey(7));
   far.p_keys = {kDefaultPKey, PKey(0x8002)};
   far.vl_arbitration_high = {1, 64};
   NodeAt(kFarSwitch).ports[1].sl_to_vl.emplace().bytes[0] = 0x01;
@@ -87,7 +84,7 @@ TEST_F(SaRecordsTest, ComponentsChooseRecords) {
       {"MulticastForwardingTableRecord lid=5 block_num=1 port_mask_block=hex:0002", 1},
       {"SLtoVLMappingTableRecord", 53},
       {"SLtoVLMappingTableRecord lid=5 output_port_num=1 sl_to_vl=hex:01", 5},
-      {"VLArbitrationTableRecord", 3},
+      {"VLArbitrationTableRecord", 13 * 4},
       {"VLArbitrationTableRecord block_num=3 vl_weight_pairs=hex:0140", 1},
       {"P_KeyTableRecord sa.sm_key=1", 2},
       {"P_KeyTableRecord sa.sm_key=1 lid=3 block_num=0 p_key_block=hex:ffff8002", 1},
@@ -153,6 +150,28 @@ TEST_F(SaRecordsTest, AnLmcGivesAPathForEachPairOfLids) {
   EXPECT_EQ(Count("NodeRecord lid=11"), 1);
 }
 
+TEST_F(SaRecordsTest, AMultiPathQueryCoversEachPair) {
+  using mad::kMultiPathRecord;
+  const auto between = [](uint8_t sources, const std::vector<Lid>& ends) {
+    std::vector<uint8_t> gids(ends.size() * sizeof(Gid));
+    for (size_t i = 0; i < ends.size(); ++i) mad::WriteGid(&gids[i * sizeof(Gid)], GidAt(ends[i]));
+    return Wanted<mad::MultiPathRecord>()
+        .With(kMultiPathRecord.sgid_count, sources)
+        .With(kMultiPathRecord.dgid_count, ends.size() - sources)
+        .With(kMultiPathRecord.gids, gids);
+  };
+  const auto count = [&](const Wanted<mad::MultiPathRecord>& wanted) {
+    return Fetch(wanted.As(Method::kGetMulti)).rmpp_data.size() / mad::PathRecord::kSize;
+  };
+  const auto four = between(2, {kSmHost, kNearHost, kFarHost, kNearSwitch});
+  EXPECT_EQ(count(four), 4);
+  EXPECT_EQ(count(four.With(kMultiPathRecord.numb_path, 3)), 3);
+  EXPECT_EQ(count(four.With(kMultiPathRecord.mtu_selector, 2).With(kMultiPathRecord.mtu, 5)), 2);
+  EXPECT_EQ(Ask(between(1, {kSmHost, Lid(99)}).As(Method::kGetMulti)).status(), 0x0500);
+  EXPECT_EQ(Ask(four.With(kMultiPathRecord.dgid_count, 10).As(Method::kGetMulti)).status(),
+            kRequestInvalid);
+}
+
 TEST_F(SaRecordsTest, APathAvoidsAnSlThatIsDroppedOnTheWay) {
   NodeAt(kFarSwitch).ports[1].sl_to_vl.emplace().bytes[0] = 0xf0;
   EXPECT_EQ(Count("PathRecord slid=2 dlid=3 sl=0"), 0);
@@ -203,7 +222,7 @@ TEST_F(SaRecordsTest, AServiceStaysInItsPartition) {
 TEST_F(SaRecordsTest, AnyBytesGetOneAnswer) {
   sim::Random random(4);
   for (const mad::RecordLayout& layout : mad::SubnetRecordLayouts()) {
-    for (const Method method : {Method::kGet, Method::kSet, Method::kDelete}) {
+    for (const Method method : {Method::kGet, Method::kSet, Method::kDelete, Method::kGetMulti}) {
       for (int round = 0; round < 30; ++round) {
         mad::Mad request = mad::MakeMad(mad::MgmtClass::kSubnAdm, method, layout.id);
         for (size_t i = 48; i < mad::Mad::kSize; ++i) request.bytes[i] = random.Below(6);
