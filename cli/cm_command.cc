@@ -90,7 +90,7 @@ class Switchboard final : public cm::Endpoint::Observer {
     env().Log(mad::Severity::kInfo, "cm",
               absl::StrFormat("connecting to service %#x at %s", service.value(),
                               mad::FormatIpAddress(port_.path.Get(mad::kPathRecord.dgid))));
-    const absl::Status sent =
+    absl::Status sent =
         open_.emplace_back(env(), agenda_)
             .Connect(host_, {.destination = port_.path, .service = service, .private_data = data});
     if (sent.ok()) return sent;
@@ -99,7 +99,7 @@ class Switchboard final : public cm::Endpoint::Observer {
 
   // Returns when all conversations are over, or a signal has ended them.
   absl::Status Serve() {
-    const absl::Status served = port_.session->RunUntil([this] {
+    absl::Status served = port_.session->RunUntil([this] {
       ReportEnded();
       return listener_ == nullptr && open_.empty();
     });

@@ -18,7 +18,7 @@ void Announce(Run& run, uint32_t line, std::string text) {
 absl::Status RunStatement(const proto::Statement& statement, Scope& scope, Run& run) {
   Announce(run, statement.line(), PrintStatement(statement));
   WEFT_ASSIGN_OR_RETURN(const Step step, Compile(statement, scope));
-  const absl::Status status = step(run);
+  absl::Status status = step(run);
   WEFT_RETURN_IF_ERROR(run.CheckInvariants());
   return status;
 }

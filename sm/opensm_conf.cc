@@ -36,7 +36,7 @@ absl::Status Refusal(absl::string_view wanted, absl::string_view value) {
       absl::StrCat("takes ", wanted, ", not '", Printable(value), "'"));
 }
 
-Setter InRange(uint64_t least, uint64_t most, std::function<void(uint64_t)> store) {
+Setter InRange(uint64_t least, uint64_t most, const std::function<void(uint64_t)>& store) {
   return [=](absl::string_view value) {
     const std::optional<uint64_t> number = ParseConfNumber(value);
     if (!number || *number < least || *number > most) {

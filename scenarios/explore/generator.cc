@@ -19,6 +19,9 @@ namespace weft::scenarios {
 namespace {
 
 constexpr const char* kGeneratedFile = "explored.weft";
+constexpr const char* kEveryNotice =
+    " lid_range_begin=0xffff is_generic=1 type=0xffff trap_number=0xffff producer_type=0xffffff "
+    "qpn=1";
 
 // What applications and administrators do. Any call may fail, as a fault may have spoilt its
 // ground.
@@ -127,10 +130,7 @@ class Workload {
     });
     actions_.Offer(20, [this] {
       Add({"send SubnAdmSet.InformInfo from=", draft_.AnyHost(), " to=", draft_.AnyHost(),
-           " lid_range_begin=0xffff is_generic=1 type=0xffff trap_number=0xffff "
-           "producer_type=0xffffff "
-           "qpn=1 subscribe=",
-           draft_.OneOf({"1", "1", "0"})});
+           kEveryNotice, " subscribe=", draft_.OneOf({"1", "1", "0"})});
     });
     actions_.Offer(10, [this] {
       Add({"send SubnAdmGetTable.PathRecord from=", draft_.AnyHost(), " to=", draft_.AnyHost(),

@@ -104,7 +104,7 @@ std::optional<std::string> DefaultLocalNode(const proto::Scenario& scenario) {
       const CastLine line(statement);
       if (line.verb != verb) continue;
       if (verb == "script") return line.subject;
-      const std::optional<std::string> node = line.Option(verb == "send" ? "from" : "on");
+      std::optional<std::string> node = line.Option(verb == "send" ? "from" : "on");
       if (node && *node != "*") return node;
     }
   }

@@ -15,7 +15,7 @@ absl::Status CallEach(const IdSelector& id, const IdCall& call) {
   }
   for (Application* application : applications) {
     if (application->endpoint == nullptr) continue;
-    const absl::Status status = call(*application);
+    absl::Status status = call(*application);
     if (status.ok()) continue;
     if (id.is_single()) return status;
     return {status.code(), absl::StrCat(application->name, ": ", status.message())};

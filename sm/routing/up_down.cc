@@ -55,7 +55,8 @@ Routes RouteByDistance(const Graph& graph, const Channels& channels) {
   const std::vector<SwitchIndex> by_guid = SwitchesByGuid(graph);
   // A root with no hosts would be a tree's top switch, and would bar routes across the others.
   std::vector<SwitchIndex> roots = by_guid;
-  std::ranges::stable_partition(roots, [&](SwitchIndex at) { return channels.hosts(at) != 0; });
+  std::stable_partition(roots.begin(), roots.end(),
+                        [&](SwitchIndex at) { return channels.hosts(at) != 0; });
   const size_t count = std::min(2 * roots.size(), AffordableRankings(graph, 2));
   return BestOf(graph, channels, count, [&](size_t i) {
     return (i % 2 == 0 ? RankByDistance : RankByAdjacency)(channels, by_guid, roots[i / 2]);
