@@ -43,7 +43,7 @@ void Application::Destroy() {
 absl::StatusOr<Application*> Applications::Create(const std::string& name, NodeId node,
                                                   Application* parent) {
   cm::Host* cm = world_.cm(node);
-  if (cm == nullptr) return absl::UnavailableError("the node is powered off");
+  if (cm == nullptr) return absl::UnavailableError("the node is off, or has another CM");
   Application& application = Add(name, parent);
   Give(application, node, cm->CreateEndpoint(application));
   return &application;

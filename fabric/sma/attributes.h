@@ -42,6 +42,7 @@ SmpStatus ServeMulticastForwardingTable(Exchange& exchange);
 
 // port_info.cc
 SmpStatus ServePortInfo(Exchange& exchange);
+SmpStatus ServeMlnxExtendedPortInfo(Exchange& exchange);
 
 // port_tables.cc
 SmpStatus ServeGuidInfo(Exchange& exchange);

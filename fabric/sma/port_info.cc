@@ -1,6 +1,7 @@
 #include <optional>
 
 #include "fabric/sma/attributes.h"
+#include "mad/wire/vendor_attributes.h"
 
 namespace weft::fabric {
 namespace {
@@ -140,14 +141,20 @@ SmpStatus SetPortInfo(Hardware& hardware, PortRef ref, const PortInfo& asked) {
   return SmpStatus::kOk;
 }
 
+std::optional<PortRef> PortOfModifier(const Exchange& exchange) {
+  const uint32_t number = exchange.modifier() & ~kSmKnowsExtendedSpeeds;
+  if (number == 0) return exchange.hardware.EndPort(exchange.arrival);
+  if (!exchange.hardware.HasPort(exchange.arrival.node, number)) return std::nullopt;
+  return PortRef{exchange.arrival.node, static_cast<PortNumber>(number)};
+}
+
 }  // namespace
 
 SmpStatus ServePortInfo(Exchange& exchange) {
   Hardware& hardware = exchange.hardware;
-  uint32_t number = exchange.modifier() & ~kSmKnowsExtendedSpeeds;
-  if (number == 0) number = hardware.EndPort(exchange.arrival).port;
-  if (!hardware.HasPort(exchange.arrival.node, number)) return SmpStatus::kInvalid;
-  const PortRef ref{exchange.arrival.node, static_cast<PortNumber>(number)};
+  const std::optional<PortRef> named = PortOfModifier(exchange);
+  if (!named) return SmpStatus::kInvalid;
+  const PortRef ref = *named;
 
   const auto asked = exchange.request.payload<PortInfo>();
   const SmpStatus status = exchange.is_set() ? SetPortInfo(hardware, ref, asked) : SmpStatus::kOk;
@@ -160,6 +167,27 @@ SmpStatus ServePortInfo(Exchange& exchange) {
                                              AsksToReregister(hardware.port(ref), asked));
   exchange.answer.Write(0, shown);
   return status;
+}
+
+// OpenSM and the diagnostic tools take it for granted on the devices that they know by ID.
+SmpStatus ServeMlnxExtendedPortInfo(Exchange& exchange) {
+  using mad::kMlnxExtendedPortInfo;
+  const Topology& topology = exchange.hardware.topology();
+  if (topology.node(exchange.arrival.node).device_id == 0) return SmpStatus::kUnsupported;
+  const std::optional<PortRef> ref = PortOfModifier(exchange);
+  if (!ref) return SmpStatus::kInvalid;
+  const uint8_t speeds =
+      topology.port(*ref).rate.speed == mad::LinkSpeed::kFdr10 ? mad::kMlnxFdr10 : 0;
+  mad::MlnxExtendedPortInfo info;
+  info.Set(kMlnxExtendedPortInfo.link_speed_supported, speeds)
+      .Set(kMlnxExtendedPortInfo.link_speed_enabled, speeds)
+      .Set(kMlnxExtendedPortInfo.link_speed_active,
+           exchange.hardware.port(*ref).link_up() ? speeds : 0);
+  exchange.answer.Write(0, info);
+  const auto asked = exchange.request.payload<mad::MlnxExtendedPortInfo>();
+  const bool changes =
+      exchange.is_set() && asked.Get(kMlnxExtendedPortInfo.link_speed_enabled) != speeds;
+  return changes ? SmpStatus::kInvalid : SmpStatus::kOk;
 }
 
 }  // namespace weft::fabric

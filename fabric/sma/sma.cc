@@ -4,6 +4,7 @@
 #include <chrono>
 
 #include "fabric/sma/attributes.h"
+#include "mad/wire/vendor_attributes.h"
 
 namespace weft::fabric {
 namespace {
@@ -53,6 +54,8 @@ SmpStatus ServeAttribute(Exchange& exchange) {
       return ServeMulticastForwardingTable(exchange);
     case mad::PortInfo::kId:
       return ServePortInfo(exchange);
+    case mad::MlnxExtendedPortInfo::kId:
+      return ServeMlnxExtendedPortInfo(exchange);
     case mad::GuidInfo::kId:
       return ServeGuidInfo(exchange);
     case mad::PKeyTable::kId:

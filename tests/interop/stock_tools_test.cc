@@ -114,6 +114,48 @@ TEST(StockOpenSm, GivesOurCmItsPath) {
   }
 }
 
+TEST(StockOpenSm, GivesWeftCmItsPath) {
+  const ServedFabric fabric({"--fabric", "star:hosts=3"});
+  const auto opensm = fabric.StartOpenSm();
+  ASSERT_TRUE(fabric.WaitForOpenSmLog("SUBNET UP"));
+  const std::string weft = BuildPath("weft");
+  const auto listener = fabric.Start(
+      {weft, "cm", "listen", "--backend", "umad", "--service", "0x51", "--no-verbs"}, "host2");
+  ASSERT_TRUE(listener->WaitForOutput("listening"));
+  const Finished client = fabric.Run({weft, "cm", "connect", "--backend", "umad", "--service",
+                                      "0x51", "--no-verbs", "--to", LidOfNode(fabric, "host2")},
+                                     "host1");
+  ASSERT_EQ(client.status, 0) << client.out << client.err;
+  EXPECT_EQ(listener->Wait(), 0) << listener->output();
+  EXPECT_TRUE(
+      fabric.Console("expect count mad SubnAdmGetResp.PathRecord from=host0 to=host1 is=1"));
+  EXPECT_TRUE(fabric.Console("expect count mad RTU from=host1 to=host2 is=1"));
+}
+
+TEST(StockOpenSm, ReadsTheVendorSpeedOfDevicesThatItKnows) {
+  const TempDir dir;
+  const std::string topology = dir.Write("fdr10.topo", R"(
+devid=0xc738
+Switch 2 "S-0000000000000010" # "hub" base port 0 lid 0 lmc 0
+[1] "H-0000000000000020"[1](21) # "a" lid 0 4xFDR10
+[2] "H-0000000000000030"[1](31) # "b" lid 0 4xQDR
+
+devid=0x1003
+Ca 1 "H-0000000000000020" # "a"
+[1](21) "S-0000000000000010"[1] # lid 0 lmc 0 "hub" lid 0 4xFDR10
+
+devid=0x1003
+Ca 1 "H-0000000000000030" # "b"
+[1](31) "S-0000000000000010"[2] # lid 0 lmc 0 "hub" lid 0 4xQDR
+)");
+  const ServedFabric fabric({"--fabric", topology});
+  EXPECT_EQ(fabric.StartOpenSm({"--once"})->Wait(), 0);
+  EXPECT_THAT(fabric.OpenSmLog(), AllOf(HasSubstr("SUBNET UP"), Not(HasSubstr("ERR"))));
+  const std::string seen = fabric.Ask({"ibnetdiscover"});
+  EXPECT_EQ(Occurrences(seen, "4xFDR10"), 2);
+  EXPECT_EQ(Occurrences(seen, "4xQDR"), 2);
+}
+
 TEST(StockTools, IbportstateDisablesAndEnablesALink) {
   const ServedFabric fabric({"--fabric", "star:hosts=3", "--sm"});
   const std::string hub = LidOfNode(fabric, "switch0");
@@ -167,6 +209,12 @@ TEST(StockTools, PerfqueryReadsAndClearsRealCounters) {
 
 TEST(StockTools, SeeTheFatTreeThatOurSmBroughtUp) {
   ExpectTheWholeFatTree(ServedFabric({"--fabric", "fattree:radix=4", "--sm", "--on", "host5"}));
+}
+
+TEST(StockTools, SeeTheFatTreeThatOurSmBroughtUpThroughLibibumad) {
+  const ServedFabric fabric({"--fabric", "fattree:radix=4"});
+  fabric.Ask({BuildPath("weft"), "sm", "--backend", "umad", "--once"});
+  ExpectTheWholeFatTree(fabric);
 }
 
 }  // namespace
