@@ -87,18 +87,18 @@ class TableDumpReader {
   absl::Status ReadEntry() {
     if (table_ == nullptr) return Error("an entry with no 'Unicast lids' heading before it");
     const std::optional<uint64_t> lid = Number(words_[0], 16);
-    const std::optional<uint64_t> port = words_.size() > 1 ? Number(words_[1], 10) : std::nullopt;
-    if (!lid || *lid > kLastUnicastLid.value() || !port || *port > kNoRoute) {
+    const uint64_t port = Number(words_.size() > 1 ? words_[1] : "", 10).value_or(UINT64_MAX);
+    if (!lid || *lid > kLastUnicastLid.value() || port > kNoRoute) {
       return Error(absl::StrCat("expected a unicast LID and a port, as in '0x0001 002', not '",
                                 Printable(line_.text.substr(0, 40)), "'"));
     }
     std::vector<PortNumber>& ports = table_->ports;
     if (*lid >= ports.size()) ports.resize(*lid + 1, kNoRoute);
-    if (ports[*lid] != kNoRoute && ports[*lid] != *port) {
+    if (ports[*lid] != kNoRoute && ports[*lid] != port) {
       return Error(absl::StrCat("this switch already sends LID ", *lid, " to port ", ports[*lid],
                                 "; its table begins at line ", table_->line));
     }
-    ports[*lid] = *port;
+    ports[*lid] = port;
     ++entries_;
     absl::string_view owner = After("portguid");
     absl::ConsumeSuffix(&owner, ")");

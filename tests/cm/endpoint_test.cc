@@ -103,8 +103,7 @@ struct Side : Endpoint::Observer {
   std::function<void(Event&)> hook;
 };
 
-class EndpointTest : public testing::Test {
- protected:
+struct EndpointTest : testing::Test {
   EndpointTest() {
     Wire(active, passive);
     Wire(passive, active);
