@@ -132,12 +132,13 @@ bool Qp::Migrate() {
   return true;
 }
 
-// The true peer has our peer's number, was connected after we came to be, and is no older than the
-// QP that had that number when we connected.
+// The true peer was connected after we came to be, and is no older than the QP that had our peer's
+// number when we connected. Its own number proves nothing: packets do not carry it, and a changed
+// REQ or REP may have given us another.
 void Qp::CheckOrigin(const Burst& burst) const {
   const fabric::Incarnation& sender = burst.sender;
-  if (sender.qpn != Qpn(attributes_.dest_qp_num) || sender.connected < incarnation_.born ||
-      sender.born < peer_born_) {
+  const bool has_peers_number = sender.qpn == Qpn(attributes_.dest_qp_num);
+  if (sender.connected < incarnation_.born || (has_peers_number && sender.born < peer_born_)) {
     adapter_.data_plane().RecordLateData(incarnation_, burst);
   }
 }
