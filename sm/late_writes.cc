@@ -5,8 +5,8 @@
 namespace weft::sm {
 namespace {
 
-// Far more than a packet may live in a fabric, or wait in an SMA's queue.
-constexpr Duration kLongestLateness = std::chrono::seconds(8);
+// Far more than a packet may live in a fabric, since a stalled SMA or host can hold one too.
+constexpr Duration kLongestLateness = std::chrono::minutes(2);
 
 }  // namespace
 
@@ -27,9 +27,8 @@ bool LateWrites::has_doubts() const {
 std::vector<LateWrites::Block> LateWrites::TakeDoubts() {
   std::vector<Block> doubts;
   for (auto entry = stragglers_.begin(); entry != stragglers_.end();) {
-    const bool is_over = entry->second.given_up <= now();
-    if (is_over && entry->second.is_outdated) doubts.push_back(entry->first);
-    entry = is_over ? stragglers_.erase(entry) : std::next(entry);
+    if (entry->second.is_outdated) doubts.push_back(entry->first);
+    entry = entry->second.given_up <= now() ? stragglers_.erase(entry) : std::next(entry);
   }
   return doubts;
 }
