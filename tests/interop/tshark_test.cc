@@ -8,6 +8,7 @@
 #include "mad/wire/common_attributes.h"
 #include "mad/wire/sa_records.h"
 #include "mad/wire/smp_attributes.h"
+#include "mad/wire/subnet_records.h"
 #include "tests/interop/random_mads.h"
 #include "tests/support/files.h"
 #include "tests/support/status.h"
@@ -100,7 +101,14 @@ TEST(Tshark, FindsNothingMalformedInAnyAttribute) {
     const mad::Mad blank =
         MakeMad(*entry.mgmt_class, cm ? mad::Method::kSend : mad::Method::kGetResp, entry.id);
     events.push_back(Sending(blank));
-    events.push_back(Sending(RandomMads(mad::MadType::Of(blank)).front()));
+    mad::Mad random = RandomMads(mad::MadType::Of(blank)).front();
+    if (entry.name == "MultiPathRecord") {
+      // Counts of more GIDs than the MAD holds would make it malformed indeed.
+      random.set_payload(random.payload<mad::MultiPathRecord>()
+                             .Set(mad::kMultiPathRecord.sgid_count, 2)
+                             .Set(mad::kMultiPathRecord.dgid_count, 3));
+    }
+    events.push_back(Sending(random));
   }
   EXPECT_EQ(Dissect(events, {"frame.number"}).size(), events.size());
 }

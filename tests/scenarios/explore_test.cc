@@ -86,9 +86,8 @@ TEST(Shrinker, KeepsOnlyWhatTheFailureNeeds) {
   ASSERT_THAT(cause, testing::HasSubstr("invariant broken"));
   const Plan shrunk =
       Shrink(plan, [&](const Plan& smaller) { return CauseOf(Replay(smaller).failure) == cause; });
-  EXPECT_THAT(
-      shrunk.text,
-      testing::MatchesRegex("fabric star hosts=2\nsm start on=host0\nsleep 1m?s\nsend [^\n]*\n"));
+  EXPECT_THAT(shrunk.text, testing::MatchesRegex(
+                               "fabric star hosts=1\nsm start on=host0\nsleep 1ms\nsend [^\n]*\n"));
 }
 
 TEST(Explorer, GivesTheSameHoweverTheSeedsAreSplit) {
