@@ -25,7 +25,7 @@ namespace weft::scenarios {
 namespace {
 
 constexpr int kPollMilliseconds = 100;
-constexpr size_t kLongestCrashReport = 16 << 10;
+constexpr size_t kLongestCrashReport = 256 << 10;  // A sanitizer's summary comes last.
 
 // Its length, then the message.
 std::string FrameOf(const Verdict& verdict) {

@@ -20,7 +20,7 @@ constexpr uint8_t kAckTimeout = 8;  // 1.05 ms.
 
 // A QP, and all that it has told its application.
 struct End {
-  End(hca_model::Host& host, const mad::QpOptions& options = {})
+  explicit End(hca_model::Host& host, const mad::QpOptions& options = {})
       : qp(host.verbs().CreateQp(options).value()) {
     qp->set_completion_handler([this](const mad::Completion& one) { done.push_back(one); });
     qp->set_event_handler([this](ibv_event_type event) { events.push_back(event); });

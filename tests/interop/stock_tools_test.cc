@@ -106,9 +106,8 @@ TEST(StockOpenSm, GivesOurCmItsPath) {
   ASSERT_TRUE(fabric.WaitForOpenSmLog("SUBNET UP"));
   for (const char* line :
        {"listen server on=host2 service=0x51", "connect client on=host1 to=host2 service=0x51",
-        "expect mad SubnAdmGetResp.PathRecord from=host0 to=host1 dlid=$host2.lid as=path "
-        "within=1min",
-        "expect mad REQ primary_remote_port_lid=$path.dlid primary_local_port_lid=$path.slid",
+        "expect mad SubnAdmGetResp.PathRecord from=host0 to=host1 dlid=$host2.lid as=p within=1min",
+        "expect mad REQ primary_remote_port_lid=$p.dlid primary_local_port_lid=$p.slid",
         "expect event server.0 ESTABLISHED"}) {
     ASSERT_TRUE(fabric.Console(line)) << line;
   }

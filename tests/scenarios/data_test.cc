@@ -71,12 +71,13 @@ class ShiftTest : public ::testing::Test {
     for (uint32_t id = kHosts; id < plan_.topology.nodes().size(); ++id) {
       if (plan_.topology.node(NodeId(id)).description.starts_with("core")) continue;
       mad::LinearForwardingTable block;
-      for (uint16_t lid = 0; lid < block.bytes.size(); ++lid) {
+      for (size_t lid = 0; lid < block.bytes.size(); ++lid) {
         const PortNumber port = fabric().forwarding_tables().OutputPort(NodeId(id), Lid(lid));
         block.bytes[lid] = port == 4 ? 3 : port;
       }
       const mad::Mad set =
-          mad::MakeDirectedSmp(mad::Method::kSet, block.kId, 0, {}).set_payload(block);
+          mad::MakeDirectedSmp(mad::Method::kSet, mad::LinearForwardingTable::kId, 0, {})
+              .set_payload(block);
       ASSERT_TRUE(fabric().Transmit({NodeId(id), 0}, set, mad::kDirectedAddress).ok());
     }
     ASSERT_TRUE(run_.Sleep(std::chrono::milliseconds(1)).ok());
