@@ -52,18 +52,16 @@ if(WEFT_PRECOMPILE)
     <absl/strings/str_split.h> <absl/types/span.h>)
 endif()
 
-# A file that a mutant patches stays out of the debug builds' unity files, so that each mutant
-# costs one small compilation.
+# A file that a mutant patches stays out of the unity files, so that each mutant costs one small
+# compilation.
 set(WEFT_MUTATED_SOURCES)
-if(WEFT_SANITIZE OR WEFT_PRECOMPILE)
-  file(GLOB patches CONFIGURE_DEPENDS tests/mutants/*.patch)
-  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${patches})
-  foreach(patch IN LISTS patches)
-    file(STRINGS ${patch} lines REGEX "^[+][+][+] b/")
-    list(TRANSFORM lines REPLACE "^[+]+ b/([^\t]*).*" "${PROJECT_SOURCE_DIR}/\\1")
-    list(APPEND WEFT_MUTATED_SOURCES ${lines})
-  endforeach()
-endif()
+file(GLOB patches CONFIGURE_DEPENDS tests/mutants/*.patch)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${patches})
+foreach(patch IN LISTS patches)
+  file(STRINGS ${patch} lines REGEX "^[+][+][+] b/")
+  list(TRANSFORM lines REPLACE "^[+]+ b/([^\t]*).*" "${PROJECT_SOURCE_DIR}/\\1")
+  list(APPEND WEFT_MUTATED_SOURCES ${lines})
+endforeach()
 
 # Sets `result` to the sources under the current folder, but for those in the subfolders ARGN.
 function(weft_sources result)
