@@ -83,7 +83,7 @@ class Progress {
 
 // The file's workload, or the fabric to generate on; nothing if the seeds choose that too.
 absl::StatusOr<std::optional<scenarios::Plan>> ReadBase(const ExploreFlags& flags) {
-  if (!flags.fabric.empty()) return scenarios::PlanOfFabric(flags.fabric);
+  if (!flags.fabric.empty()) return scenarios::Plan::OfFabric(flags.fabric);
   if (flags.file.empty()) return std::optional<scenarios::Plan>();
   WEFT_ASSIGN_OR_RETURN(const scenarios::Plan plan, scenarios::Plan::Load(flags.file));
   return scenarios::AsWorkload(plan);

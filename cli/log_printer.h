@@ -15,6 +15,7 @@ class LogPrinter final : public mad::EventSink {
   explicit LogPrinter(Clock clock) : clock_(clock) {}
 
   void OnEvent(const mad::Event& event) override;
+  bool wants_mads() const override { return false; }
 
  private:
   const Clock clock_;

@@ -7,9 +7,12 @@
 #include "cli/exec_command.h"
 #include "cli/exit_status.h"
 #include "cli/explore_command.h"
+#include "cli/import_command.h"
+#include "cli/list_command.h"
 #include "cli/run_command.h"
 #include "cli/serve_command.h"
 #include "cli/sm_command.h"
+#include "cli/trace_command.h"
 #include "mad/support/text.h"
 #include "sm/options.h"
 
@@ -35,6 +38,7 @@ void AddSeed(CLI::App& app, Number& seed) {
 void AddRecording(CLI::App& app, RecordingFlags& flags) {
   app.add_option("--trace", flags.trace, "Record every event")->type_name("FILE");
   app.add_option("--pcap", flags.pcap, "Capture every MAD, for Wireshark")->type_name("FILE");
+  app.add_option("--html", flags.html, "Draw the run on one page")->type_name("FILE");
 }
 
 void AddHardware(CLI::App& app, HardwareFlags& flags) {
@@ -112,6 +116,7 @@ void AddConversation(CLI::App& app, CmFlags& flags) {
 void AddCm(CLI::App& weft, ExitStatus& status) {
   CLI::App& app = *weft.add_subcommand("cm", "Run the Communication Manager on a real port");
   app.require_subcommand(1);
+  app.footer("Example:\n  weft cm listen --backend umad --service 0x51");
   auto [listen, passive] =
       AddCommand(app, "listen", "Accept connections",
                  "weft cm listen --backend umad --service 0x51", CmListenCommand, status);
@@ -134,7 +139,8 @@ void AddRun(CLI::App& weft, ExitStatus& status) {
   auto [app, flags] = AddCommand(weft, "run", "Replay scenarios",
                                  "weft run scenarios/library/lost-rtu.weft --pcap lost-rtu.pcap",
                                  RunCommand, status);
-  app.add_option("scenarios", flags.paths, "Scenario files, or folders of them")
+  app.add_option("scenarios", flags.paths,
+                 "Scenarios, folders of them, names in the library, or traces to repeat")
       ->required()
       ->type_name("FILE_OR_DIR");
   AddSeed(app, flags.seed);
@@ -207,6 +213,90 @@ void AddExplore(CLI::App& weft, ExitStatus& status) {
   app.add_flag("--coverage", flags.coverage, "Print which states met which messages");
   app.add_flag("--print", flags.print, "Print the scenario of one seed, and run nothing")
       ->needs(seeds);
+  AddJson(app, flags.json);
+}
+
+void AddTraceFile(CLI::App& app, TraceFlags& flags) {
+  app.add_option("trace", flags.trace, "As --trace wrote it")->required()->type_name("TRACE");
+}
+
+void AddFilter(CLI::App& app, traces::FilterText& filter) {
+  app.add_option("--node", filter.nodes, "At or to this node; may be repeated")
+      ->type_name("NODE")
+      ->allow_extra_args(false);
+  app.add_option("--connection,--id", filter.connection,
+                 "Of both ends of this ID, by name or comm ID")
+      ->type_name("ID");
+  app.add_option("--type", filter.types,
+                 "A type of MAD, or state, event, fault, timer, log or statement; may be repeated")
+      ->type_name("TYPE")
+      ->allow_extra_args(false);
+  app.add_option("--from", filter.from, "Not before this time")->type_name("T");
+  app.add_option("--until", filter.until, "Not after this time")->type_name("T");
+}
+
+void AddTrace(CLI::App& weft, ExitStatus& status) {
+  CLI::App& app = *weft.add_subcommand("trace", "Read traces");
+  app.require_subcommand(1);
+  app.footer("Example:\n  weft trace why run.trace");
+  auto [show, shown] =
+      AddCommand(app, "show", "List events", "weft trace show run.trace REP from=host2",
+                 TraceShowCommand, status);
+  AddTraceFile(show, shown);
+  show.add_option("match", shown.filter.match, "MADs, as a scenario matches them")
+      ->type_name("MATCH");
+  AddFilter(show, shown.filter);
+  show.add_flag("--all", shown.all, "Also each MAD's arrival");
+  show.add_flag("--full", shown.full, "Every field that is not 0");
+
+  auto [why, asked] =
+      AddCommand(app, "why", "Give the chain of causes of an event, or of the failure",
+                 "weft trace why run.trace client ESTABLISHED", TraceWhyCommand, status);
+  AddTraceFile(why, asked);
+  why.add_option("words", asked.words, "Of the last event whose line has them all")
+      ->type_name("WORD");
+  AddNumber(why, "--event", asked.event, "Of the event with this number");
+  AddFilter(why, asked.filter);
+
+  auto [diff, pair] = AddCommand(app, "diff", "Find the first event at which two traces differ",
+                                 "weft trace diff run.trace other.trace", TraceDiffCommand, status);
+  AddTraceFile(diff, pair);
+  diff.add_option("other", pair.other, "The one to compare it with")
+      ->required()
+      ->type_name("TRACE");
+  AddNumber(diff, "--context", pair.context, "How many events to show before it (default 3)");
+
+  auto [pcap, captured] =
+      AddCommand(app, "pcap", "Write the MADs as a capture, for Wireshark",
+                 "weft trace pcap run.trace run.pcap", TracePcapCommand, status);
+  auto [html, drawn] = AddCommand(app, "html", "Draw the run on one page",
+                                  "weft trace html run.trace run.html", TraceHtmlCommand, status);
+  for (const auto& [command, flags] : {std::pair(&pcap, &captured), std::pair(&html, &drawn)}) {
+    AddTraceFile(*command, *flags);
+    command->add_option("output,-o,--out", flags->other, "Default: beside the trace")
+        ->type_name("FILE");
+  }
+  AddFilter(pcap, captured.filter);
+}
+
+void AddImport(CLI::App& weft, ExitStatus& status) {
+  auto [app, flags] = AddCommand(weft, "import", "Turn a capture or an OpenSM log into a scenario",
+                                 "weft import run.pcap > report.weft", ImportCommand, status);
+  app.add_option("file", flags.file, "A pcap or pcapng file, or a log with MAD dumps")
+      ->required()
+      ->type_name("FILE");
+  app.add_option("--side", flags.options.side,
+                 "Whom our CM and SM play: active, passive, or a LID, GID or IP address")
+      ->type_name("SIDE");
+  app.add_option("--fabric", flags.options.fabric, "The real topology, in place of one switch")
+      ->type_name("FABRIC");
+}
+
+void AddList(CLI::App& weft, ExitStatus& status) {
+  auto [app, flags] = AddCommand(weft, "list", "Show the library of scenarios", "weft list stale",
+                                 ListCommand, status);
+  app.add_option("words", flags.words, "Only those whose name or title has them all")
+      ->type_name("WORD");
   AddJson(app, flags.json);
 }
 
@@ -294,7 +384,10 @@ ExitStatus Main(int argc, char** argv) {
   weft.require_subcommand(1);
   weft.footer("Example:\n  weft run scenarios/library");
   AddRun(weft, status);
+  AddList(weft, status);
   AddExplore(weft, status);
+  AddImport(weft, status);
+  AddTrace(weft, status);
   AddSm(weft, status);
   AddCm(weft, status);
   AddCheck(weft, status);

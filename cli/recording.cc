@@ -1,15 +1,37 @@
 #include "cli/recording.h"
 
+#include <set>
+
 #include "mad/support/status_macros.h"
 
 namespace weft::cli {
 
+traces::TraceHeader HeaderOf(const fabric::Topology& topology, uint64_t seed) {
+  traces::TraceHeader header{.seed = seed, .node_names = fabric::NodeNames(topology).all()};
+  for (uint32_t index = 0; index < topology.nodes().size(); ++index) {
+    const fabric::NodeSpec& node = topology.node(NodeId(index));
+    if (node.is_switch()) header.switches.emplace_back(index);
+    for (int number = 1; number <= node.port_count(); ++number) {
+      const fabric::PortRef port{NodeId(index), static_cast<PortNumber>(number)};
+      const std::optional<fabric::PortRef>& peer = topology.port(port).peer;
+      if (peer && port < *peer)
+        header.cables.push_back({port.node, port.port, peer->node, peer->port});
+    }
+  }
+  return header;
+}
+
 absl::StatusOr<Recording> Recording::Start(const RecordingFlags& flags,
                                            const traces::TraceHeader& header) {
-  if (!flags.trace.empty() && flags.trace == flags.pcap) {
-    return absl::InvalidArgumentError("--trace and --pcap need a file each");
+  const std::multiset<std::string> paths = {flags.trace, flags.pcap, flags.html};
+  for (const std::string& path : paths) {
+    if (path.empty() || paths.count(path) == 1) continue;
+    return absl::InvalidArgumentError("--trace, --pcap and --html need a file each");
   }
   Recording recording;
+  if (!flags.html.empty()) {
+    WEFT_ASSIGN_OR_RETURN(recording.page_, traces::PageWriter::Create(flags.html, header));
+  }
   if (!flags.pcap.empty()) {
     WEFT_ASSIGN_OR_RETURN(recording.pcap_, traces::PcapWriter::Create(flags.pcap));
   }
@@ -20,7 +42,7 @@ absl::StatusOr<Recording> Recording::Start(const RecordingFlags& flags,
 }
 
 std::vector<mad::EventSink*> Recording::sinks() const {
-  std::vector<mad::EventSink*> sinks = {trace_.get(), pcap_.get()};
+  std::vector<mad::EventSink*> sinks = {trace_.get(), pcap_.get(), page_.get()};
   std::erase(sinks, nullptr);
   return sinks;
 }
@@ -29,6 +51,7 @@ absl::Status Recording::Finish(const traces::TraceEnd& end) {
   absl::Status status;
   if (trace_ != nullptr) status.Update(trace_->Close(end));
   if (pcap_ != nullptr) status.Update(pcap_->Close());
+  if (page_ != nullptr) status.Update(page_->Close(end));
   return status;
 }
 

@@ -1,4 +1,4 @@
-// The files of `--trace` and `--pcap`.
+// The files of `--trace`, `--pcap` and `--html`.
 #pragma once
 
 #include <memory>
@@ -6,6 +6,8 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "fabric/topology/topology.h"
+#include "traces/page_writer.h"
 #include "traces/pcap_writer.h"
 #include "traces/trace_writer.h"
 
@@ -13,11 +15,15 @@ namespace weft::cli {
 
 // An empty path asks for no file.
 struct RecordingFlags {
-  bool any() const { return !trace.empty() || !pcap.empty(); }
+  bool any() const { return !trace.empty() || !pcap.empty() || !html.empty(); }
 
   std::string trace;
   std::string pcap;
+  std::string html;
 };
+
+// With the fabric, and no scenario.
+traces::TraceHeader HeaderOf(const fabric::Topology& topology, uint64_t seed);
 
 class Recording {
  public:
@@ -32,6 +38,7 @@ class Recording {
  private:
   std::unique_ptr<traces::TraceWriter> trace_;
   std::unique_ptr<traces::PcapWriter> pcap_;
+  std::unique_ptr<traces::PageWriter> page_;
 };
 
 }  // namespace weft::cli

@@ -1,6 +1,5 @@
 #include "cli/run_command.h"
 
-#include <algorithm>
 #include <filesystem>
 #include <iostream>
 #include <optional>
@@ -10,12 +9,16 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "cli/json.h"
+#include "cli/library.h"
 #include "cli/run_on_hardware.h"
+#include "cli/why.h"
 #include "mad/support/output_file.h"
 #include "mad/support/status_macros.h"
 #include "mad/support/text.h"
+#include "traces/cause_graph.h"
 #include "traces/junit.h"
 #include "traces/ladder.h"
+#include "traces/trace_reader.h"
 
 namespace weft::cli {
 namespace {
@@ -23,34 +26,41 @@ namespace {
 using scenarios::Outcome;
 using scenarios::Plan;
 
-absl::StatusOr<std::vector<std::string>> ScenariosAt(const std::string& path) {
-  namespace fs = std::filesystem;
-  std::error_code error;
-  if (!fs::is_directory(path, error)) return std::vector<std::string>{path};
-  std::vector<std::string> files;
-  for (fs::recursive_directory_iterator entry(path, error), end; !error && entry != end;
-       entry.increment(error)) {
-    if (entry->path().extension() == ".weft") files.push_back(entry->path());
+struct Job {
+  Plan plan;
+  uint64_t seed;
+};
+
+// A trace brings its scenario, the files that it names, and its seed.
+absl::StatusOr<Job> LoadJob(const std::string& file, std::optional<uint64_t> seed) {
+  if (!traces::TraceReader::IsTrace(file)) {
+    WEFT_ASSIGN_OR_RETURN(Plan plan, Plan::Load(file));
+    return Job{std::move(plan), seed.value_or(scenarios::kDefaultSeed)};
   }
-  if (error || files.empty()) {
+  WEFT_ASSIGN_OR_RETURN(const auto reader, traces::TraceReader::Open(file));
+  const traces::TraceHeader& header = reader->header();
+  if (header.scenario_text.empty()) {
     return absl::InvalidArgumentError(absl::StrCat(
-        Printable(path), ": ", error ? error.message() : "this folder has no *.weft file"));
+        Printable(file), ": this trace is not of a scenario, so it cannot be repeated"));
   }
-  std::sort(files.begin(), files.end());
-  return files;
+  WEFT_ASSIGN_OR_RETURN(const TextFile text,
+                        TextFile::FromMemory(header.scenario_file, header.scenario_text));
+  WEFT_ASSIGN_OR_RETURN(Plan plan, Plan::Parse(text, header.files));
+  return Job{std::move(plan), seed.value_or(header.seed)};
 }
 
 // Nothing runs unless all are sound, and the error has the first mistake of each.
-absl::StatusOr<std::vector<Plan>> LoadPlans(const std::vector<std::string>& paths) {
+absl::StatusOr<std::vector<Plan>> LoadPlans(const RunFlags& flags, std::vector<uint64_t>& seeds) {
   std::vector<Plan> plans;
   std::vector<std::string> mistakes;
-  for (const std::string& path : paths) {
+  for (const std::string& path : flags.paths) {
     WEFT_ASSIGN_OR_RETURN(const std::vector<std::string> files, ScenariosAt(path));
     for (const std::string& file : files) {
-      if (absl::StatusOr<Plan> plan = Plan::Load(file); plan.ok()) {
-        plans.push_back(*std::move(plan));
+      if (absl::StatusOr<Job> job = LoadJob(file, flags.seed); job.ok()) {
+        plans.push_back(std::move(job->plan));
+        seeds.push_back(job->seed);
       } else {
-        mistakes.emplace_back(plan.status().message());
+        mistakes.emplace_back(job.status().message());
       }
     }
   }
@@ -60,13 +70,16 @@ absl::StatusOr<std::vector<Plan>> LoadPlans(const std::vector<std::string>& path
 
 absl::Status CheckOutputs(const RunFlags& flags, const std::vector<Plan>& plans) {
   if (flags.recording.any() && plans.size() > 1) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("--trace and --pcap record one scenario, but ", plans.size(), " were given"));
+    return absl::InvalidArgumentError(absl::StrCat(
+        "--trace, --pcap and --html record one scenario, but ", plans.size(), " were given"));
   }
-  for (const std::string& output : {flags.recording.trace, flags.recording.pcap, flags.junit}) {
+  std::vector<std::string> inputs = flags.paths;
+  for (const Plan& plan : plans) inputs.push_back(plan.file);
+  for (const std::string& output :
+       {flags.recording.trace, flags.recording.pcap, flags.recording.html, flags.junit}) {
     if (output == "-") return absl::InvalidArgumentError("standard output is taken; name a file");
-    for (const Plan& plan : plans) {
-      if (std::error_code missing; std::filesystem::equivalent(output, plan.file, missing)) {
+    for (const std::string& input : inputs) {
+      if (std::error_code missing; std::filesystem::equivalent(output, input, missing)) {
         return absl::InvalidArgumentError(
             absl::StrCat(Printable(output), ": the output would overwrite this scenario"));
       }
@@ -110,16 +123,20 @@ absl::StatusOr<Outcome> ReplayWithLadder(HardwareRunner* hardware, const Plan& p
 }
 
 absl::StatusOr<Outcome> ReplayOne(HardwareRunner* hardware, const Plan& plan, const RunFlags& flags,
-                                  bool show_ladder) {
-  const uint64_t seed = hardware != nullptr ? hardware->DrawSeed() : flags.seed;
+                                  scenarios::ReplayOptions options, bool show_ladder) {
+  if (hardware != nullptr) options.seed = hardware->DrawSeed();
   const fabric::NodeNames names(plan.topology);
-  WEFT_ASSIGN_OR_RETURN(Recording recording,
-                        Recording::Start(flags.recording, {plan.file, plan.text, plan.topology_text,
-                                                           seed, names.all()}));
-  const scenarios::ReplayOptions options{.seed = seed, .sinks = recording.sinks()};
-  WEFT_ASSIGN_OR_RETURN(const Outcome outcome,
-                        show_ladder ? ReplayWithLadder(hardware, plan, names, options)
-                                    : ReplayOn(hardware, plan, options));
+  traces::TraceHeader header = HeaderOf(plan.topology, options.seed);
+  header.scenario_file = plan.file;
+  header.scenario_text = plan.text;
+  header.files = plan.files;
+  WEFT_ASSIGN_OR_RETURN(Recording recording, Recording::Start(flags.recording, header));
+  options.sinks = recording.sinks();
+  traces::CauseGraph causes(names.all());  // A run on hardware cannot be repeated.
+  if (hardware != nullptr) options.sinks.push_back(&causes);
+  WEFT_ASSIGN_OR_RETURN(Outcome outcome, show_ladder
+                                             ? ReplayWithLadder(hardware, plan, names, options)
+                                             : ReplayOn(hardware, plan, options));
   if (!flags.json) {
     std::cout << absl::StrFormat("%s %s  %s%s%s\n", outcome.passed() ? "PASS" : "FAIL",
                                  hardware != nullptr ? "on hardware" : outcome.digest,
@@ -127,22 +144,34 @@ absl::StatusOr<Outcome> ReplayOne(HardwareRunner* hardware, const Plan& plan, co
                                  Printable(plan.title))
               << std::flush;
   }
-  if (!outcome.passed()) std::cerr << outcome.failure << '\n';
-  WEFT_RETURN_IF_ERROR(recording.Finish({outcome.digest, outcome.passed(), outcome.failure}));
+  const absl::Status recorded = recording.Finish(
+      {outcome.digest, outcome.passed(), outcome.failure, outcome.failed_line, outcome.blamed});
+  if (!outcome.passed()) {
+    outcome.failure += hardware != nullptr ? FormatWhy(causes.ExplainFailure(outcome.blamed))
+                                           : WhyItFailed(plan, options.seed, outcome.blamed);
+    std::cerr << outcome.failure << '\n';
+  }
+  WEFT_RETURN_IF_ERROR(recorded);
   return outcome;
 }
 
 absl::StatusOr<ExitStatus> ReplayAll(const RunFlags& flags) {
-  WEFT_ASSIGN_OR_RETURN(const std::vector<Plan> plans, LoadPlans(flags.paths));
+  std::vector<uint64_t> seeds;
+  WEFT_ASSIGN_OR_RETURN(const std::vector<Plan> plans, LoadPlans(flags, seeds));
   WEFT_RETURN_IF_ERROR(CheckOutputs(flags, plans));
   WEFT_ASSIGN_OR_RETURN(std::optional<HardwareRunner> hardware, OpenHardware(flags, plans));
   const bool show_ladder = plans.size() == 1 && !flags.json && !flags.quiet;
   std::vector<traces::JUnitCase> cases;
   Json results = Json::array();
   size_t failures = 0;
-  for (const Plan& plan : plans) {
-    WEFT_ASSIGN_OR_RETURN(const Outcome outcome,
-                          ReplayOne(hardware ? &*hardware : nullptr, plan, flags, show_ladder));
+  std::optional<CrashWitness> witness;
+  if (!hardware) witness.emplace(plans, seeds);
+  for (size_t index = 0; index < plans.size(); ++index) {
+    const Plan& plan = plans[index];
+    scenarios::ReplayOptions options{.seed = seeds[index]};
+    if (witness) CrashWitness::Watch(index, options);
+    WEFT_ASSIGN_OR_RETURN(const Outcome outcome, ReplayOne(hardware ? &*hardware : nullptr, plan,
+                                                           flags, options, show_ladder));
     failures += outcome.passed() ? 0 : 1;
     cases.push_back(
         {plan.file, plan.title, outcome.passed(), outcome.failure, outcome.simulated_seconds()});
@@ -157,7 +186,7 @@ absl::StatusOr<ExitStatus> ReplayAll(const RunFlags& flags) {
   }
   if (!flags.junit.empty()) WEFT_RETURN_IF_ERROR(WriteFile(flags.junit, traces::JUnitXml(cases)));
   if (flags.json) {
-    PrintJson({{"seed", flags.seed}, {"scenarios", results}});
+    PrintJson({{"seed", seeds.front()}, {"scenarios", results}});
   } else if (plans.size() > 1) {
     std::cout << cases.size() - failures << " passed, " << failures << " failed\n";
   }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -13,8 +14,8 @@
 namespace weft::cli {
 
 struct RunFlags {
-  std::vector<std::string> paths;  // Files, and folders to search for *.weft.
-  uint64_t seed = scenarios::kDefaultSeed;
+  std::vector<std::string> paths;  // Scenarios, traces, and folders to search for *.weft.
+  std::optional<uint64_t> seed;    // Else a trace's own, or the default.
   RecordingFlags recording;
   std::string junit;
   bool json = false;

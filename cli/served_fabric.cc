@@ -87,14 +87,13 @@ absl::StatusOr<ExitStatus> SetUpAndServe(
   WEFT_ASSIGN_OR_RETURN(const fabric::Topology topology, fabric::LoadFabric(flags.fabric));
   const fabric::NodeNames names(topology);
   WEFT_RETURN_IF_ERROR(FindPlaces(topology, names, flags.on).status());
-  WEFT_ASSIGN_OR_RETURN(
-      Recording recording,
-      Recording::Start(flags.recording, {.seed = flags.seed, .node_names = names.all()}));
+  WEFT_ASSIGN_OR_RETURN(Recording recording,
+                        Recording::Start(flags.recording, HeaderOf(topology, flags.seed)));
   LogFilter log(flags.verbose ? mad::Severity::kInfo : mad::Severity::kWarning);
   traces::Digest digest;
   std::vector<mad::EventSink*> sinks = recording.sinks();
   sinks.push_back(&log);
-  if (!flags.recording.trace.empty()) sinks.push_back(&digest);
+  if (flags.recording.any()) sinks.push_back(&digest);
   scenarios::Run run(topology, names, flags.seed, {}, sinks);
 
   std::string problem;

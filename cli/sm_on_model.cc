@@ -50,15 +50,14 @@ absl::StatusOr<sm::Summary> ManageModelledSubnet(const SmFlags& flags, const sm:
   WEFT_ASSIGN_OR_RETURN(fabric::Topology topology, fabric::LoadFabric(flags.fabric));
   const fabric::NodeNames names(topology);
   WEFT_ASSIGN_OR_RETURN(const fabric::PortRef port, ChoosePort(topology, names, flags));
-  WEFT_ASSIGN_OR_RETURN(
-      Recording recording,
-      Recording::Start(flags.recording, {.seed = seed, .node_names = names.all()}));
+  WEFT_ASSIGN_OR_RETURN(Recording recording,
+                        Recording::Start(flags.recording, HeaderOf(topology, seed)));
   LogPrinter log(LogPrinter::Clock::kRun);
   traces::Digest digest;
   sim::EventQueue queue;
   fabric::Fabric fabric(queue, std::move(topology), seed);
   fabric.AddSink(log);
-  if (!flags.recording.trace.empty()) fabric.AddSink(digest);
+  if (flags.recording.any()) fabric.AddSink(digest);
   for (mad::EventSink* sink : recording.sinks()) fabric.AddSink(*sink);
 
   hca_model::Host host(fabric, port.node);

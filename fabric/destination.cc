@@ -10,19 +10,6 @@ std::optional<PortRef> AcrossCable(const Hardware& hardware, NodeId node, PortNu
   return hardware.port({node, port}).peer;
 }
 
-// Asking the tables first tells apart the holders of a LID that two SMs have both given out.
-std::optional<NodeId> HolderOf(const Hardware& hardware, PortRef from, Lid lid) {
-  std::optional<PortRef> at = from;
-  for (unsigned hops = 0; at && hops <= kMostSwitchesPassed; ++hops) {
-    if (hardware.port(hardware.EndPort(*at)).Holds(lid)) return at->node;
-    const bool is_switch = hardware.node(at->node).is_switch;
-    if (!is_switch && hops > 0) break;
-    at = AcrossCable(hardware, at->node,
-                     is_switch ? hardware.tables().OutputPort(at->node, lid) : at->port);
-  }
-  return hardware.LastHolder(lid);
-}
-
 std::optional<NodeId> EndOfDirectedPath(const Hardware& hardware, PortRef start, bool is_sender,
                                         const mad::Mad& smp) {
   uint8_t hop_pointer = smp.Get(mad::kSmp.hop_pointer);
@@ -46,6 +33,19 @@ std::optional<NodeId> EndOfDirectedPath(const Hardware& hardware, PortRef start,
 }
 
 }  // namespace
+
+// Asking the tables first tells apart the holders of a LID that two SMs have both given out.
+std::optional<NodeId> HolderOf(const Hardware& hardware, PortRef from, Lid lid) {
+  std::optional<PortRef> at = from;
+  for (unsigned hops = 0; at && hops <= kMostSwitchesPassed; ++hops) {
+    if (hardware.port(hardware.EndPort(*at)).Holds(lid)) return at->node;
+    const bool is_switch = hardware.node(at->node).is_switch;
+    if (!is_switch && hops > 0) break;
+    at = AcrossCable(hardware, at->node,
+                     is_switch ? hardware.tables().OutputPort(at->node, lid) : at->port);
+  }
+  return hardware.LastHolder(lid);
+}
 
 std::optional<NodeId> DestinationOf(const Hardware& hardware, const Packet& packet) {
   if (packet.is_directed() && StartsDirected(packet.mad)) {

@@ -12,8 +12,10 @@ namespace weft::fabric {
 // this far apart.
 inline constexpr uint8_t kMostSwitchesPassed = 128;
 
-// `packet` has yet to leave its sender. Directed paths follow the cables, up or down. A LID leads
-// to the holder that the tables reach, or else to its last holder.
+// The holder that the tables lead to from an end port, or else the last one.
+std::optional<NodeId> HolderOf(const Hardware& hardware, PortRef from, Lid lid);
+
+// `packet` has yet to leave its sender. Directed paths follow the cables, up or down.
 std::optional<NodeId> DestinationOf(const Hardware& hardware, const Packet& packet);
 
 }  // namespace weft::fabric

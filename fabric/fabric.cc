@@ -54,6 +54,7 @@ void Fabric::Recable(PortRef a, PortRef b) {
   const PortSpec was_a = topology_.port(a);
   const PortSpec was_b = topology_.port(b);
   if (a == b || was_a.peer == b) return;
+  ++recablings_;
   const bool a_was_pulled = port(a).unplugged;
   const bool b_was_pulled = port(b).unplugged;
   for (const PortRef end : {a, b}) {
@@ -88,7 +89,9 @@ void Fabric::PowerOff(NodeId node) {
 void Fabric::PowerOn(NodeId node) { parts_->hardware.PowerOn(node); }
 void Fabric::Mute(NodeId node) { parts_->hardware.SetMuted(node, true); }
 
-FaultId Fabric::AddFault(Fault fault) { return parts_->faults.Add(std::move(fault)); }
+FaultId Fabric::AddFault(Fault fault) {
+  return parts_->faults.Add(std::move(fault), recorder_.cause());
+}
 uint64_t Fabric::times_fired(FaultId fault) const { return parts_->faults.times_fired(fault); }
 
 void Fabric::Heal() {
@@ -161,6 +164,7 @@ mad::PortStatus Fabric::StatusOf(PortRef ref) const {
 bool Fabric::powered(NodeId node) const { return parts_->hardware.node(node).powered; }
 bool Fabric::muted(NodeId node) const { return parts_->hardware.node(node).muted; }
 uint32_t Fabric::boot_count(NodeId node) const { return parts_->hardware.node(node).boot_count; }
+bool Fabric::awaits_repress(PortRef end) const { return parts_->traps.IsWaiting(end); }
 const ForwardingTables& Fabric::forwarding_tables() const { return parts_->hardware.tables(); }
 uint64_t Fabric::revision() const { return parts_->hardware.revision(); }
 size_t Fabric::mads_in_flight() const { return parts_->pool.in_use(); }

@@ -46,8 +46,8 @@ class Fabric {
 
   void AddSink(mad::EventSink& sink) { recorder_.AddSink(sink); }
   template <typename Body>
-  mad::EventId Emit(NodeId node, Body&& body) {
-    return recorder_.Emit(node, std::forward<Body>(body));
+  mad::EventId Emit(NodeId node, Body&& body, mad::EventId condition = {}) {
+    return recorder_.Emit(node, std::forward<Body>(body), condition);
   }
 
   // Actions. Each takes effect at once, and does nothing if it is in effect already.
@@ -112,6 +112,10 @@ class Fabric {
   bool muted(NodeId node) const;
   // 0 until its first reboot.
   uint32_t boot_count(NodeId node) const;
+  // Whether an end port has a trap that it goes on repeating.
+  bool awaits_repress(PortRef end) const;
+  // How often Recable has moved plugs.
+  uint32_t recablings() const { return recablings_; }
   const ForwardingTables& forwarding_tables() const;
   // The ports that a switch's multicast table names for `mlid`, which must be a multicast LID.
   std::vector<PortNumber> MulticastPorts(NodeId node, Lid mlid) const;
@@ -132,6 +136,7 @@ class Fabric {
   const Parameters parameters_;
   Recorder recorder_;
   std::unique_ptr<Parts> parts_;
+  uint32_t recablings_ = 0;
 };
 
 }  // namespace weft::fabric

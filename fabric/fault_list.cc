@@ -16,7 +16,7 @@ constexpr Duration kLongestDelay = std::chrono::years(10);
 
 void Fate::Record(Recorder& recorder, NodeId sender, mad::EventId sent) const {
   const auto note = [&](Fault::Kind kind, Duration by = {}) {
-    recorder.Emit(sender, mad::MadFaulted{sent, kind, by});
+    recorder.Emit(sender, mad::MadFaulted{sent, kind, by}, set_by);
   };
   if (dropped) return note(Fault::Kind::kDropped);
   if (rewritten) note(Fault::Kind::kRewritten);
@@ -24,9 +24,10 @@ void Fate::Record(Recorder& recorder, NodeId sender, mad::EventId sent) const {
   for (uint32_t i = 0; i < duplicates; ++i) note(Fault::Kind::kDuplicated);
 }
 
-FaultId FaultList::Add(Fault fault) {
+FaultId FaultList::Add(Fault fault, mad::EventId set_by) {
   const FaultId id(static_cast<uint32_t>(entries_.size()));
-  entries_.push_back({std::move(fault), sim::Random(seed_, absl::StrCat("fault ", id.value()))});
+  entries_.push_back(
+      {std::move(fault), sim::Random(seed_, absl::StrCat("fault ", id.value())), set_by});
   const Entry& entry = entries_.back();
   if (entry.spent()) return id;
   (entry.fault.target == Fault::Target::kMad ? armed_ : armed_for_data_).push_back(id);
@@ -43,6 +44,7 @@ bool FaultList::Entry::FiresOnMatch() {
 
 void FaultList::Entry::Fire(Fate& fate) {
   ++fired;
+  if (!fate.dropped) fate.set_by = set_by;
   switch (fault.kind) {
     case Fault::Kind::kDropped:
       fate.dropped = true;

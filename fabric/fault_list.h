@@ -20,13 +20,14 @@ struct Fate {
   bool delayed = false;
   Duration delay{};
   uint32_t duplicates = 0;
+  mad::EventId set_by;  // Of the fault that dropped it, or else of the last that fired.
 };
 
 class FaultList {
  public:
   explicit FaultList(uint64_t seed) : seed_(seed) {}
 
-  FaultId Add(Fault fault);
+  FaultId Add(Fault fault, mad::EventId set_by);
   uint64_t times_fired(FaultId id) const { return entries_[id.value()].fired; }
   void RemoveAll() {
     armed_.clear();
@@ -53,6 +54,7 @@ class FaultList {
 
     Fault fault;
     sim::Random random;
+    mad::EventId set_by;
     uint64_t matched = 0;
     uint64_t fired = 0;
   };

@@ -97,8 +97,23 @@ void Hardware::RememberHolder(PortRef ref) {
 
 void Hardware::NoteChange(PortRef ref, mad::PortChange change) {
   NoteChange();
+  port(ref).changed_by = recorder_.cause();
   Software* software = node(ref.node).software;
   if (software != nullptr && EndPort(ref) == ref) software->OnPortChange(ref.port, change);
+}
+
+void Hardware::NoteBlockChange(NodeId id, size_t block) {
+  NoteChange();
+  if (!recorder_.wants_mads()) return;
+  std::vector<mad::EventId>& causes = node(id).blocks_changed_by;
+  if (causes.size() <= block) causes.resize(block + 1);
+  causes[block] = recorder_.cause();
+}
+
+mad::EventId Hardware::RouteChangedBy(NodeId id, Lid lid) const {
+  const std::vector<mad::EventId>& causes = node(id).blocks_changed_by;
+  const size_t block = lid.value() / mad::LinearForwardingTable::kSize;
+  return block < causes.size() ? causes[block] : node(id).changed_by;
 }
 
 void Hardware::SetLid(PortRef ref, Lid lid, uint8_t lmc) {
@@ -176,8 +191,8 @@ void Hardware::SetUnplugged(PortRef ref, bool unplugged) {
 void Hardware::PowerOff(NodeId id) {
   Node& off = node(id);
   if (!off.powered) return;
-  recorder_.Emit(id,
-                 mad::StateChanged{mad::Subject::kNode, 0, NodeStateName(off), "OFF", "power off"});
+  off.changed_by = recorder_.Emit(
+      id, mad::StateChanged{mad::Subject::kNode, 0, NodeStateName(off), "OFF", "power off"});
   UpdateCounters();
   off.powered = false;
   UpdateLinks(id, "power off");
@@ -186,6 +201,7 @@ void Hardware::PowerOff(NodeId id) {
   off.sma_queued = 0;
   off.sma_free = {};
   off.switch_info = PowerOnSwitchInfo();
+  off.blocks_changed_by.clear();
   off.multicast_blocks.clear();
   tables_[id].clear();
   tables_.SetTop(id, Lid());
@@ -204,8 +220,8 @@ void Hardware::PowerOn(NodeId id) {
   if (on.powered) return;
   on.powered = true;
   ++on.boot_count;
-  recorder_.Emit(id,
-                 mad::StateChanged{mad::Subject::kNode, 0, "OFF", NodeStateName(on), "power on"});
+  on.changed_by = recorder_.Emit(
+      id, mad::StateChanged{mad::Subject::kNode, 0, "OFF", NodeStateName(on), "power on"});
   UpdateLinks(id, "power on");
   NoteChange();
 }
@@ -215,8 +231,9 @@ void Hardware::SetMuted(NodeId id, bool muted) {
   if (changed.muted == muted) return;
   const absl::string_view before = NodeStateName(changed);
   changed.muted = muted;
-  recorder_.Emit(id, mad::StateChanged{mad::Subject::kNode, 0, before, NodeStateName(changed),
-                                       muted ? "mute" : "heal"});
+  changed.changed_by =
+      recorder_.Emit(id, mad::StateChanged{mad::Subject::kNode, 0, before, NodeStateName(changed),
+                                           muted ? "mute" : "heal"});
   NoteChange();
 }
 

@@ -29,11 +29,13 @@ struct Node {
   bool muted = false;
   uint32_t boot_count = 0;
   Software* software = nullptr;
+  mad::EventId changed_by;  // Its last change of power or muting.
 
   uint32_t sma_queued = 0;
   Time sma_free;
 
   mad::SwitchInfo switch_info;
+  std::vector<mad::EventId> blocks_changed_by;  // Of the linear table, since power came.
   std::map<uint32_t, mad::MulticastForwardingTable> multicast_blocks;  // By attribute modifier.
 };
 
@@ -80,6 +82,11 @@ class Hardware {
   }
   // Also tells the node's software, if `ref` is an end port.
   void NoteChange(PortRef ref, mad::PortChange change);
+
+  // The same for a block of a switch's linear table.
+  void NoteBlockChange(NodeId id, size_t block);
+  // What left the switch's entry for `lid` as it is.
+  mad::EventId RouteChangedBy(NodeId id, Lid lid) const;
 
   // Null while nothing flows.
   void set_flow_watcher(FlowWatcher* watcher) { flow_watcher_ = watcher; }

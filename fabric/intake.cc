@@ -63,9 +63,9 @@ void Intake::Receive(Packet& packet) {
   const PortRef end = hardware_.EndPort(packet.at);
   mad::Address from;
   if (const auto refusal = Admit(hardware_.port(end), packet, from)) {
-    return pool_.Lose(packet, *refusal);
+    return pool_.Lose(packet, *refusal, hardware_.port(end).changed_by);
   }
-  if (recorder_.has_sinks()) {
+  if (recorder_.wants_mads()) {
     recorder_.Emit(end.node, mad::MadReceived{packet.mad, from, end.port, packet.destination_lid,
                                               packet.p_key, packet.sent});
   }
@@ -97,7 +97,7 @@ void Intake::PassUp(Packet& packet, PortRef end, const mad::Address& from) {
   if (mad.method() != mad::Method::kGet && mad.method() != mad::Method::kSet) {
     return pool_.Lose(packet, "no receiver");
   }
-  if (node.muted && mad.is_smp()) return pool_.Lose(packet, "SMA muted");
+  if (node.muted && mad.is_smp()) return pool_.Lose(packet, "SMA muted", node.changed_by);
   network_.TransmitOrDiscard(end, mad::MakeResponse(mad, UMAD_STATUS_ATTR_NOT_SUPPORTED), from);
   pool_.Free(packet);
 }

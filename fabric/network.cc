@@ -60,7 +60,7 @@ absl::Status Network::Transmit(PortRef from, const mad::Mad& mad, const mad::Add
     packet.source_lid = kPermissiveLid;
   }
   Fate fate;
-  if (recorder_.has_sinks() || faults_.armed()) {
+  if (recorder_.wants_mads() || faults_.armed()) {
     const mad::MadSent sent{packet.mad,        to,           packet.at.port,
                             packet.source_lid, packet.p_key, DestinationOf(hardware_, packet)};
     if (faults_.Refuses(from.node, sent)) {
@@ -110,7 +110,7 @@ void Network::Submit(Packet& packet, const Fate& fate) {
 
 void Network::Launch(Packet& packet) {
   const Node& node = hardware_.node(packet.at.node);
-  if (!node.powered) return pool_.Lose(packet, "powered off");
+  if (!node.powered) return pool_.Lose(packet, "powered off", node.changed_by);
   if (!packet.is_directed() || !StartsDirected(packet.mad)) return RouteFromEndPort(packet);
   Follow(packet, TakeStep(packet.mad, {node.is_switch, /*is_sender=*/true, packet.at.port}));
 }
@@ -139,7 +139,7 @@ void Network::RouteFromEndPort(Packet& packet) {
   const bool to_itself = port.Holds(packet.destination_lid);
   if (!to_itself) return is_switch ? Forward(packet) : Leave(packet, packet.at.port);
   if (!packet.is_management() && port.state() != mad::PortState::kActive) {
-    return pool_.Lose(packet, "port not active");
+    return pool_.Lose(packet, "port not active", port.changed_by);
   }
   LoopBack(packet);
 }
@@ -147,23 +147,23 @@ void Network::RouteFromEndPort(Packet& packet) {
 void Network::LoopBack(Packet& packet) {
   packet.epoch = hardware_.node(packet.at.node).boot_count;
   pool_.Schedule(packet, now() + parameters_.loopback_latency, [this, &packet] {
-    if (!hardware_.node(packet.at.node).UpSince(packet.epoch)) {
-      return pool_.Lose(packet, "powered off");
-    }
+    const Node& node = hardware_.node(packet.at.node);
+    if (!node.UpSince(packet.epoch)) return pool_.Lose(packet, "powered off", node.changed_by);
     Terminate(packet);
   });
 }
 
 void Network::Forward(Packet& packet) {
-  if (++packet.switches_passed > kMostSwitchesPassed) return pool_.Lose(packet, "forwarding loop");
+  if (++packet.switches_passed > kMostSwitchesPassed) return Misroute(packet, "forwarding loop");
   const NodeId node = packet.at.node;
   const PortNumber out = hardware_.tables().OutputPort(node, packet.destination_lid);
   if (out == kNoRoute) {
-    return Discard(packet, packet.at.port, Counter::kRcvSwitchRelayErrors, "no route");
+    hardware_.port(packet.at).counters.Add(Counter::kRcvSwitchRelayErrors);
+    return Misroute(packet, "no route");
   }
   if (out != 0) return Leave(packet, out);
   if (!hardware_.port({node, 0}).Holds(packet.destination_lid)) {
-    return pool_.Lose(packet, "wrong LID");
+    return Misroute(packet, "wrong LID");
   }
   Terminate(packet);
 }
@@ -193,24 +193,29 @@ void Network::Leave(Packet& packet, PortNumber number) {
 
 void Network::Arrive(Packet& packet) {
   Port& port = hardware_.port(packet.at);
-  if (port.link_epoch != packet.epoch) return pool_.Lose(packet, "link down");
+  if (port.link_epoch != packet.epoch) return pool_.Lose(packet, "link down", port.changed_by);
   port.counters.CountReceived(1, CountedBytes(packet));
   if (packet.is_management()) {
     if (packet.destination_lid == kPermissiveLid) return Terminate(packet);
   } else if (port.state() < mad::PortState::kArmed) {
-    return pool_.Lose(packet, "port not active");
+    return pool_.Lose(packet, "port not active", port.changed_by);
   }
   if (IsFilteredOut(packet, port, mad::kPortInfo.partition_enforcement_inbound)) {
     return Discard(packet, packet.at.port, Counter::kRcvConstraintErrors, "P_Key filtered");
   }
   if (hardware_.node(packet.at.node).is_switch) return Forward(packet);
-  if (!port.Holds(packet.destination_lid)) return pool_.Lose(packet, "wrong LID");
+  if (!port.Holds(packet.destination_lid)) return pool_.Lose(packet, "wrong LID", port.changed_by);
   Terminate(packet);
 }
 
 void Network::Discard(Packet& packet, PortNumber port, Counter counter, absl::string_view reason) {
-  hardware_.port({packet.at.node, port}).counters.Add(counter);
-  pool_.Lose(packet, reason);
+  Port& refusing = hardware_.port({packet.at.node, port});
+  refusing.counters.Add(counter);
+  pool_.Lose(packet, reason, refusing.changed_by);
+}
+
+void Network::Misroute(Packet& packet, absl::string_view reason) {
+  pool_.Lose(packet, reason, hardware_.RouteChangedBy(packet.at.node, packet.destination_lid));
 }
 
 // The packet's destination LID has brought it here, but a directed route may lead on.
@@ -220,7 +225,7 @@ void Network::Terminate(Packet& packet) {
   const DirectedStep step =
       TakeStep(packet.mad, {node.is_switch, /*is_sender=*/false, packet.at.port});
   if (step.action == DirectedStep::Action::kDeliver) return deliver_(packet);
-  if (node.muted) return pool_.Lose(packet, "SMA muted");
+  if (node.muted) return pool_.Lose(packet, "SMA muted", node.changed_by);
   Follow(packet, step);
 }
 

@@ -42,6 +42,7 @@ class Network {
   void Follow(Packet& packet, const DirectedStep& step);
   // Also counts the loss, at that port of the node that the packet is in.
   void Discard(Packet& packet, PortNumber port, Counter counter, absl::string_view reason);
+  void Misroute(Packet& packet, absl::string_view reason);
 
   Time now() const { return recorder_.queue().now(); }
 

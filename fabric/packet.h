@@ -69,8 +69,8 @@ class PacketPool {
   void Free(Packet& packet) { free_.push_back(&packet); }
 
   // Frees it, and records why it went no further. `reason` is a constant.
-  void Lose(Packet& packet, absl::string_view reason) {
-    recorder_.Emit(packet.at.node, mad::MadLost{packet.sent, reason});
+  void Lose(Packet& packet, absl::string_view reason, mad::EventId condition = {}) {
+    recorder_.Emit(packet.at.node, mad::MadLost{packet.sent, reason}, condition);
     Free(packet);
   }
 

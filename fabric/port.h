@@ -10,6 +10,7 @@
 #include "absl/types/span.h"
 #include "fabric/port_counters.h"
 #include "fabric/topology/topology.h"
+#include "mad/events.h"
 #include "mad/ids.h"
 #include "mad/support/time.h"
 #include "mad/wire/smp_attributes.h"
@@ -67,6 +68,7 @@ struct Port {
   uint32_t picoseconds_per_byte = 0;
   Time transmitter_free;
   Time m_key_lease_end = Time::max();
+  mad::EventId changed_by;  // What last changed its state, addresses or keys.
   PortCounters counters;
   std::unique_ptr<PortTables> written_tables;  // Null while all hold their defaults.
 };

@@ -47,7 +47,7 @@ void Qp::Enter(ibv_qp_state next, absl::string_view trigger) {
       return BeginIncarnation();
     case IBV_QPS_RTR:
       incarnation_.connected = adapter_.data_plane().NextStamp();
-      peer_born_ = adapter_.data_plane().BirthOf(Lid(attributes_.ah_attr.dlid),
+      peer_born_ = adapter_.data_plane().BirthOf(port(), Lid(attributes_.ah_attr.dlid),
                                                  Qpn(attributes_.dest_qp_num));
       return;
     case IBV_QPS_RTS:

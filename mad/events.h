@@ -131,6 +131,9 @@ struct Event {
   Time time;
   NodeId node = kNoNode;
   EventBody body;
+  // Of a fault or a loss: the earlier event that laid the ground for it, such as the statement that
+  // set the fault, the fall of the link, or the arrival of the table's block.
+  EventId condition;
 };
 
 class EventSink {
@@ -139,6 +142,9 @@ class EventSink {
 
   // Must not call back into what is being observed.
   virtual void OnEvent(const Event& event) = 0;
+
+  // If no sink does, the model saves the cost of MadSent and MadReceived.
+  virtual bool wants_mads() const { return true; }
 };
 
 }  // namespace weft::mad

@@ -15,16 +15,8 @@
 namespace weft::mad {
 namespace {
 
-bool IsNumber(const FieldSpec& field) {
-  return field.notation == Notation::kDecimal || field.notation == Notation::kHex;
-}
-
 unsigned BitOffsetIn(const Mad& mad, const FieldSpec& field) {
   return field.bit_offset + (field.floats ? mad.payload_offset() * 8 : 0);
-}
-
-bool IsRmppControl(const Mad& mad) {
-  return mad.is_rmpp() && mad.Get(kRmpp.type) != RmppType::kData;
 }
 
 void AppendField(const FieldValue& value, std::string& text) {
@@ -52,7 +44,7 @@ bool IsImplied(const FieldSpec& field, const Mad& mad) {
 }
 
 void AppendBrief(const MadType& type, const Mad& mad, std::string& text) {
-  if (IsRmppControl(mad)) {
+  if (mad.is_rmpp_control()) {
     for (const FieldSpec& field : std::initializer_list<FieldSpec>{
              kRmpp.type, kRmpp.status, kRmpp.segment_number, kRmpp.new_window_last}) {
       AppendIfSet(field, mad, text);
@@ -90,7 +82,7 @@ absl::StatusOr<std::vector<uint8_t>> ParseBytes(absl::string_view text, bool quo
 absl::StatusOr<FieldValue> FieldValue::Parse(const FieldSpec& field, absl::string_view text,
                                              bool quoted) {
   FieldValue value{.field = field};
-  if (IsNumber(field)) {
+  if (field.holds_number()) {
     const std::optional<uint64_t> number = ParseNumber(text);
     if (!number) {
       return absl::InvalidArgumentError(absl::StrFormat(
@@ -125,7 +117,7 @@ absl::StatusOr<FieldValue> FieldValue::Parse(const FieldSpec& field, absl::strin
 FieldValue FieldValue::Read(const FieldSpec& field, const Mad& mad) {
   FieldValue value{.field = field};
   const unsigned offset = BitOffsetIn(mad, field);
-  if (IsNumber(field)) {
+  if (field.holds_number()) {
     value.number = ReadBits(mad.bytes.data(), offset, field.bit_width);
   } else {
     const uint8_t* start = &mad.bytes[offset / 8];
@@ -136,7 +128,7 @@ FieldValue FieldValue::Read(const FieldSpec& field, const Mad& mad) {
 
 bool FieldValue::HoldsIn(const Mad& mad) const {
   const unsigned offset = BitOffsetIn(mad, field);
-  if (!IsNumber(field)) return std::equal(bytes.begin(), bytes.end(), &mad.bytes[offset / 8]);
+  if (!field.holds_number()) return std::equal(bytes.begin(), bytes.end(), &mad.bytes[offset / 8]);
   // The direction bit shares the status's word, but no one means it by `mad.status=0`.
   if (field.name == absl::string_view(kHeader.status.name) && number == mad.status()) return true;
   return number == ReadBits(mad.bytes.data(), offset, field.bit_width);
@@ -144,7 +136,7 @@ bool FieldValue::HoldsIn(const Mad& mad) const {
 
 void FieldValue::WriteTo(Mad& mad) const {
   const unsigned offset = BitOffsetIn(mad, field);
-  if (!IsNumber(field)) {
+  if (!field.holds_number()) {
     std::copy(bytes.begin(), bytes.end(), &mad.bytes[offset / 8]);
     return;
   }
@@ -174,7 +166,7 @@ bool Match::Matches(NodeId sender, const MadSent& sent) const {
   if (to && to != sent.destination) return false;
   const auto holds = [&](const FieldValue& value) { return value.HoldsIn(sent.mad); };
   if (!std::all_of(fields.begin(), fields.end(), holds)) return false;
-  return !IsRmppControl(sent.mad) || type.is_any() ||
+  return !sent.mad.is_rmpp_control() || type.is_any() ||
          std::any_of(fields.begin(), fields.end(), [](const FieldValue& value) {
            return absl::StartsWith(value.field.name, "rmpp.");
          });

@@ -1,12 +1,16 @@
 #include "scenarios/plan.h"
 
+#include <algorithm>
+#include <filesystem>
 #include <optional>
 #include <utility>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
 #include "fabric/topology/generators.h"
+#include "fabric/topology/load.h"
 #include "fabric/topology/reader.h"
 #include "mad/support/paths.h"
 #include "mad/support/status_macros.h"
@@ -17,10 +21,6 @@
 namespace weft::scenarios {
 namespace {
 
-bool StartsWithWord(const proto::Statement& statement, absl::string_view word) {
-  return !statement.words().empty() && absl::EqualsIgnoreCase(statement.words(0).text(), word);
-}
-
 absl::Status ReadFabricFile(const proto::Statement& statement, Plan& plan) {
   if (statement.options_size() != 1 || statement.options(0).key() != "path") {
     return absl::InvalidArgumentError("'fabric file' takes path=, and nothing else");
@@ -28,7 +28,6 @@ absl::Status ReadFabricFile(const proto::Statement& statement, Plan& plan) {
   const std::string path = PathBeside(plan.file, statement.options(0).value().text());
   WEFT_ASSIGN_OR_RETURN(const TextFile file, TextFile::Read(path));
   WEFT_ASSIGN_OR_RETURN(plan.topology, fabric::ParseTopology(file));
-  plan.topology_text = file.text();
   return absl::OkStatus();
 }
 
@@ -55,18 +54,18 @@ absl::Status ReadCaption(const proto::Statement& statement, Plan& plan) {
     return absl::InvalidArgumentError(
         absl::StrCat("'", statement.words(0).text(), "' takes one text, in quotes"));
   }
-  if (StartsWithWord(statement, "title")) plan.title = statement.words(1).text();
+  if (HasWord(statement, 0, "title")) plan.title = statement.words(1).text();
   return absl::OkStatus();
 }
 
 // Reads the lines in order, so that the first mistake is the one reported.
 class PlanChecker {
  public:
-  explicit PlanChecker(Plan& plan) : plan_(plan) {}
+  explicit PlanChecker(Plan& plan) : plan_(plan), cache_(plan.files) {}
 
   absl::Status Read(const proto::Statement& statement) {
     if (statement.words().empty()) return absl::OkStatus();
-    if (StartsWithWord(statement, "fabric")) {
+    if (HasWord(statement, 0, "fabric")) {
       WEFT_RETURN_IF_ERROR(ReadFabric(statement, plan_));
       scope_.emplace(plan_.topology, names_.emplace(plan_.topology), nullptr);
       scope_->set_file(plan_.file);
@@ -90,6 +89,7 @@ class PlanChecker {
 
  private:
   Plan& plan_;
+  const FileCache cache_;
   std::optional<fabric::NodeNames> names_;
   std::optional<Scope> scope_;
 };
@@ -101,13 +101,14 @@ absl::StatusOr<Plan> Plan::Load(const std::string& path) {
   return Parse(file);
 }
 
-absl::StatusOr<Plan> Plan::Parse(const TextFile& file) {
+absl::StatusOr<Plan> Plan::Parse(const TextFile& file, FileTexts files) {
   WEFT_ASSIGN_OR_RETURN(proto::Scenario scenario, ParseScenario(file));
-  return Check(std::move(scenario), file.name());
+  return Check(std::move(scenario), file.name(), std::move(files));
 }
 
-absl::StatusOr<Plan> Plan::Check(proto::Scenario scenario, const std::string& file) {
-  Plan plan{.file = file};
+absl::StatusOr<Plan> Plan::Check(proto::Scenario scenario, const std::string& file,
+                                 FileTexts files) {
+  Plan plan{.file = file, .files = std::move(files)};
   PlanChecker checker(plan);
   for (const proto::Statement& statement : scenario.statements()) {
     if (const absl::Status status = checker.Read(statement); !status.ok()) {
@@ -133,9 +134,25 @@ absl::StatusOr<Plan> Plan::CheckWhatIsValid(proto::Scenario scenario, const std:
   }
 }
 
+absl::StatusOr<Plan> Plan::OfFabric(const std::string& fabric) {
+  const std::vector<std::string> generators = fabric::GeneratorNames();
+  const bool generated = std::find(generators.begin(), generators.end(),
+                                   fabric.substr(0, fabric.find(':'))) != generators.end();
+  // This words its errors for the command line.
+  WEFT_ASSIGN_OR_RETURN(const fabric::Topology topology, fabric::LoadFabric(fabric));
+  if (!topology.FirstCabledHostPort()) {
+    return absl::InvalidArgumentError(absl::StrCat(Printable(fabric), ": no host has a cable"));
+  }
+  const std::string line = generated
+                               ? absl::StrReplaceAll(fabric, {{":", " "}, {",", " "}})
+                               : "file path=" + Quoted(std::filesystem::absolute(fabric).string());
+  WEFT_ASSIGN_OR_RETURN(const TextFile file, TextFile::FromMemory("fabric.weft", "fabric " + line));
+  return Parse(file);
+}
+
 bool Plan::Runs(const proto::Statement& statement) {
-  return !statement.words().empty() && !StartsWithWord(statement, "title") &&
-         !StartsWithWord(statement, "source") && !StartsWithWord(statement, "fabric");
+  return !statement.words().empty() && !HasWord(statement, 0, "title") &&
+         !HasWord(statement, 0, "source") && !HasWord(statement, 0, "fabric");
 }
 
 }  // namespace weft::scenarios

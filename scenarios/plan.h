@@ -19,9 +19,13 @@ class Statement;
 // Errors are INVALID_ARGUMENT, as "file:line: cause". A Plan can be replayed any number of times.
 struct Plan {
   static absl::StatusOr<Plan> Load(const std::string& path);
-  static absl::StatusOr<Plan> Parse(const TextFile& file);
-  // `file` stands for the scenario in messages, and is what `fabric file` is relative to.
-  static absl::StatusOr<Plan> Check(proto::Scenario scenario, const std::string& file);
+  static absl::StatusOr<Plan> Parse(const TextFile& file, FileTexts files = {});
+  // `file` stands for the scenario in messages, and is what `fabric file` is relative to. `files`
+  // take the place of those on disk.
+  static absl::StatusOr<Plan> Check(proto::Scenario scenario, const std::string& file,
+                                    FileTexts files = {});
+  // One line that names `fabric`, a file or a generator as on the command line. It needs a host.
+  static absl::StatusOr<Plan> OfFabric(const std::string& fabric);
   // For scenarios that a program makes: leaves out the lines that have a mistake, and numbers the
   // rest.
   static absl::StatusOr<Plan> CheckWhatIsValid(proto::Scenario scenario, const std::string& file);
@@ -32,8 +36,8 @@ struct Plan {
 
   std::string file;
   std::string title;
-  std::string text;           // Of the scenario.
-  std::string topology_text;  // Empty if a generator made the fabric.
+  std::string text;  // Of the scenario.
+  FileTexts files;   // Those that it names, as they were when it was checked.
   std::shared_ptr<const proto::Scenario> scenario;
   fabric::Topology topology;
   Interests interests;

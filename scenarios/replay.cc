@@ -18,6 +18,7 @@ void Announce(Run& run, uint32_t line, std::string text) {
 absl::Status RunStatement(const proto::Statement& statement, Scope& scope, Run& run) {
   Announce(run, statement.line(), PrintStatement(statement));
   WEFT_ASSIGN_OR_RETURN(const Step step, Compile(statement, scope));
+  run.Blame({});
   absl::Status status = step(run);
   WEFT_RETURN_IF_ERROR(run.CheckInvariants());
   return status;
@@ -36,6 +37,8 @@ Outcome OutcomeOf(const Plan& plan, Run& run, const absl::Status& status, uint32
   return {.failure = status.ok()
                          ? ""
                          : absl::StrCat(Printable(plan.file), ":", line, ": ", status.message()),
+          .failed_line = status.ok() ? 0 : line,
+          .blamed = status.ok() ? mad::EventId() : run.blamed(),
           .simulated = run.now().time_since_epoch()};
 }
 
@@ -53,6 +56,7 @@ absl::Status RunAll(const Plan& plan, const ReplayOptions& options, Run& run, ui
   }
   WEFT_RETURN_IF_ERROR(CheckFaultsFired(run, line));
   if (options.after_last_line) options.after_last_line();
+  run.Blame({});
   Announce(run, 0, "settle");
   WEFT_RETURN_IF_ERROR(Settle(run));
   Announce(run, 0, "tear down");
@@ -64,12 +68,15 @@ absl::Status RunAll(const Plan& plan, const ReplayOptions& options, Run& run, ui
 Outcome Replay(const Plan& plan, const ReplayOptions& options) {
   traces::Digest digest;
   std::vector<mad::EventSink*> sinks = options.sinks;
-  sinks.push_back(&digest);
+  if (options.with_digest) sinks.push_back(&digest);
+  FileTexts files = plan.files;
+  const FileCache cache(files);
   Run run(plan.topology, fabric::NodeNames(plan.topology), options.seed, plan.interests, sinks);
   uint32_t line = 1;
   const absl::Status status = RunAll(plan, options, run, line);
+  if (options.at_end) options.at_end();
   Outcome outcome = OutcomeOf(plan, run, status, line);
-  outcome.digest = digest.hex();
+  if (options.with_digest) outcome.digest = digest.hex();
   return outcome;
 }
 

@@ -19,9 +19,12 @@ inline constexpr uint64_t kDefaultSeed = 1;
 struct ReplayOptions {
   uint64_t seed = kDefaultSeed;
   std::vector<mad::EventSink*> sinks;
+  bool with_digest = true;
   std::function<void(Run&)> before_first_line;
   // Called once the last line has passed, before the fabric settles and is torn down.
   std::function<void()> after_last_line;
+  // Called while the world is still there, whether the run has passed or not.
+  std::function<void()> at_end;
 };
 
 struct Outcome {
@@ -30,6 +33,8 @@ struct Outcome {
 
   // "file:line: what was expected and what came", then indented details. Safe for a terminal.
   std::string failure;
+  uint32_t failed_line = 0;
+  mad::EventId blamed;  // The event that the failure is about, if it is about one.
   std::string digest;
   Duration simulated{};  // Settling and teardown included.
 };

@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "mad/support/status_macros.h"
+#include "scenarios/invariants/checkers.h"
 
 namespace weft::scenarios {
 namespace {
@@ -36,13 +37,18 @@ Run::Run(const fabric::Topology& topology, const fabric::NodeNames& names, uint6
          Interests interests, const std::vector<mad::EventSink*>& sinks)
     : formatter_(names.all()),
       history_(std::move(interests)),
-      cm_checker_(formatter_),
-      world_(topology, seed, Joined({&formatter_, &history_, &cm_checker_}, sinks)),
+      world_(topology, seed, Joined({&formatter_, &history_}, sinks)),
       impersonator_(world_),
-      applications_(world_, history_) {}
+      applications_(world_, history_) {
+  checkers_ = std::make_unique<Checkers>(world_, formatter_);
+  world_.fabric().AddSink(*checkers_);
+}
+
+Run::~Run() = default;
 
 void Run::AddFault(const fabric::Fault& fault, int line, bool optional) {
   faults_.push_back({world_.fabric().AddFault(fault), line, optional});
+  checkers_->excuses().refused_sends |= fault.refuses;
   longest_delay_ += fault.delay;
   if (const std::optional<NodeId> node = SilencedBy(fault)) silenced_.push_back(*node);
 }
@@ -71,12 +77,14 @@ absl::Status Run::Sleep(Duration duration) {
 }
 
 absl::Status Run::CheckInvariants() {
+  checkers_->EndStep();
   if (watch_) WEFT_RETURN_IF_ERROR(watch_());
-  WEFT_RETURN_IF_ERROR(runaway_);
-  const std::string& violation =
-      cm_checker_.violation().empty() ? late_data_.Violation() : cm_checker_.violation();
-  if (violation.empty()) return absl::OkStatus();
-  return Failure(absl::StrCat("invariant broken: ", violation));
+  if (!runaway_.ok()) return runaway_;
+  const Violation& broken = checkers_->violation();
+  const std::string& text = broken.text().empty() ? late_data_.Violation() : broken.text();
+  if (text.empty()) return absl::OkStatus();
+  Blame(broken.text().empty() ? mad::EventId(world_.queue().cause()) : broken.event());
+  return Failure(absl::StrCat("invariant broken: ", text));
 }
 
 void Run::CountStep() {

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <set>
 #include <string>
 #include <utility>
@@ -14,13 +15,14 @@
 #include "scenarios/applications.h"
 #include "scenarios/history.h"
 #include "scenarios/impersonator.h"
-#include "scenarios/invariants/cm_checker.h"
 #include "scenarios/invariants/late_data.h"
 #include "scenarios/traffic.h"
 #include "scenarios/world.h"
 #include "traces/event_formatter.h"
 
 namespace weft::scenarios {
+
+class Checkers;
 
 // A run fails with ABORTED, whose message is for the user.
 inline absl::Status Failure(absl::string_view message) { return absl::AbortedError(message); }
@@ -39,11 +41,13 @@ class Run {
   // `sinks` must outlive the Run.
   Run(const fabric::Topology& topology, const fabric::NodeNames& names, uint64_t seed,
       Interests interests, const std::vector<mad::EventSink*>& sinks);
+  ~Run();
 
   World& world() { return world_; }
   History& history() { return history_; }
   Applications& applications() { return applications_; }
   Traffic& traffic() { return traffic_; }
+  Checkers& checkers() { return *checkers_; }
   LateDataChecker& late_data() { return late_data_; }
   Impersonator& impersonator() { return impersonator_; }
   const traces::EventFormatter& formatter() const { return formatter_; }
@@ -75,13 +79,17 @@ class Run {
   // One more such invariant, of the scenario's own, in place of the last. It may be null.
   void set_watch(std::function<absl::Status()> watch) { watch_ = std::move(watch); }
 
+  // The event that a failure is about, if it is about one.
+  mad::EventId blamed() const { return blamed_; }
+  void Blame(mad::EventId event) { blamed_ = event; }
+
  private:
   void CountStep();
   void CountTie(Time deadline);
 
   traces::EventFormatter formatter_;
   History history_;
-  CmChecker cm_checker_;
+  std::unique_ptr<Checkers> checkers_;  // It hears the world go, and so comes before it.
   World world_;
   Impersonator impersonator_;
   Applications applications_;
@@ -90,6 +98,7 @@ class Run {
   std::vector<SetFault> faults_;
   std::vector<NodeId> silenced_;
   Duration longest_delay_{};
+  mad::EventId blamed_;
   std::function<absl::Status()> watch_;
   std::function<absl::Status(Time)> pacer_;
 

@@ -55,6 +55,7 @@ absl::Status World::StartSm(fabric::PortRef port, const sm::Options& options) {
   WEFT_ASSIGN_OR_RETURN(std::unique_ptr<sm::SubnetManager> started,
                         sm::SubnetManager::Create(on->env(), on->transport(port.port), options));
   sms_[port] = std::move(started);
+  sm_options_[port] = options;
   return absl::OkStatus();
 }
 

@@ -50,6 +50,7 @@ class World {
   // A stopped SM stays listed until another takes its port.
   const std::map<fabric::PortRef, std::unique_ptr<sm::SubnetManager>>& sms() const { return sms_; }
   absl::Status StartSm(fabric::PortRef port, const sm::Options& options);
+  const sm::Options& sm_options(fabric::PortRef port) const { return sm_options_.at(port); }
   void KillSm(fabric::PortRef port) { sms_.erase(port); }
 
   // Made when it is first asked for, and lost with its node's power. UNAVAILABLE while that is off.
@@ -89,6 +90,7 @@ class World {
   std::vector<Node> nodes_;
   std::function<void(NodeId)> before_power_off_;
   std::map<fabric::PortRef, std::unique_ptr<sm::SubnetManager>> sms_;
+  std::map<fabric::PortRef, sm::Options> sm_options_;
   std::map<fabric::PortRef, std::unique_ptr<SaUser>> sa_users_;
   Outside* outside_ = nullptr;
 };

@@ -32,7 +32,28 @@ void InheritSwitch(const Node& before, Node& now) {
   }
 }
 
+// Nothing if a cable on the way is gone.
+std::optional<PortRef> EndOfPath(const Subnet& subnet, const DirectedPath& path) {
+  std::optional<PortRef> at = subnet.sm_port();
+  for (const PortNumber exit : path) {
+    if (!at || exit > subnet.node(at->node).port_count()) return std::nullopt;
+    at = subnet.port({at->node, exit}).peer;
+  }
+  return at ? std::optional(subnet.EndPortOf(*at)) : std::nullopt;
+}
+
 }  // namespace
+
+void DoubtRecabledPorts(const Subnet& subnet, Subnet& written) {
+  for (const PortRef ref : written.EndPorts()) {
+    Port& meant = written.port(ref);
+    const std::optional<PortRef> reached = EndOfPath(subnet, meant.path);
+    if (!reached || subnet.port(*reached).guid == meant.guid) continue;
+    meant.enrolled = false;
+    if (const auto other = written.FindPort(subnet.port(*reached).guid))
+      written.port(*other).enrolled = false;
+  }
+}
 
 const Node* FindUntouchedSwitch(const Subnet* written, const Subnet& subnet, const Node& node) {
   if (written == nullptr || written->sm_lid() != subnet.sm_lid()) return nullptr;

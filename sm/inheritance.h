@@ -13,4 +13,9 @@ const Node* FindUntouchedSwitch(const Subnet* written, const Subnet& subnet, con
 // Copies enrolment, port tables and multicast tables to where they are still in force.
 void Inherit(const Subnet& written, Subnet& subnet);
 
+// An SMP goes where its path leads, so if cables were moved while `written` was being written, some
+// went to another port than was meant. This marks both as not enrolled, wherever a path of
+// `written` ends elsewhere in `subnet`.
+void DoubtRecabledPorts(const Subnet& subnet, Subnet& written);
+
 }  // namespace weft::sm

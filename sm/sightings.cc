@@ -24,45 +24,72 @@ void LinkIfUp(PortRef from, PortRef to, Subnet& subnet, FaultLog& faults) {
   }
 }
 
+// A port has a double only if both cables that seemed to lead to it are there at a second look.
+// Any cable on the way may have moved, so that a path no longer leads where it did.
 class SecondLook final : public Job {
  public:
   SecondLook(const SweepContext& context, std::vector<DoubleSighting> sightings)
-      : context_(context), sightings_(std::move(sightings)) {}
+      : context_(context), sightings_(std::move(sightings)), has_moved_(sightings_.size()) {
+    for (size_t index = 0; index < sightings_.size(); ++index) {
+      PlanLooks(index, sightings_[index].first_from);
+      PlanLooks(index, sightings_[index].second_from);
+    }
+  }
 
   bool Advance() override {
-    if (next_ == sightings_.size()) return false;
-    const DoubleSighting& sighting = sightings_[next_++];
-    DirectedPath path = context_.subnet.PathTo(sighting.first_from);
-    // An adapter's port can be asked only from the other side.
-    if (!context_.subnet.IsEndPort(sighting.first_from) || path.empty()) {
-      path.push_back(sighting.first_from.port);
-    } else {
-      path.pop_back();
-    }
-    if (path.size() > mad::kMaxHops) path.pop_back();
-    context_.smps.Get<mad::NodeInfo>(
-        path, 0, [this, &sighting](const auto& info) { Judge(sighting, info); });
+    if (next_ == looks_.size()) return false;
+    const Look& look = looks_[next_++];
+    context_.smps.Get<mad::NodeInfo>(look.path, 0, [this, &look](const auto& info) {
+      if (!info.ok() || !Shows(look, *info)) has_moved_[look.sighting] = true;
+    });
     return true;
   }
 
- private:
-  void Judge(const DoubleSighting& sighting, const absl::StatusOr<mad::NodeInfo>& info) const {
-    const Subnet& subnet = context_.subnet;
-    const std::string port = subnet.Describe(sighting.port);
-    const std::string first = subnet.Describe(sighting.first_from);
-    const std::string second = subnet.Describe(sighting.second_from);
-    if (info.ok() &&
-        info->Get(mad::kNodeInfo.node_guid) == subnet.node(sighting.port.node).guid()) {
-      context_.faults.Add(absl::StrCat("duplicate GUID: ", port, " is behind ", first,
-                                       ", and its double behind ", second, " is left out"));
-    } else {
+  void Finish() override {
+    for (size_t index = 0; index < sightings_.size(); ++index) {
+      const std::string port = context_.subnet.Describe(sightings_[index].port);
+      const std::string first = context_.subnet.Describe(sightings_[index].first_from);
+      const std::string second = context_.subnet.Describe(sightings_[index].second_from);
       context_.faults.Add(
-          absl::StrCat(port, " has moved during the sweep, from ", first, " to ", second));
+          has_moved_[index]
+              ? absl::StrCat(port, " has moved during the sweep, from ", first, " to ", second)
+              : absl::StrCat("duplicate GUID: ", port, " is behind ", first,
+                             ", and its double behind ", second, " is left out"));
     }
+  }
+
+ private:
+  struct Look {
+    size_t sighting;
+    DirectedPath path;
+    NodeIndex node;                   // That should answer.
+    std::optional<PortNumber> entry;  // And through this port.
+  };
+
+  void PlanLooks(size_t sighting, PortRef from) {
+    PortRef near = from;
+    PortRef far = sightings_[sighting].port;
+    DirectedPath path = context_.subnet.PathTo(from);
+    // An adapter's port can be asked only from the other side.
+    if (context_.subnet.IsEndPort(from) && !path.empty()) {
+      std::swap(near, far);
+      path.pop_back();
+    }
+    looks_.push_back({sighting, path, near.node});
+    path.push_back(near.port);
+    if (path.size() <= mad::kMaxHops) looks_.push_back({sighting, path, far.node, far.port});
+  }
+
+  bool Shows(const Look& look, const mad::NodeInfo& info) const {
+    const PortNumber entry = info.Get(mad::kNodeInfo.local_port_num);
+    return info.Get(mad::kNodeInfo.node_guid) == context_.subnet.node(look.node).guid() &&
+           look.entry.value_or(entry) == entry;
   }
 
   const SweepContext context_;
   const std::vector<DoubleSighting> sightings_;
+  std::vector<bool> has_moved_;
+  std::vector<Look> looks_;
   size_t next_ = 0;
 };
 

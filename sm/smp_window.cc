@@ -32,6 +32,7 @@ void SmpWindow::Cancel() {
   done_timer_.Cancel();
   free_slots_.clear();
   for (Slot& slot : slots_) {
+    has_stray_sets_ |= slot.set_sent.has_value();
     slot = Slot();
     free_slots_.push_back(&slot);
   }
@@ -73,6 +74,7 @@ void SmpWindow::Send(mad::Mad request, const DirectedPath& path, RawHandler hand
     return;
   }
   ++requests_;
+  if (request.method() == mad::Method::kSet) slot.set_sent = env_.Now();
   request.Set(mad::kSmp.m_key, KeyFor(path));
   slot.call = agent_.Call(request, mad::kDirectedAddress, retry_,
                           [this, &slot](const auto& response) { OnResponse(slot, response); });
@@ -86,6 +88,9 @@ bool SmpWindow::CrossesSilentNode(DirectedPath path) const {
 }
 
 void SmpWindow::OnResponse(Slot& slot, const absl::StatusOr<mad::Message>& response) {
+  if (const std::optional<Time> sent = std::exchange(slot.set_sent, std::nullopt)) {
+    has_stray_sets_ |= env_.Now() - *sent >= retry_.timeout;
+  }
   if (response.ok()) {
     End(slot, CheckResponse(response->mad, slot.attribute, slot.modifier), response->mad);
   } else if (!absl::IsDeadlineExceeded(response.status())) {

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -69,6 +70,9 @@ class SmpWindow {
   void UseKey(const DirectedPath& path, MKey held);
   void ForgetKeys() { foreign_keys_.clear(); }
 
+  // Whether a Set was ever repeated or given up, so that it may yet arrive.
+  bool has_stray_sets() const { return has_stray_sets_; }
+
   bool has_job() const { return job_ != nullptr; }
   bool is_idle() const { return free_slots_.size() == slots_.size(); }
   uint64_t requests() const { return requests_; }
@@ -81,6 +85,7 @@ class SmpWindow {
     DirectedPath path;
     mad::AttributeId attribute = 0;
     uint32_t modifier = 0;
+    std::optional<Time> set_sent;  // While a Set awaits its answer.
     RawHandler handler;
     Handle call;
     mad::Timer refusal;
@@ -118,6 +123,7 @@ class SmpWindow {
   absl::flat_hash_set<DirectedPath> silent_paths_;
   absl::flat_hash_map<DirectedPath, MKey> foreign_keys_;
   uint64_t requests_ = 0;
+  bool has_stray_sets_ = false;
 };
 
 }  // namespace weft::sm

@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "mad/support/status_macros.h"
+#include "sm/audit.h"
 #include "sm/babbling_links.h"
 #include "sm/discovery.h"
 #include "sm/inheritance.h"
@@ -25,6 +26,11 @@ const Port* FindKnownPort(const Subnet* subnet, Guid guid) {
   if (subnet == nullptr) return nullptr;
   const std::optional<PortRef> ref = subnet->FindPort(guid);
   return ref && subnet->port(*ref).known ? &subnet->port(*ref) : nullptr;
+}
+
+bool WasManagedBefore(const Subnet& subnet) {
+  return !std::ranges::all_of(subnet.EndPorts(),
+                              [&](PortRef ref) { return subnet.port(ref).is_pristine; });
 }
 
 }  // namespace
@@ -124,8 +130,10 @@ void Sweeper::Configure(const mad::SmInfo& self, std::vector<Babbler> babblers, 
   std::erase_if(unwatched_, [&](NodeIndex index) {
     return !draft_->node(index).switch_info.Get(mad::kSwitchInfo.port_state_change);
   });
+  if (subnet_ != nullptr) DoubtRecabledPorts(*draft_, *subnet_);
   const Subnet* written = std::exchange(distrusts_, false) ? nullptr : subnet();
   if (written != nullptr) Inherit(*written, *draft_);
+  audits_tables_ |= !peers_.empty() || WasManagedBefore(*draft_);
   took_over_ = written == nullptr && !peers_.empty();
   FindStaleBlocks(ContextOf(*draft_), written, late_writes_);
   PlanEnforcement(ContextOf(*draft_), partitions_);
@@ -172,6 +180,7 @@ absl::Span<const Sweeper::Stage> Sweeper::Stages() {
 void Sweeper::RunStage(size_t number, Done done) {
   if (number == Stages().size()) {
     for (const Gid& gid : std::exchange(newcomers_, {})) sa_->OnPortJoined(gid);
+    NoteNewPeers();
     summary_.subnet_up = faults_.empty();
     done();
     return;
@@ -181,6 +190,15 @@ void Sweeper::RunStage(size_t number, Done done) {
   smps_.Run(
       stage.begin(*this, ContextOf(draft_ ? *draft_ : *subnet_)),
       [this, number, done = std::move(done)]() mutable { RunStage(number + 1, std::move(done)); });
+}
+
+// An SM that starts between our read of its port and our first Set has nobody to send trap 144 to,
+// but the answer to that Set shows it. The next light sweep asks it.
+void Sweeper::NoteNewPeers() {
+  for (PeerSm& found : FindPeerSms(*subnet_)) {
+    if (std::ranges::count(peers_, found.guid, &PeerSm::guid) == 0)
+      peers_.push_back(std::move(found));
+  }
 }
 
 absl::Status Sweeper::Plan() {
@@ -236,7 +254,9 @@ void Sweeper::Check(Done done) {
             [this, done = std::move(done)]() mutable {
               SurveyPeers([this, done = std::move(done)]() mutable {
                 RecordSms(subnet_->sms().front().info, *subnet_);
-                done();
+                const bool with_tables = audits_tables_ || smps_.has_stray_sets();
+                smps_.Run(MakeAudit(smps_, *subnet_, with_tables, audit_cursor_, change_),
+                          std::move(done));
               });
             });
 }

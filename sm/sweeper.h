@@ -66,7 +66,7 @@ class Sweeper {
   void Forget();
 
   // Whether a late Set, ours or another SM's, may yet undo what the last Configure wrote. A light
-  // sweep would not notice.
+  // sweep would be slow to notice.
   bool fears_late_sets() const { return took_over_ || late_writes_.has_doubts(); }
 
   const Subnet* subnet() const { return subnet_.get(); }
@@ -90,6 +90,7 @@ class Sweeper {
   void SurveyPeers(Done done);
   void RecordSms(const mad::SmInfo& self, Subnet& subnet) const;
   void RunStage(size_t number, Done done);
+  void NoteNewPeers();
   void Publish();
   void PublishPartitions(const Subnet* old);
 
@@ -117,6 +118,9 @@ class Sweeper {
   absl::string_view phase_;
   bool distrusts_ = false;
   bool took_over_ = false;  // The last Configure trusted nothing, and there are other SMs.
+  // Only the first sweep of a new subnet rules out another SM's Sets, and ours on a moved cable.
+  bool audits_tables_ = false;
+  size_t audit_cursor_ = 0;
   bool identities_checked_ = false;
 };
 

@@ -23,8 +23,8 @@ class Digest::Hasher {
   }
 
   void Add(const mad::Event& event) {
-    const auto& [id, cause, time, node, body] = event;
-    AddAll(id, cause, time.time_since_epoch(), node, body.index());
+    const auto& [id, cause, time, node, body, condition] = event;
+    AddAll(id, cause, condition, time.time_since_epoch(), node, body.index());
     std::visit([this](const auto& alternative) { Add(alternative); }, body);
   }
 

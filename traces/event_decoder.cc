@@ -37,7 +37,8 @@ std::optional<mad::Event> EventDecoder::Decode(const proto::Event& in) {
                    .cause = AtDistance(in.cause_distance()),
                    .time = time_,
                    .node = in.has_node() ? NodeId(in.node()) : mad::kNoNode,
-                   .body = DecodeBody(in)};
+                   .body = DecodeBody(in),
+                   .condition = AtDistance(in.condition_distance())};
   if (!valid_ || time_ < Time()) return std::nullopt;
   return event;
 }

@@ -36,6 +36,7 @@ void EventEncoder::Encode(const mad::Event& event, proto::Event& out) {
   id_ = event.id;
   time_ = event.time;
   out.set_cause_distance(DistanceTo(event.cause));
+  out.set_condition_distance(DistanceTo(event.condition));
   if (event.node != mad::kNoNode) out.set_node(event.node.value());
   std::visit([&](const auto& body) { EncodeBody(body, out); }, event.body);
 }

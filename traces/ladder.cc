@@ -4,11 +4,11 @@
 #include <set>
 #include <utility>
 
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "mad/support/text.h"
 #include "traces/event_formatter.h"
+#include "traces/routine.h"
 
 namespace weft::traces {
 namespace {
@@ -18,20 +18,6 @@ constexpr size_t kWidestAlignedName = 18;
 // An instant that holds more events is written in parts.
 constexpr size_t kMostHeldEvents = 4096;
 constexpr size_t kMostFollowedMads = 4096;
-
-bool IsRoutineSmp(const mad::Mad& mad) {
-  const bool trap = mad.method() == mad::Method::kTrap || mad.method() == mad::Method::kTrapRepress;
-  const bool handover =
-      mad.method() == mad::Method::kSet && mad.attribute_id() == UMAD_SM_ATTR_SM_INFO;
-  return mad.is_smp() && !trap && !handover;
-}
-
-// A sweep's phases, an idle ID's birth, and a QP's steps on its way to RTS.
-bool IsRoutineChange(const mad::StateChanged& change) {
-  if (change.subject == mad::Subject::kCmId) return change.from.empty() && change.to == "IDLE";
-  if (change.subject != mad::Subject::kQp) return change.subject == mad::Subject::kSweep;
-  return change.from.empty() || change.to == "INIT" || change.to == "RTR";
-}
 
 std::string Counted(uint64_t count, absl::string_view noun) {
   return absl::StrCat(count, " ", noun, count == 1 ? "" : "s");
@@ -110,7 +96,7 @@ class FoldingLadder final : public Ladder {
 
   // Each Fold returns whether the event needs no line, and counts it if the summary tells of it.
   bool Fold(const mad::Event& event, const mad::MadSent& sent) {
-    if (!IsRoutineSmp(sent.mad) || followed_.contains(event.id)) return false;
+    if (!IsRoutine(sent.mad) || followed_.contains(event.id)) return false;
     stretch_.Extend(event.time);
     ++stretch_.smps;
     return true;
@@ -118,7 +104,7 @@ class FoldingLadder final : public Ladder {
 
   bool Fold(const mad::Event& event, const mad::MadReceived& received) {
     if (received.sent != mad::EventId()) return !followed_.contains(received.sent);
-    if (!IsRoutineSmp(received.mad)) return false;
+    if (!IsRoutine(received.mad)) return false;
     stretch_.Extend(event.time);
     ++stretch_.smps;
     return true;
@@ -126,14 +112,14 @@ class FoldingLadder final : public Ladder {
 
   bool Fold(const mad::Event& event, const mad::MadLost& lost) {
     const mad::Mad* mad = formatter_.recent_mads().Find(lost.sent);
-    if (mad == nullptr || !IsRoutineSmp(*mad) || followed_.contains(lost.sent)) return false;
+    if (mad == nullptr || !IsRoutine(*mad) || followed_.contains(lost.sent)) return false;
     stretch_.Extend(event.time);
     if (stretch_.lost++ == 0) stretch_.first_loss = lost.reason;
     return true;
   }
 
   bool Fold(const mad::Event& event, const mad::StateChanged& change) {
-    if (change.subject != mad::Subject::kPort) return IsRoutineChange(change);
+    if (change.subject != mad::Subject::kPort) return IsRoutine(change);
     stretch_.Extend(event.time);
     ++stretch_.port_changes;
     return true;
@@ -143,9 +129,8 @@ class FoldingLadder final : public Ladder {
     return log.severity == mad::Severity::kDebug;
   }
 
-  // An expectation changes nothing, and mostly runs after what it looks for.
   static bool Fold(const mad::Event& /*event*/, const mad::StatementRun& statement) {
-    return absl::StartsWith(statement.text, "expect ") || statement.text == "mark";
+    return IsRoutine(statement);
   }
 
   template <typename Body>

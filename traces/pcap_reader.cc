@@ -4,8 +4,11 @@
 #include <pcap/pcap.h>
 #include <pcap/sll.h>
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
+#include <filesystem>
+#include <fstream>
 #include <memory>
 
 #include "absl/strings/str_cat.h"
@@ -67,6 +70,17 @@ Time TimeOf(int link_type, const pcap_pkthdr& header, mad::ByteSpan frame) {
 }
 
 }  // namespace
+
+bool IsCapture(const std::string& path) {
+  std::error_code missing;
+  if (!std::filesystem::is_regular_file(path, missing)) return false;
+  uint32_t magic = 0;
+  std::ifstream(path, std::ios::binary).read(reinterpret_cast<char*>(&magic), sizeof magic);
+  // pcap in microseconds and in nanoseconds, and pcapng.
+  constexpr std::array<uint32_t, 3> kMagics = {0xa1b2c3d4, 0xa1b23c4d, 0x0a0d0d0a};
+  return std::ranges::any_of(
+      kMagics, [&](uint32_t known) { return magic == known || bswap_32(magic) == known; });
+}
 
 absl::StatusOr<Capture> ReadCapture(const std::string& path) {
   const auto message = [&path](absl::string_view cause) {

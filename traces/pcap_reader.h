@@ -25,6 +25,9 @@ struct Capture {
   absl::Status ending;
 };
 
+// Whether it is a plain file that begins as a capture does.
+bool IsCapture(const std::string& path);
+
 // INVALID_ARGUMENT if the file is no capture, or of another kind of link.
 absl::StatusOr<Capture> ReadCapture(const std::string& path);
 

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 #include <cstddef>
-#include <deque>
+#include <vector>
 
 #include "mad/events.h"
 
@@ -16,25 +16,34 @@ class RecentMads {
 
   // Ignores a MAD whose ID is not above that of the last.
   void Add(mad::EventId id, const mad::Mad& mad) {
-    if (!entries_.empty() && id <= entries_.back().id) return;
-    if (entries_.size() == kCapacity) entries_.pop_front();
-    entries_.push_back({id, mad});
+    if (id <= last_) return;
+    last_ = id;
+    if (ids_.size() < kCapacity) {
+      ids_.push_back(id);
+      mads_.push_back(mad);
+      return;
+    }
+    ids_[oldest_] = id;
+    mads_[oldest_] = mad;
+    oldest_ = (oldest_ + 1) % kCapacity;
   }
 
   // Null if it is not among them. Valid until the next Add.
   const mad::Mad* Find(mad::EventId id) const {
-    const auto entry = std::partition_point(entries_.begin(), entries_.end(),
-                                            [id](const Entry& other) { return other.id < id; });
-    return entry != entries_.end() && entry->id == id ? &entry->mad : nullptr;
+    if (ids_.empty()) return nullptr;
+    const auto wrap = ids_.begin() + static_cast<ptrdiff_t>(oldest_);
+    const bool is_newer = oldest_ != 0 && id >= ids_.front();
+    const auto end = is_newer ? wrap : ids_.end();
+    const auto found = std::lower_bound(is_newer ? ids_.begin() : wrap, end, id);
+    return found != end && *found == id ? &mads_[found - ids_.begin()] : nullptr;
   }
 
  private:
-  struct Entry {
-    mad::EventId id;
-    mad::Mad mad;
-  };
-
-  std::deque<Entry> entries_;
+  // A ring, which starts at `oldest_`.
+  std::vector<mad::EventId> ids_;
+  std::vector<mad::Mad> mads_;
+  size_t oldest_ = 0;
+  mad::EventId last_;
 };
 
 }  // namespace weft::traces

@@ -1,5 +1,6 @@
 #include "traces/trace_reader.h"
 
+#include <filesystem>
 #include <utility>
 
 #include "absl/strings/str_format.h"
@@ -27,9 +28,14 @@ class ProtobufTraceReader final : public TraceReader {
     }
     header_ = {.scenario_file = in.scenario_file(),
                .scenario_text = in.scenario_text(),
-               .topology_text = in.topology_text(),
                .seed = in.seed(),
                .node_names = {in.node_names().begin(), in.node_names().end()}};
+    for (const proto::File& file : in.files()) header_.files[file.path()] = file.text();
+    for (const uint32_t node : in.switches()) header_.switches.emplace_back(node);
+    for (const proto::Cable& cable : in.cables()) {
+      header_.cables.push_back({NodeId(cable.node_a()), static_cast<PortNumber>(cable.port_a()),
+                                NodeId(cable.node_b()), static_cast<PortNumber>(cable.port_b())});
+    }
     return absl::OkStatus();
   }
 
@@ -61,7 +67,9 @@ class ProtobufTraceReader final : public TraceReader {
   }
 
   absl::Status ReadEnd() {
-    TraceEnd end{record_.end().digest(), record_.end().passed(), record_.end().failure()};
+    const proto::End& in = record_.end();
+    TraceEnd end{in.digest(), in.passed(), in.failure(), in.failed_line(),
+                 mad::EventId(in.blamed_event())};
     // Reading on makes zlib verify its checksum of the whole stream.
     const Result after = records_.Read(record_);
     if (after != Result::kEndOfFile) return Loss(after);
@@ -99,6 +107,11 @@ absl::StatusOr<std::unique_ptr<TraceReader>> TraceReader::Open(const std::string
   auto reader = std::make_unique<ProtobufTraceReader>(path, std::move(records));
   WEFT_RETURN_IF_ERROR(reader->ReadHeader());
   return reader;
+}
+
+bool TraceReader::IsTrace(const std::string& path) {
+  std::error_code missing;
+  return std::filesystem::is_regular_file(path, missing) && RecordReader::Open(path).ok();
 }
 
 absl::Status TraceReader::Replay(mad::EventSink& sink) {

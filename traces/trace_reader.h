@@ -17,6 +17,9 @@ class TraceReader {
   // INVALID_ARGUMENT if the file is no trace or of a newer format; DATA_LOSS if its header is lost.
   static absl::StatusOr<std::unique_ptr<TraceReader>> Open(const std::string& path);
 
+  // Whether it is a plain file that begins as a trace does.
+  static bool IsTrace(const std::string& path);
+
   virtual ~TraceReader() = default;
 
   virtual const TraceHeader& header() const = 0;

@@ -17,7 +17,19 @@ class ProtobufTraceWriter final : public TraceWriter {
     out.set_format_version(kFormatVersion);
     out.set_scenario_file(header.scenario_file);
     out.set_scenario_text(header.scenario_text);
-    out.set_topology_text(header.topology_text);
+    for (const auto& [path, text] : header.files) {
+      proto::File& file_out = *out.add_files();
+      file_out.set_path(path);
+      file_out.set_text(text);
+    }
+    for (const NodeId node : header.switches) out.add_switches(node.value());
+    for (const Cable& cable : header.cables) {
+      proto::Cable& cable_out = *out.add_cables();
+      cable_out.set_node_a(cable.node_a.value());
+      cable_out.set_port_a(cable.port_a);
+      cable_out.set_node_b(cable.node_b.value());
+      cable_out.set_port_b(cable.port_b);
+    }
     out.set_seed(header.seed);
     for (const std::string& name : header.node_names) out.add_node_names(name);
     records_.Write(record);
@@ -39,6 +51,8 @@ class ProtobufTraceWriter final : public TraceWriter {
     out.set_digest(end.digest);
     out.set_passed(end.passed);
     out.set_failure(end.failure);
+    out.set_failed_line(end.failed_line);
+    out.set_blamed_event(end.blamed.value());
     records_.Write(record);
     return records_.Close();
   }

@@ -26,6 +26,7 @@ struct DataPath {
   PortRef end;                // Where the packets arrive, or are lost.
   absl::string_view loss;     // Why they are lost; empty if they arrive.
   std::optional<Counter> loss_counter;
+  mad::EventId condition;  // Of the loss.
 };
 
 // `from` is an adapter's port. For a multicast LID the path ends after the first cable, since the

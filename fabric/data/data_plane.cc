@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "fabric/destination.h"
 #include "fabric/multicast.h"
 #include "mad/support/check.h"
 
@@ -56,14 +57,16 @@ DataPlane::TransferId DataPlane::Submit(PortRef from, Burst burst, OnSent on_sen
       hardware_.LastHolder(burst.destination_lid));
   const TransferId id = Add({from, burst, std::move(on_sent)});
   if (fate.dropped) {
-    RecordLoss(from.node, burst, "dropped by a fault");
+    RecordLoss(from.node, burst, "dropped by a fault", fate.set_by);
     Abandon(id);
     return id;
   }
   if (fate.delayed) {
-    fabric_.Emit(from.node, mad::Logged{mad::Severity::kInfo, "data",
-                                        absl::StrCat(burst.text(), " delayed by ",
-                                                     FormatDuration(fate.delay))});
+    fabric_.Emit(
+        from.node,
+        mad::Logged{mad::Severity::kInfo, "data",
+                    absl::StrCat(burst.text(), " delayed by ", FormatDuration(fate.delay))},
+        fate.set_by);
     Abandon(id);
   } else {
     Launch(id);
@@ -89,7 +92,7 @@ void DataPlane::Launch(TransferId id) {
     // It takes no time, so the counters see only its first packet.
     Count(transfer, 1);
     if (path.loss_counter) hardware_.port(path.end).counters.Add(*path.loss_counter);
-    RecordLoss(path.end.node, transfer.burst, path.loss);
+    RecordLoss(path.end.node, transfer.burst, path.loss, path.condition);
     return Abandon(id);
   }
   const uint32_t packets = transfer.burst.packets();
@@ -174,7 +177,7 @@ void DataPlane::Deliver(PortRef to, const Burst& burst, size_t cables) {
     const Transfer arrived = std::move(transfers_.extract(id).mapped());
     const PortRef end = arrived.path.end;
     if (DataSink* sink = sinks_[end.node.value()]) return sink->OnBurst(end.port, arrived.burst);
-    RecordLoss(end.node, arrived.burst, "no such QP");
+    RecordLoss(end.node, arrived.burst, "no such QP", hardware_.node(end.node).changed_by);
   });
 }
 
@@ -215,13 +218,16 @@ void DataPlane::CountViolation(PortRef port, const mad::Field<mad::PortInfo, uin
   hardware_.port(port).CountViolation(counter);
 }
 
-void DataPlane::RecordLoss(NodeId node, const Burst& burst, absl::string_view reason) {
-  fabric_.Emit(node, mad::Logged{mad::Severity::kInfo, "data",
-                                 absl::StrCat(burst.text(), " lost: ", reason)});
+void DataPlane::RecordLoss(NodeId node, const Burst& burst, absl::string_view reason,
+                           mad::EventId condition) {
+  fabric_.Emit(
+      node,
+      mad::Logged{mad::Severity::kInfo, "data", absl::StrCat(burst.text(), " lost: ", reason)},
+      condition);
 }
 
-Stamp DataPlane::BirthOf(Lid lid, Qpn number) const {
-  const std::optional<NodeId> node = hardware_.LastHolder(lid);
+Stamp DataPlane::BirthOf(PortRef from, Lid lid, Qpn number) const {
+  const std::optional<NodeId> node = HolderOf(hardware_, from, lid);
   const DataSink* sink = node ? sinks_[node->value()] : nullptr;
   return sink != nullptr ? sink->BirthOf(number) : Stamp();
 }

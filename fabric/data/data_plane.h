@@ -57,15 +57,16 @@ class DataPlane final : private FlowWatcher {
   // Brings the port counters up to this moment.
   void UpdateCounters() override;
   void CountViolation(PortRef port, const mad::Field<mad::PortInfo, uint16_t>& counter);
-  void RecordLoss(NodeId node, const Burst& burst, absl::string_view reason);
+  void RecordLoss(NodeId node, const Burst& burst, absl::string_view reason,
+                  mad::EventId condition = {});
 
   size_t bursts_in_flight() const { return transfers_.size(); }
 
   // The truth about incarnations.
 
   Stamp NextStamp() { return Stamp(++last_stamp_); }
-  // Of the QP that has this address now; 0 if none has.
-  Stamp BirthOf(Lid lid, Qpn number) const;
+  // Of the QP that has this address now, as `from` sees it; 0 if none has.
+  Stamp BirthOf(PortRef from, Lid lid, Qpn number) const;
   void RecordLateData(const Incarnation& receiver, const Burst& burst);
   // In order, up to a limit.
   const std::vector<LateData>& late_data() const { return late_data_; }

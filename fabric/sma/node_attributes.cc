@@ -82,8 +82,11 @@ SmpStatus ServeLinearForwardingTable(Exchange& exchange) {
   std::vector<PortNumber>& table = exchange.hardware.tables()[exchange.arrival.node];
   if (exchange.is_set()) {
     if (table.size() <= first) table.resize(first + kLidsPerBlock, kNoRoute);
-    std::ranges::copy(exchange.request.payload<SmpData>().bytes, &table[first]);
-    exchange.hardware.NoteChange();
+    const auto block = exchange.request.payload<SmpData>();
+    if (!std::equal(block.bytes.begin(), block.bytes.end(), &table[first])) {
+      std::ranges::copy(block.bytes, &table[first]);
+      exchange.hardware.NoteBlockChange(exchange.arrival.node, exchange.modifier());
+    }
   }
   if (first < table.size()) {
     std::copy_n(&table[first], kLidsPerBlock, exchange.answer.bytes.begin());

@@ -73,7 +73,7 @@ SmpStatus ServeAttribute(Exchange& exchange) {
 
 void Sma::Enqueue(Packet& packet) {
   Node& node = hardware_.node(packet.at.node);
-  if (node.muted) return pool_.Lose(packet, "SMA muted");
+  if (node.muted) return pool_.Lose(packet, "SMA muted", node.changed_by);
   if (node.sma_queued >= parameters_.sma_queue_limit) {
     hardware_.port(packet.at).counters.Add(Counter::kVl15Dropped);
     return pool_.Lose(packet, "SMA queue full");
@@ -86,9 +86,9 @@ void Sma::Enqueue(Packet& packet) {
 
 void Sma::Serve(Packet& packet) {
   Node& node = hardware_.node(packet.at.node);
-  if (!node.UpSince(packet.epoch)) return pool_.Lose(packet, "powered off");
+  if (!node.UpSince(packet.epoch)) return pool_.Lose(packet, "powered off", node.changed_by);
   --node.sma_queued;
-  if (node.muted) return pool_.Lose(packet, "SMA muted");
+  if (node.muted) return pool_.Lose(packet, "SMA muted", node.changed_by);
 
   const mad::Mad& smp = packet.mad;
   const PortRef end = hardware_.EndPort(packet.at);

@@ -84,6 +84,11 @@ bool Traps::Repress(PortRef end, Tid tid) {
   return false;
 }
 
+bool Traps::IsWaiting(PortRef end) const {
+  const auto entry = waiting_.lower_bound({end, Trap::kLinkStateChanged});
+  return entry != waiting_.end() && entry->first.first == end;
+}
+
 void Traps::Forget(NodeId node) {
   for (const auto& [port, next] : babblers_) {
     if (port.node == node) queue_.Cancel(next);

@@ -35,6 +35,7 @@ class Traps {
   void Raise(PortRef end, Trap trap);
   // False if no trap of that port waits under `tid`.
   bool Repress(PortRef end, Tid tid);
+  bool IsWaiting(PortRef end) const;
   // As in Fabric.
   void Babble(PortRef port, Trap trap, Duration interval);
   void StopBabbling();

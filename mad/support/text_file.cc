@@ -24,6 +24,8 @@ namespace {
 
 using ReadBuffer = std::array<char, size_t{64} << 10>;
 
+thread_local FileTexts* cached_texts = nullptr;
+
 absl::Status FileError(absl::string_view file, absl::string_view cause) {
   return absl::InvalidArgumentError(absl::StrCat(Printable(file), ": ", cause));
 }
@@ -158,11 +160,15 @@ absl::Status LineError(absl::string_view file, int line, absl::string_view cause
 absl::StatusOr<TextFile> TextFile::Read(const std::string& path, size_t max_bytes) {
   const bool standard_input = path == "-";
   const std::string name = standard_input ? "<stdin>" : path;
+  if (cached_texts != nullptr && cached_texts->contains(path)) {
+    return FromMemory(name, cached_texts->at(path), max_bytes);
+  }
   const int descriptor =
       standard_input ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY | O_CLOEXEC);
   if (descriptor < 0) return CannotRead(name, errno);
   const absl::Cleanup finish = [descriptor] { close(descriptor); };
   WEFT_ASSIGN_OR_RETURN(std::string bytes, ReadBytes(descriptor, name, max_bytes));
+  if (cached_texts != nullptr) (*cached_texts)[path] = bytes;
   return FromMemory(name, std::move(bytes), max_bytes);
 }
 
@@ -178,5 +184,9 @@ absl::StatusOr<TextFile> TextFile::FromMemory(std::string name, std::string byte
   WEFT_ASSIGN_OR_RETURN(std::string text, CleanLines(name, bytes));
   return TextFile(std::move(name), std::move(text));
 }
+
+FileCache::FileCache(FileTexts& texts) : outer_(std::exchange(cached_texts, &texts)) {}
+
+FileCache::~FileCache() { cached_texts = outer_; }
 
 }  // namespace weft

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <cstddef>
+#include <map>
 #include <string>
 #include <utility>
 
@@ -66,6 +67,22 @@ class TextFile {
 
   std::string name_;
   std::string text_;
+};
+
+using FileTexts = std::map<std::string, std::string>;  // By path.
+
+// While it lives, TextFile::Read on this thread takes a file from `texts` if it is there, and adds
+// it if it is not. That is how a scenario gathers the files that it names, and those that they
+// name.
+class FileCache {
+ public:
+  explicit FileCache(FileTexts& texts);
+  FileCache(const FileCache&) = delete;
+  FileCache& operator=(const FileCache&) = delete;
+  ~FileCache();
+
+ private:
+  FileTexts* const outer_;
 };
 
 }  // namespace weft

@@ -37,6 +37,10 @@ enum class Notation : uint8_t { kDecimal, kHex, kGid, kBytes };
 
 // A field without its C++ type.
 struct FieldSpec {
+  constexpr bool holds_number() const {
+    return notation == Notation::kDecimal || notation == Notation::kHex;
+  }
+
   const char* name;
   uint16_t bit_offset;
   uint16_t bit_width;
@@ -127,7 +131,8 @@ struct Wire {
 
   // A ByteSpan points into this object.
   template <typename T>
-  constexpr typename Field<Format, T>::Value Get(const Field<Format, T>& field) const {
+  [[gnu::always_inline]] constexpr typename Field<Format, T>::Value Get(
+      const Field<Format, T>& field) const {
     using Value = typename Field<Format, T>::Value;
     if constexpr (std::is_same_v<Value, Gid>) {
       return ReadGid(&bytes[field.bit_offset / 8]);
@@ -140,7 +145,8 @@ struct Wire {
 
   // Cuts a value that is too wide, and fills a short ByteSpan with zeros.
   template <typename T>
-  constexpr Format& Set(const Field<Format, T>& field, typename Field<Format, T>::Value value) {
+  [[gnu::always_inline]] constexpr Format& Set(const Field<Format, T>& field,
+                                               typename Field<Format, T>::Value value) {
     using Value = typename Field<Format, T>::Value;
     if constexpr (std::is_same_v<Value, Gid>) {
       WriteGid(&bytes[field.bit_offset / 8], value);

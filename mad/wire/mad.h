@@ -57,6 +57,8 @@ struct Mad : Wire<Mad, 256> {
   bool is_response() const;
   // Whether this is a segment, ACK, STOP or ABORT of an RMPP transfer.
   bool is_rmpp() const;
+  // One of the last three.
+  bool is_rmpp_control() const;
 
   // The attribute, wherever this MAD's class keeps it.
   template <typename Attribute>
@@ -167,6 +169,8 @@ inline bool Mad::is_response() const {
 }
 
 inline bool Mad::is_rmpp() const { return Get(kRmpp.active) && UsesRmpp(mgmt_class()); }
+
+inline bool Mad::is_rmpp_control() const { return is_rmpp() && Get(kRmpp.type) != RmppType::kData; }
 
 inline size_t Mad::payload_offset() const {
   return is_smp() ? offsetof(umad_smp, data) : PayloadOffset(mgmt_class());

@@ -127,9 +127,15 @@ void CoverageRecorder::OnChange(NodeId node, const mad::StateChanged& change) {
       const CommId id(change.number);
       states_[{node, id}] = change.to;
       if (change.to == "DESTROYED") states_.erase(IdKey(node, id));
+      if (change.to == "IDLE") by_peer_.erase(IdKey(node, peers_[{node, id}]));
+      const bool yields_to_peer = change.from == "REQ_SENT" && change.trigger == "REQ";
+      if (yields_to_peer) cells_.emplace("cm", change.from, change.trigger);
       const bool is_new_request = change.from.empty() && change.to != "IDLE";
       if (is_new_request) cells_.emplace("cm", "LISTEN", change.trigger);
-      if (is_new_request || change.to == "REP_RCVD") by_peer_[{node, last_sender_[node]}] = id;
+      if (is_new_request || yields_to_peer || change.to == "REP_RCVD") {
+        by_peer_[{node, last_sender_[node]}] = id;
+        peers_[{node, id}] = last_sender_[node];
+      }
       break;
     }
     case mad::Subject::kSm:

@@ -50,6 +50,7 @@ class CoverageRecorder final : public mad::EventSink {
   World* world_ = nullptr;
   absl::flat_hash_map<IdKey, absl::string_view> states_;
   absl::flat_hash_map<IdKey, CommId> by_peer_;  // From the peer's comm ID to ours.
+  absl::flat_hash_map<IdKey, CommId> peers_;    // And back.
   absl::flat_hash_map<NodeId, CommId> last_sender_;
   absl::flat_hash_map<NodeId, Sm> sms_;
   std::set<Cell> cells_;

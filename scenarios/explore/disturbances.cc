@@ -46,6 +46,12 @@ Disturbances::Disturbances(Draft& draft) : draft_(draft), faults_(draft.random()
     const uint64_t family = draft.random().Below(5);
     mad_types_.push_back(draft.OneOf(family < 2 ? kCmMessages : family < 4 ? kSmps : kSaMads));
   }
+  OfferMadFaults();
+  OfferBreakdowns();
+}
+
+void Disturbances::OfferMadFaults() {
+  faults_.Offer(15, [this] { draft_.Add({"refuse ", AnyMatch(), AnyExtent()}); });
   faults_.Offer(70, [this] { draft_.Add({"drop ", AnyMatch(), AnyExtent()}); });
   faults_.Offer(30, [this] { draft_.Add({"duplicate ", AnyMatch(), AnyExtent()}); });
   faults_.Offer(40, [this] {
@@ -56,6 +62,17 @@ Disturbances::Disturbances(Draft& draft) : draft_(draft), faults_(draft.random()
     draft_.Add({draft_.OneOf({"drop ", "duplicate "}), draft_.OneOf({"data", "ack"}), AnyExtent()});
   });
   faults_.Offer(15, [this] { draft_.Add({"heal"}); });
+}
+
+void Disturbances::OfferBreakdowns() {
+  faults_.Offer(15, [this] {
+    draft_.Add({"recable ", draft_.AnyCable(), " ", draft_.AnyCable()});
+  });
+  faults_.Offer(5, [this] { AddUndoable("babble " + draft_.AnyCable() + " every=300ms", "heal"); });
+  faults_.Offer(10, [this] {
+    const std::string host = draft_.AnyHost();
+    AddUndoable("remove device on=" + host + " optional=1", "reboot " + host);
+  });
   faults_.Offer(40, [this] {
     const std::string cable = draft_.AnyCable();
     AddUndoable("link down " + cable, "link up " + cable);
@@ -71,8 +88,9 @@ Disturbances::Disturbances(Draft& draft) : draft_(draft), faults_(draft.random()
     AddUndoable("pause " + host + " optional=1", "resume " + host + " optional=1");
   });
   faults_.Offer(25, [this] {
-    const std::string on = " on=" + draft_.AnyHost() + " optional=1";
-    AddUndoable(draft_.OneOf({"sm stop", "sm kill"}) + on, "sm start" + on);
+    const std::string on = " on=" + draft_.AnySmHost() + " optional=1";
+    AddUndoable(draft_.OneOf({"sm stop", "sm kill"}) + on,
+                "sm start" + on + draft_.subnet_settings());
   });
 }
 
@@ -84,6 +102,15 @@ void Disturbances::AddOne() {
   std::swap(undos_[draft_.random().Below(undos_.size())], undos_.back());
   draft_.Add({undos_.back()});
   undos_.pop_back();
+}
+
+void Disturbances::AddAimed() {
+  const bool at_sweep = draft_.random().Chance(1, 2);
+  draft_.Add({"mark"});
+  draft_.Add({"expect mad ", at_sweep ? draft_.OneOf(kSmps) : draft_.OneOf(mad_types_),
+              " within=1s optional=1"});
+  if (draft_.random().Chance(2, 3)) draft_.Add({"sleep ", draft_.NumberBetween(1, 40), "us"});
+  faults_.AddOne();
 }
 
 std::string Disturbances::AnyMatch() {

@@ -17,8 +17,13 @@ class Disturbances {
 
   // Adds a fault, or undoes an earlier one.
   void AddOne();
+  // Waits for some kind of MAD and strikes just after it, since a random moment seldom falls
+  // inside a sweep or a handshake.
+  void AddAimed();
 
  private:
+  void OfferMadFaults();
+  void OfferBreakdowns();
   std::string AnyMatch();
   std::string AnyExtent();
   void AddRewrite();

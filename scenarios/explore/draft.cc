@@ -30,6 +30,9 @@ Draft::Draft(const fabric::Topology& topology, uint64_t seed) : random_(seed, "d
     std::swap(host_ports[random_.Below(host_ports.size())], host_ports.back());
     hosts_.push_back(QuotedIfNeeded(names[host_ports.back().node]));
     cables_.push_back(names.PortName(host_ports.back()));
+    port_guids_.push_back(topology.port(host_ports.back()).guid);
+    const fabric::NodeSpec& host = topology.node(host_ports.back().node);
+    hosts_have_two_ports_ &= host.port_count() >= 2 && host.ports[2].peer;
     host_ports.pop_back();
   }
 }
@@ -39,6 +42,10 @@ std::string Draft::AnyDuration() {
   Duration duration(100 * random_.Between(1, 9));
   for (uint64_t scale = random_.Below(kScales); scale > 0; --scale) duration *= 10;
   return FormatDuration(duration);
+}
+
+const std::string& Draft::AnySmHost() {
+  return !sm_hosts_.empty() && random_.Chance(7, 8) ? OneOf(sm_hosts_) : AnyHost();
 }
 
 const std::string& Draft::AnyNode() {

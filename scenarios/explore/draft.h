@@ -44,8 +44,16 @@ class Draft {
   // Races need actions that meet, so these favour a few hosts and what is next to them.
   const std::vector<std::string>& hosts() const { return hosts_; }
   const std::string& AnyHost() { return OneOf(hosts_); }
+  Guid AnyHostPortGuid() { return OneOf(port_guids_); }
+  bool hosts_have_two_ports() const { return hosts_have_two_ports_; }
+  // Mostly one on which an SM was started.
+  const std::string& AnySmHost();
+  const std::string& NewSmHost() { return sm_hosts_.emplace_back(AnyHost()); }
   const std::string& AnyNode();
   const std::string& AnyCable() { return OneOf(cables_); }
+
+  // Options of `sm start` that the SMs of one subnet must agree on.
+  std::string& subnet_settings() { return subnet_settings_; }
 
   // One line, in pieces.
   void Add(std::initializer_list<std::string> pieces);
@@ -57,6 +65,10 @@ class Draft {
  private:
   sim::Random random_;
   std::vector<std::string> hosts_;
+  std::vector<Guid> port_guids_;
+  bool hosts_have_two_ports_ = true;
+  std::vector<std::string> sm_hosts_;
+  std::string subnet_settings_;
   std::vector<std::string> switches_;
   std::vector<std::string> cables_;
   std::vector<std::string> lines_;

@@ -1,35 +1,27 @@
 #include "scenarios/explore/generator.h"
 
-#include <algorithm>
-#include <filesystem>
 #include <vector>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
-#include "fabric/topology/generators.h"
-#include "fabric/topology/load.h"
 #include "mad/support/status_macros.h"
-#include "mad/support/text.h"
 #include "scenarios/explore/disturbances.h"
 #include "scenarios/explore/draft.h"
+#include "scenarios/explore/management.h"
 
 namespace weft::scenarios {
 namespace {
 
 constexpr const char* kGeneratedFile = "explored.weft";
-constexpr const char* kEveryNotice =
-    " lid_range_begin=0xffff is_generic=1 type=0xffff trap_number=0xffff producer_type=0xffffff "
-    "qpn=1";
 
-// What applications and administrators do. Any call may fail, as a fault may have spoilt its
+// What applications do, mixed with management. Any call may fail, as a fault may have spoilt its
 // ground.
 class Workload {
  public:
   explicit Workload(Draft& draft) : draft_(draft), actions_(draft.random()) {
     OfferConnections();
-    OfferManagement();
+    OfferManagement(draft, actions_);
   }
   Workload(const Workload&) = delete;
   Workload& operator=(const Workload&) = delete;
@@ -38,13 +30,7 @@ class Workload {
     Add({"hca on=*", draft_.Maybe(2, " qpn_reuse=immediate")});
     Add({"cm on=*", draft_.Maybe(2, " timewait_keys=keep"), draft_.Maybe(3, " retries=1"),
          draft_.Maybe(3, " response_timeout=14"), draft_.Maybe(4, " mra_on_duplicate=20")});
-    subnet_settings_ = draft_.Maybe(8, " lmc=1");
-    subnet_settings_ += draft_.Maybe(8, " m_key=0x77");
-  }
-
-  void AddSm() {
-    Add({"sm start on=", draft_.AnyHost(),
-         draft_.Maybe(2, " priority=" + draft_.NumberBetween(1, 3)), subnet_settings_});
+    ChooseSubnetSettings(draft_);
   }
 
   void AddOne() { actions_.AddOne(); }
@@ -100,6 +86,7 @@ class Workload {
       const Attempt& again = draft_.OneOf(attempts_);
       Add({"connect ", again.active.id, " to=", again.passive.host, " service=", again.service});
     });
+    actions_.Offer(10, [this] { AddPeers(); });
     OfferCall(50, "accept");
     OfferCall(40, "confirm");
     OfferCall(25, "reject");
@@ -109,6 +96,7 @@ class Workload {
     OfferCall(10, "pause");
     OfferCall(10, "resume");
     OfferCall(10, "notify", " COMM_EST");
+    if (draft_.hosts_have_two_ports()) OfferCall(70, "notify", " PATH_MIG");
     OfferOnEnd(15, [this](const End& own, const End& peer) {
       Add({"lap ", own.id, " to=", peer.host});
     });
@@ -118,24 +106,10 @@ class Workload {
     });
     OfferCall(5, "receive", " bytes=1000000");
     OfferOnEnd(30, [this](const End& own, const End& peer) { AddStrayMessage(own, peer); });
-  }
-
-  void OfferManagement() {
-    actions_.Offer(20, [this] { AddSm(); });
-    actions_.Offer(15, [this] { Add({"sm sweep on=", draft_.AnyHost()}); });
-    actions_.Offer(20, [this] {
-      Add({draft_.OneOf({"join ", "join ", "leave "}), draft_.AnyHost(),
-           " mgid=", draft_.OneOf({"ff12:401b:ffff::ffff:ffff", "ff12::1"}),
-           " join_state=", draft_.OneOf({"1", "1", "2", "4"})});
-    });
-    actions_.Offer(20, [this] {
-      Add({"send SubnAdmSet.InformInfo from=", draft_.AnyHost(), " to=", draft_.AnyHost(),
-           kEveryNotice, " subscribe=", draft_.OneOf({"1", "1", "0"})});
-    });
-    actions_.Offer(10, [this] {
-      Add({"send SubnAdmGetTable.PathRecord from=", draft_.AnyHost(), " to=", draft_.AnyHost(),
-           " slid=", draft_.NumberBetween(1, 4), " numb_path=1",
-           draft_.Maybe(3, " acknowledge=0")});
+    OfferOnEnd(5, [this](const End&, const End& peer) {
+      if (listeners_.empty()) return;
+      const Listener& listener = draft_.OneOf(listeners_);
+      AddStrayMessage({listener.name, listener.host}, peer);
     });
   }
 
@@ -154,9 +128,21 @@ class Workload {
         Attempt{{absl::StrCat("client", attempts_.size()), draft_.AnyHost()},
                 {absl::StrCat(listener.name, ".", listener.requests++), listener.host},
                 listener.service});
+    const bool has_alternate = verb == "connect" && draft_.hosts_have_two_ports();
     Add({verb, " ", attempt.active.id, " on=", attempt.active.host, " to=", listener.host,
-         " service=", listener.service,
-         draft_.Maybe(3, verb == "connect" ? " confirm=manual" : "")});
+         " service=", listener.service, draft_.Maybe(3, verb == "connect" ? " confirm=manual" : ""),
+         draft_.Maybe(2, has_alternate ? " alt_port=2 alt_to=" + listener.host + ":2" : "")});
+  }
+
+  void AddPeers() {
+    const std::string name = absl::StrCat("peer", attempts_.size());
+    const Attempt& attempt = attempts_.emplace_back(
+        Attempt{{name + "a", draft_.AnyHost()}, {name + "b", draft_.AnyHost()}, "0x99"});
+    for (const auto& [own, other] :
+         {std::pair(attempt.active, attempt.passive), std::pair(attempt.passive, attempt.active)}) {
+      Add({"connect ", own.id, " on=", own.host, " to=", other.host, " service=", attempt.service,
+           " peer=1"});
+    }
   }
 
   // A message that names a live ID at a moment when its peer would not send it.
@@ -181,7 +167,6 @@ class Workload {
 
   Draft& draft_;
   Repertoire actions_;
-  std::string subnet_settings_;  // The SMs of one subnet must agree on these.
   std::vector<Listener> listeners_;
   std::vector<Attempt> attempts_;
 };
@@ -199,27 +184,10 @@ absl::StatusOr<Plan> AnySmallFabric(uint64_t seed) {
                                             "ring:switches=5",
                                             "fattree:radix=2",
                                             "torus:dims=2x3"};
-  return PlanOfFabric(fabrics[sim::Random(seed, "fabric").Below(fabrics.size())]);
+  return Plan::OfFabric(fabrics[sim::Random(seed, "fabric").Below(fabrics.size())]);
 }
 
 }  // namespace
-
-absl::StatusOr<Plan> PlanOfFabric(const std::string& fabric) {
-  const std::vector<std::string> generators = fabric::GeneratorNames();
-  const bool generated = std::find(generators.begin(), generators.end(),
-                                   fabric.substr(0, fabric.find(':'))) != generators.end();
-  // This words its errors for the command line.
-  WEFT_ASSIGN_OR_RETURN(const fabric::Topology topology, fabric::LoadFabric(fabric));
-  if (!topology.FirstCabledHostPort()) {
-    return absl::InvalidArgumentError(absl::StrCat(Printable(fabric), ": no host has a cable"));
-  }
-  const std::string line = generated
-                               ? absl::StrReplaceAll(fabric, {{":", " "}, {",", " "}})
-                               : "file path=" + Quoted(std::filesystem::absolute(fabric).string());
-  WEFT_ASSIGN_OR_RETURN(const TextFile file,
-                        TextFile::FromMemory(kGeneratedFile, "fabric " + line));
-  return Plan::Parse(file);
-}
 
 absl::StatusOr<Plan> GenerateScenario(uint64_t seed, const Plan* fabric) {
   if (fabric == nullptr) {
@@ -234,13 +202,16 @@ absl::StatusOr<Plan> GenerateScenario(uint64_t seed, const Plan* fabric) {
   workload.AddSettings();
   if (random.Chance(1, 4)) disturbances.AddOne();
   for (uint64_t sms = random.Chance(2, 3) ? 1 : random.Between(2, 3); sms > 0; --sms)
-    workload.AddSm();
+    AddSmStart(draft);
+  const uint64_t aimed_percent = random.Chance(1, 3) ? random.Between(10, 40) : 0;
+  if (random.Chance(aimed_percent, 50)) disturbances.AddAimed();
   draft.Add({"sleep ", random.Chance(1, 6) ? draft.AnyDuration() : "1s"});
 
   const uint64_t fault_percent = random.Between(5, 50);
   const uint64_t sleep_percent = random.Between(30, 90);
   for (uint64_t left = random.Between(5, 40); left > 0; --left) {
     random.Chance(fault_percent, 100) ? disturbances.AddOne() : workload.AddOne();
+    if (random.Chance(aimed_percent, 100)) disturbances.AddAimed();
     if (random.Chance(sleep_percent, 100)) draft.Add({"sleep ", draft.AnyDuration()});
   }
   return draft.Finish(kGeneratedFile);

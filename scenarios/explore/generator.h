@@ -10,11 +10,8 @@
 
 namespace weft::scenarios {
 
-// The plan that has only the `fabric` line for a FABRIC of the command line. It needs a cabled
-// host.
-absl::StatusOr<Plan> PlanOfFabric(const std::string& fabric);
-
-// On `fabric`, a result of PlanOfFabric; or if that is null, on a small one that the seed chooses.
+// On `fabric`, a result of Plan::OfFabric; or if that is null, on a small one that the seed
+// chooses.
 absl::StatusOr<Plan> GenerateScenario(uint64_t seed, const Plan* fabric);
 
 }  // namespace weft::scenarios

@@ -7,6 +7,8 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "mad/support/text.h"
 #include "scenarios/language/syntax.h"
@@ -37,6 +39,7 @@ class Shrinker {
     for (std::string before; before != best_.text;) {
       before = best_.text;
       DropLines();
+      DropEarlierRequests();
       SimplifyFabric();
       MoveToLowerHosts();
       SimplifyOptions(/*drop_optional=*/false);
@@ -70,6 +73,22 @@ class Shrinker {
           s.mutable_statements()->DeleteSubrange(start, end - start);
         });
       }
+    }
+  }
+
+  // A listener's IDs are numbered as they come, so without one request the later ones move down.
+  void DropEarlierRequests() {
+    for (int index = size() - 1; index >= 0; index = std::min(index, size()) - 1) {
+      Attempt([&](proto::Scenario& scenario) {
+        scenario.mutable_statements()->DeleteSubrange(index, 1);
+        ForEachValue(scenario, [](std::string& text) {
+          std::vector<std::string> parts = absl::StrSplit(text, '.');
+          const uint64_t member = parts.size() > 1 ? ParseNumber(parts[1]).value_or(0) : 0;
+          if (member == 0) return;
+          parts[1] = absl::StrCat(member - 1);
+          text = absl::StrJoin(parts, ".");
+        });
+      });
     }
   }
 

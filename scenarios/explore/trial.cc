@@ -4,10 +4,11 @@
 #include <map>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "scenarios/explore/coverage.h"
 #include "scenarios/replay.h"
 #include "scenarios/run.h"
-#include "traces/digest.h"
+#include "traces/difference.h"
 
 namespace weft::scenarios {
 namespace {
@@ -23,27 +24,13 @@ struct MadCounter final : mad::EventSink {
 struct EventLog final : mad::EventSink {
   void OnEvent(const mad::Event& event) override { events.push_back(event); }
 
-  std::deque<mad::Event> events;
-};
-
-std::string FirstDifference(const EventLog& first, const EventLog& second,
-                            const std::vector<std::string>& node_names) {
-  traces::Digest first_digest;
-  traces::Digest second_digest;
-  size_t index = 0;
-  for (; index < first.events.size() && index < second.events.size(); ++index) {
-    first_digest.OnEvent(first.events[index]);
-    second_digest.OnEvent(second.events[index]);
-    if (first_digest.hex() != second_digest.hex()) break;
+  std::optional<mad::Event> Next() {
+    return read < events.size() ? std::optional(events[read++]) : std::nullopt;
   }
-  const traces::EventFormatter formatter(node_names);
-  const auto line = [&](const EventLog& log) {
-    return index < log.events.size() ? formatter.Line(log.events[index], mad::Detail::kFull)
-                                     : "its end";
-  };
-  return absl::StrCat("  event ", index + 1, " differs\n  first:  ", line(first),
-                      "\n  second: ", line(second));
-}
+
+  std::deque<mad::Event> events;
+  size_t read = 0;
+};
 
 // Lists the faults that would hit each MAD and no other, and the swap of each tie.
 class DeviationLister final : public mad::EventSink {
@@ -64,7 +51,7 @@ class DeviationLister final : public mad::EventSink {
     const mad::Mad& mad = sent->mad;
     std::string match =
         absl::StrCat(mad::MadType::Of(mad).name(), " from=", names_->NodeName(event.node));
-    if (mad.is_rmpp() && mad.Get(mad::kRmpp.type) != mad::RmppType::kData) {
+    if (mad.is_rmpp_control()) {
       absl::StrAppend(&match, " rmpp.type=", static_cast<int>(mad.Get(mad::kRmpp.type)));
     }
     if (const uint64_t earlier = seen_[match]++; earlier > 0)
@@ -92,7 +79,7 @@ Verdict Try(const Plan& plan, const TrialOptions& options) {
   CoverageRecorder coverage;
   DeviationLister lister(verdict.deviations);
   EventLog first;
-  ReplayOptions replay{.sinks = {&mads, &coverage}};
+  ReplayOptions replay{.sinks = {&mads, &coverage}, .with_digest = options.repeat};
   if (options.list_deviations) replay.sinks.push_back(&lister);
   if (options.repeat) replay.sinks.push_back(&first);
   replay.before_first_line = [&](Run& run) {
@@ -110,9 +97,11 @@ Verdict Try(const Plan& plan, const TrialOptions& options) {
   EventLog second;
   if (options.repeat && outcome.passed() &&
       Replay(plan, {.sinks = {&second}}).digest != outcome.digest) {
+    const std::vector<std::string> names = fabric::NodeNames(plan.topology).all();
+    const std::vector<std::string> lines = traces::FirstDifference(
+        {names, [&] { return first.Next(); }}, {names, [&] { return second.Next(); }}, 0);
     verdict.failure =
-        absl::StrCat("invariant broken: ", kAnotherDigest, "\n",
-                     FirstDifference(first, second, fabric::NodeNames(plan.topology).all()));
+        absl::StrCat("invariant broken: ", kAnotherDigest, "\n  ", absl::StrJoin(lines, "\n  "));
   }
   return verdict;
 }

@@ -11,11 +11,6 @@
 namespace weft::scenarios {
 namespace {
 
-bool HasWord(const proto::Statement& statement, int index, absl::string_view word) {
-  return index < statement.words_size() &&
-         absl::EqualsIgnoreCase(statement.words(index).text(), word);
-}
-
 void MakeOptional(proto::Statement& statement) {
   auto& options = *statement.mutable_options();
   options.erase(std::remove_if(options.begin(), options.end(),

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <tuple>
 
-#include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "cm/protocol.h"
 #include "mad/wire/cm_messages.h"
@@ -131,12 +130,12 @@ void CmChecker::OnTransition(const mad::Event& event, const mad::StateChanged& c
   Id& id = ids_[key];
   // A birth may meet the record of an ID that a reboot took.
   if (change.from.empty()) id = {};
-  if (id.state != change.from) Violate(event, "an ID changed state with no transition");
+  if (id.state != change.from) violation_.Report(event, "an ID changed state with no transition");
   id.state = change.to;
   id.lap_state = "UNINIT";
   if (const mad::Mad* sent = formatter_.recent_mads().Find(event.cause);
       sent != nullptr && IsMisnamed(*sent, change)) {
-    Violate(event, "a REQ or REP does not bear its comm ID in network byte order");
+    violation_.Report(event, "a REQ or REP does not bear its comm ID in network byte order");
   }
   if (change.trigger == "destroy" && change.to == "DESTROYED") {
     ids_.erase(key);
@@ -148,8 +147,10 @@ void CmChecker::OnTransition(const mad::Event& event, const mad::StateChanged& c
 
 void CmChecker::OnLapTransition(const mad::Event& event, const mad::StateChanged& change) {
   Id& id = ids_[std::pair(event.node, change.number)];
-  if (id.state != "ESTABLISHED") Violate(event, "a LAP state changed outside ESTABLISHED");
-  if (id.lap_state != change.from) Violate(event, "an ID changed LAP state with no transition");
+  if (id.state != "ESTABLISHED")
+    violation_.Report(event, "a LAP state changed outside ESTABLISHED");
+  if (id.lap_state != change.from)
+    violation_.Report(event, "an ID changed LAP state with no transition");
   id.lap_state = change.to;
   Follow(event, change, id);
 }
@@ -158,7 +159,7 @@ void CmChecker::Follow(const mad::Event& event, const mad::StateChanged& change,
   const TransitionTable& legal = LegalTransitions(change.subject);
   const auto rule = legal.find(Transition(change.from, change.trigger, change.to));
   if (rule == legal.end()) {
-    Violate(event, "a CM transition is not in the table");
+    violation_.Report(event, "a CM transition is not in the table");
     return;
   }
   for (const size_t kind : rule->second) ++id.owed[kind];
@@ -171,14 +172,10 @@ void CmChecker::OnRaised(const mad::Event& event, const mad::Raised& raised) {
   const uint64_t number = raised.kind == "CONNECT_REQUEST" ? raised.code : raised.number;
   const auto id = ids_.find(std::pair(event.node, number));
   if (id == ids_.end() || id->second.owed[kind] == 0) {
-    Violate(event, "an event was raised twice, or with no transition behind it");
+    violation_.Report(event, "an event was raised twice, or with no transition behind it");
     return;
   }
   --id->second.owed[kind];
-}
-
-void CmChecker::Violate(const mad::Event& event, absl::string_view rule) {
-  if (violation_.empty()) violation_ = absl::StrCat(rule, "\n  ", formatter_.Line(event));
 }
 
 }  // namespace weft::scenarios

@@ -4,23 +4,21 @@
 
 #include <array>
 #include <cstdint>
-#include <string>
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
 #include "mad/events.h"
+#include "scenarios/invariants/violation.h"
 #include "traces/event_formatter.h"
 
 namespace weft::scenarios {
 
-class CmChecker final : public mad::EventSink {
+class CmChecker {
  public:
-  explicit CmChecker(const traces::EventFormatter& formatter) : formatter_(formatter) {}
+  CmChecker(const traces::EventFormatter& formatter, Violation& violation)
+      : formatter_(formatter), violation_(violation) {}
 
-  void OnEvent(const mad::Event& event) override;
-
-  // The first rule that was broken, or empty.
-  const std::string& violation() const { return violation_; }
+  void OnEvent(const mad::Event& event);
 
  private:
   // All kinds but PATH_ERROR and DEVICE_REMOVAL, which need no transition.
@@ -37,11 +35,10 @@ class CmChecker final : public mad::EventSink {
   void OnLapTransition(const mad::Event& event, const mad::StateChanged& change);
   void Follow(const mad::Event& event, const mad::StateChanged& change, Id& id);
   void OnRaised(const mad::Event& event, const mad::Raised& raised);
-  void Violate(const mad::Event& event, absl::string_view rule);
 
   const traces::EventFormatter& formatter_;
+  Violation& violation_;
   absl::flat_hash_map<std::pair<NodeId, uint64_t>, Id> ids_;
-  std::string violation_;
 };
 
 }  // namespace weft::scenarios

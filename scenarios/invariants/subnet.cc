@@ -123,6 +123,26 @@ std::string PartProblem(const World& world, const Part& part,
                       " promises no credit loop, but there is one: ", routes.credit_loops.front());
 }
 
+// What a master must have seen to, beyond bringing its ports up.
+std::string OfficeProblem(const World& world, const Part& part, fabric::PortRef master) {
+  const fabric::Fabric& fabric = world.fabric();
+  const sm::Options& ours = world.sm_options(master);
+  for (const fabric::PortRef port : part.end_ports) {
+    if (fabric.awaits_repress(port)) {
+      return absl::StrCat(world.names().PortName(port), " still repeats a trap");
+    }
+    const auto other = world.sms().find(port);
+    if (other == world.sms().end() || other->second->state() != sm::State::kStandby) continue;
+    const sm::Options& theirs = world.sm_options(port);
+    if (theirs.sm_key == ours.sm_key && theirs.m_key == ours.m_key &&
+        std::pair(theirs.priority, fabric.port(master).guid) >
+            std::pair(ours.priority, fabric.port(port).guid)) {
+      return absl::StrCat("the standby on ", world.names().PortName(port), " outranks the master");
+    }
+  }
+  return "";
+}
+
 }  // namespace
 
 std::string WhySubnetIsNotUp(const World& world, absl::Span<const NodeId> silenced) {
@@ -157,6 +177,7 @@ std::string WhyFabricHasNotConverged(const World& world) {
     if (masters[0] != port) continue;
     const sm::SubnetManager* promiser = sm->summary().deadlock_free ? sm.get() : nullptr;
     if (std::string problem = PartProblem(world, part, promiser); !problem.empty()) return problem;
+    if (std::string problem = OfficeProblem(world, part, port); !problem.empty()) return problem;
   }
   return "";
 }

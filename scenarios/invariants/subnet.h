@@ -16,8 +16,8 @@ namespace weft::scenarios {
 // behind.
 std::string WhySubnetIsNotUp(const World& world, absl::Span<const NodeId> silenced);
 
-// Empty if each connected part that has a running SM is up under exactly one master, with no credit
-// loop if its routing engine promises none.
+// Empty if each connected part that has a running SM is up under exactly one master, the best, with
+// no trap left unrepressed and no credit loop if its routing engine promises none.
 std::string WhyFabricHasNotConverged(const World& world);
 
 // A report for each connected part of the fabric, on the lanes of its master's paths.

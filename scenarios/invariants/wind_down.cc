@@ -1,5 +1,6 @@
 #include "scenarios/invariants/wind_down.h"
 
+#include <algorithm>
 #include <string>
 #include <vector>
 
@@ -8,6 +9,7 @@
 #include "fabric/data/data_plane.h"
 #include "mad/support/status_macros.h"
 #include "mad/support/text.h"
+#include "scenarios/invariants/checkers.h"
 #include "scenarios/invariants/subnet.h"
 
 namespace weft::scenarios {
@@ -15,6 +17,9 @@ namespace {
 
 // Longer than the longest timewait, 4.096 us x 2^31.
 constexpr Duration kLongestAftermath = std::chrono::hours(3);
+
+// Faults have not stopped while one still holds a MAD back, but settling waits no longer than this.
+constexpr Duration kLongestHold = std::chrono::minutes(15);
 
 std::string LeftOn(World& world, hca_model::Host& host) {
   std::vector<std::string> left;
@@ -58,8 +63,10 @@ absl::Status Settle(Run& run) {
     if (applications[i].endpoint != nullptr) applications[i].endpoint->ReleaseEvents();
   }
   WEFT_RETURN_IF_ERROR(run.CheckInvariants());
-  WEFT_RETURN_IF_ERROR(run.Sleep(kSettlingTime));
-  const std::string problem = WhyFabricHasNotConverged(run.world());
+  const Duration held = std::clamp(run.checkers().last_release() - run.now(), {}, kLongestHold);
+  WEFT_RETURN_IF_ERROR(run.Sleep(held + kSettlingTime));
+  std::string problem = WhyFabricHasNotConverged(run.world());
+  if (problem.empty()) problem = run.checkers().WhatIsLeftUndone();
   if (problem.empty()) return absl::OkStatus();
   return Failure(absl::StrCat("invariant broken: ", FormatDuration(kSettlingTime),
                               " after the last line, ", problem));

@@ -10,8 +10,8 @@ namespace weft::scenarios {
 
 inline constexpr Duration kSettlingTime = std::chrono::seconds(120);
 
-// Heals MAD faults, resumes what is paused and allows kSettlingTime. The fabric must have converged
-// by then. Links and power stay as they are.
+// Heals MAD faults, resumes what is paused and allows kSettlingTime after the last delayed MAD. The
+// fabric must have converged by then. Links and power stay as they are.
 absl::Status Settle(Run& run);
 
 // Destroys all IDs, stops all SMs and drains the queue. No ID, timer, QP or MAD may be left.

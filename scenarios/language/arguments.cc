@@ -13,13 +13,9 @@
 namespace weft::scenarios {
 namespace {
 
-bool HoldsNumber(const mad::FieldSpec& field) {
-  return field.notation == mad::Notation::kDecimal || field.notation == mad::Notation::kHex;
-}
-
 // A number as the wire has it, so that a GUID can fill a REJ's ARI.
 std::vector<uint8_t> WireBytes(const mad::FieldValue& value) {
-  if (!HoldsNumber(value.field)) return value.bytes;
+  if (!value.field.holds_number()) return value.bytes;
   std::vector<uint8_t> bytes((value.field.bit_width + 7) / 8);
   mad::WriteBits(bytes.data(), 0, bytes.size() * 8, value.number);
   return bytes;
@@ -100,15 +96,15 @@ mad::FieldValue Argument::Field(const mad::FieldSpec& field) const {
   const std::optional<mad::FieldValue> source = Referenced();
   if (!source) return value;
   const bool fits_kind = field.notation == mad::Notation::kBytes ||
-                         (HoldsNumber(field) ? HoldsNumber(source->field)
-                                             : source->field.notation == mad::Notation::kGid);
+                         (field.holds_number() ? source->field.holds_number()
+                                               : source->field.notation == mad::Notation::kGid);
   if (!fits_kind) {
     owner_.Fail(absl::StrCat(Text(), " is not the kind of value that ", field.name, " takes"));
   } else if (source->field.bit_width > field.bit_width &&
              source->field.notation != mad::Notation::kBytes) {
     owner_.Fail(absl::StrFormat("%s has %d bits, too wide for %s, which has %d", Text(),
                                 source->field.bit_width, field.name, field.bit_width));
-  } else if (HoldsNumber(field)) {
+  } else if (field.holds_number()) {
     value.number = source->number;
   } else if (const std::vector<uint8_t> bytes = Bytes(); bytes.size() <= value.bytes.size()) {
     std::copy(bytes.begin(), bytes.end(), value.bytes.begin());

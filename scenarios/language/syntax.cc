@@ -151,4 +151,9 @@ std::string PrintScenario(const proto::Scenario& scenario) {
   return text;
 }
 
+bool HasWord(const proto::Statement& statement, int index, absl::string_view word) {
+  return index < statement.words_size() &&
+         absl::EqualsIgnoreCase(statement.words(index).text(), word);
+}
+
 }  // namespace weft::scenarios

@@ -21,4 +21,7 @@ std::string PrintScenario(const proto::Scenario& scenario);
 // Without its comment. Safe for a terminal.
 std::string PrintStatement(const proto::Statement& statement);
 
+// Whether the statement's word at `index` is `word`, in either case.
+bool HasWord(const proto::Statement& statement, int index, absl::string_view word);
+
 }  // namespace weft::scenarios

@@ -5,6 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "mad/support/text.h"
+#include "scenarios/invariants/checkers.h"
 #include "scenarios/verbs/verbs.h"
 
 namespace weft::scenarios {
@@ -89,8 +90,13 @@ Step ReadSend(Arguments& arguments) {
   const std::vector<mad::FieldValue> fields = arguments.Fields(type);
   return [=](Run& run) {
     const fabric::Fabric& fabric = run.world().fabric();
-    return run.impersonator().Send(
+    Excuses& excuses = run.checkers().excuses();
+    excuses.forged_smps |= blank->is_smp();
+    excuses.is_forging = true;
+    absl::Status status = run.impersonator().Send(
         {*blank, fields, PortOf(fabric, from), PortOf(fabric, to), acknowledge});
+    excuses.is_forging = false;
+    return status;
   };
 }
 

@@ -47,6 +47,7 @@ Step ReadExpect(Arguments& arguments) {
       const std::string when = delay < Duration::zero()
                                    ? FormatRoughly(-delay) + " before this line began"
                                    : "after " + FormatRoughly(delay);
+      run.Blame(entry.event.id);
       return FailureWith(absl::StrCat(expected, "; it came ", when),
                          {run.formatter().Line(entry.event)});
     }
@@ -65,6 +66,7 @@ Step ReadExpectNo(Arguments& arguments) {
     WEFT_ASSIGN_OR_RETURN(const std::optional<size_t> index,
                           AwaitMatch(run, pattern, history.last_return, run.now() + duration));
     if (!index) return absl::OkStatus();
+    run.Blame(history.entries()[*index].event.id);
     return FailureWith(
         absl::StrCat("expected no ", pattern.text, " for ", FormatDuration(duration), "; one came"),
         {run.formatter().Line(history.entries()[*index].event)});
@@ -91,6 +93,7 @@ Step ReadExpectCount(Arguments& arguments) {
       WEFT_RETURN_IF_ERROR(run.Await(run.now() + within, reached).status());
     }
     if (matches.size() == wanted) return absl::OkStatus();
+    if (matches.size() > wanted) run.Blame(entries[matches[wanted]].event.id);
 
     std::vector<std::string> lines =
         matches.empty() ? pattern.explain(run) : std::vector<std::string>();

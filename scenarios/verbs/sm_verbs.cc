@@ -25,6 +25,11 @@ sm::Options ReadConfigurationFiles(Arguments& arguments, std::vector<std::string
     options.partitions =
         arguments.ValueOr(sm::ReadPartitionsConf(path_of(file), warnings), options.partitions);
   }
+  if (const Argument rules = arguments.Option("partition_rules")) {
+    const absl::StatusOr<TextFile> text = TextFile::FromMemory("partition_rules", rules.Text());
+    options.partitions = arguments.ValueOr(
+        text.ok() ? sm::ParsePartitionsConf(*text, warnings) : text.status(), options.partitions);
+  }
   if (const Argument file = arguments.Option("root_guid_file")) {
     options.root_guids = arguments.ValueOr(sm::ReadGuidList(path_of(file)), {});
   }

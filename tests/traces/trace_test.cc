@@ -121,8 +121,10 @@ class TraceFile : public testing::Test {
 
   const test::TempDir dir_;
   const std::string path_ = dir_.Path("run.trace");
-  const TraceHeader header_{"a.weft", "fabric pair\n\xff", "Switch 8", 7, {"host0", "\x1b[2J"}};
-  const TraceEnd end_{"0123456789abcdef", true, "nothing"};
+  const TraceHeader header_{
+      "a.weft",    "fabric pair\n\xff",           {{"a.topo", "Switch 8"}}, 7, {"host0", "\x1b[2J"},
+      {NodeId(1)}, {{NodeId(0), 1, NodeId(1), 8}}};
+  const TraceEnd end_{"0123456789abcdef", true, "nothing", 3, mad::EventId(2)};
   std::unique_ptr<TraceReader> reader_;
   Events read_;
 };

@@ -1,0 +1,179 @@
+#include "scenarios/import/importer.h"
+
+#include <algorithm>
+#include <filesystem>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "mad/support/status_macros.h"
+#include "mad/support/text.h"
+#include "scenarios/import/cm_translator.h"
+#include "scenarios/import/management_translator.h"
+#include "scenarios/plan.h"
+#include "traces/pcap_reader.h"
+
+namespace weft::scenarios {
+namespace {
+
+absl::StatusOr<Report> ReadReport(const std::string& path) {
+  if (traces::IsCapture(path)) return ReadCaptureReport(path);
+  WEFT_ASSIGN_OR_RETURN(const TextFile file, TextFile::Read(path));
+  return ReadLogReport(file);
+}
+
+// Of those that send anything. With a tie, the one that was spoken to first.
+size_t BusiestParty(const Report& report) {
+  const bool has_cm = std::ranges::any_of(report.mads, [](const ReportedMad& reported) {
+    return cm::MessageOf(reported.mad).has_value();
+  });
+  std::vector<std::tuple<bool, uint64_t, bool>> ranks(report.parties.size());
+  bool is_first = true;
+  for (const ReportedMad& reported : report.mads) {
+    if (cm::MessageOf(reported.mad).has_value() != has_cm) continue;
+    // An SA that never answers is the one to play.
+    std::get<0>(ranks[has_cm || reported.mad.is_response() ? reported.from : reported.to]) = true;
+    ++std::get<1>(ranks[reported.from]);
+    ++std::get<1>(ranks[reported.to]);
+    std::get<2>(ranks[reported.to]) |= std::exchange(is_first, false);
+  }
+  return std::ranges::max_element(ranks) - ranks.begin();
+}
+
+absl::StatusOr<size_t> ChooseSide(const Report& report, const std::string& side) {
+  if (side.empty()) return report.author.value_or(BusiestParty(report));
+  auto first = std::ranges::find_if(report.mads, [](const ReportedMad& reported) {
+    return cm::MessageOf(reported.mad) == cm::Message::kReq;
+  });
+  if (first == report.mads.end()) first = report.mads.begin();
+  if (absl::EqualsIgnoreCase(side, "active")) return first->from;
+  if (absl::EqualsIgnoreCase(side, "passive")) return first->to;
+  std::vector<std::string> addresses;
+  for (const Party& party : report.parties) {
+    if (absl::EqualsIgnoreCase(side, party.address) ||
+        absl::EqualsIgnoreCase(side, FormatGid(party.gid)) ||
+        (party.lid != Lid() && ParseNumber(side) == party.lid.value())) {
+      return addresses.size();
+    }
+    addresses.push_back(party.address);
+  }
+  return absl::InvalidArgumentError(
+      absl::StrCat("--side takes active, passive or an address, not '", Printable(side),
+                   "'; the recording has ", absl::StrJoin(addresses, ", ")));
+}
+
+// Each party gets the host that has its GUID or else its LID, or else one that is left.
+absl::StatusOr<std::vector<std::string>> PlaceParties(const std::vector<Party>& parties,
+                                                      const fabric::Topology& topology) {
+  std::vector<fabric::PortRef> free = topology.EndPorts();
+  std::erase_if(free, [&](fabric::PortRef port) { return !topology.port(port).peer; });
+  const fabric::NodeNames names(topology);
+  std::vector<std::string> nodes(parties.size());
+  const auto place = [&](absl::FunctionRef<bool(const Party&, fabric::PortRef)> fits) {
+    for (size_t index = 0; index < parties.size(); ++index) {
+      if (!nodes[index].empty()) continue;
+      const auto found = std::ranges::find_if(
+          free, [&](fabric::PortRef port) { return fits(parties[index], port); });
+      if (found == free.end()) continue;
+      const NodeId node = found->node;
+      nodes[index] = QuotedIfNeeded(names[node]);
+      std::erase_if(free, [&](fabric::PortRef port) { return port.node == node; });
+    }
+  };
+  place([&](const Party& party, fabric::PortRef port) {
+    return topology.node(port.node).guid == party.ca_guid ||
+           topology.port(port).guid == party.gid.guid;
+  });
+  place([&](const Party& party, fabric::PortRef port) {
+    return party.lid != Lid() && topology.port(port).lid == party.lid;
+  });
+  place([](const Party&, fabric::PortRef) { return true; });
+  if (std::ranges::count(nodes, "") == 0) return nodes;
+  return absl::InvalidArgumentError(
+      absl::StrCat("the recording has ", parties.size(), " nodes, and the fabric has fewer hosts"));
+}
+
+std::string DefaultFabric(size_t parties) {
+  constexpr size_t kMostOnOneSwitch = 254;
+  if (parties <= kMostOnOneSwitch) return absl::StrCat("star:hosts=", std::max<size_t>(parties, 2));
+  size_t radix = 2;
+  while (radix * radix * radix / 4 < parties) radix += 2;
+  return absl::StrCat("fattree:radix=", radix);
+}
+
+std::vector<std::string> RemarksOf(const Report& report) {
+  std::vector<std::string> remarks = report.remarks;
+  for (const auto& [what, count] : report.unused)
+    remarks.push_back(absl::StrCat("not used: ", count, " ", what));
+  return remarks;
+}
+
+absl::Status NothingToReplay(const std::string& path, const Report& report) {
+  const std::vector<std::string> remarks = RemarksOf(report);
+  return absl::InvalidArgumentError(absl::StrCat(
+      Printable(path), ": nothing to replay; ",
+      remarks.empty()
+          ? "it is no capture, and no OpenSM log with MAD dumps (opensm -D 0x23 writes those)"
+          : absl::StrJoin(remarks, "; ")));
+}
+
+// Returns the lines that set our side up, which depend on the rest.
+std::string TranslateAll(Script& script) {
+  CmTranslator cm(script);
+  ManagementTranslator management(script);
+  for (const ReportedMad& reported : script.report().mads) {
+    if ((reported.from == script.ours()) == (reported.to == script.ours())) {
+      script.Skip("MAD(s) that did not pass between our side and another");
+    } else if (cm::MessageOf(reported.mad)) {
+      cm.Translate(reported);
+    } else {
+      management.Translate(reported);
+    }
+  }
+  cm.Finish();
+  management.Finish();
+  const std::string on = " on=" + script.node(script.ours());
+  return absl::StrCat(
+      "sm start", on, cm.sm_settings(), "\nexpect subnet up\n",
+      cm.cm_settings().empty() ? "" : absl::StrCat("cm", on, cm.cm_settings(), "\n"));
+}
+
+}  // namespace
+
+absl::StatusOr<Import> ImportReport(const std::string& path, const ImportOptions& options) {
+  WEFT_ASSIGN_OR_RETURN(Report report, ReadReport(path));
+  if (report.mads.empty()) return NothingToReplay(path, report);
+  WEFT_ASSIGN_OR_RETURN(const size_t ours, ChooseSide(report, options.side));
+  WEFT_ASSIGN_OR_RETURN(const Plan fabric,
+                        Plan::OfFabric(options.fabric.empty() ? DefaultFabric(report.parties.size())
+                                                              : options.fabric));
+  WEFT_ASSIGN_OR_RETURN(std::vector<std::string> nodes,
+                        PlaceParties(report.parties, fabric.topology));
+  Script script(report, std::move(nodes), ours);
+  const std::string setup = TranslateAll(script);
+  if (script.lines().empty()) return NothingToReplay(path, report);
+
+  Import import{.remarks = RemarksOf(report)};
+  const std::string name = std::filesystem::path(path).filename();
+  std::string& text = import.scenario;
+  text = absl::StrCat("title ",
+                      Quoted(absl::StrCat("Weft in the place of ", report.parties[ours].address)),
+                      "\nsource ", Quoted(name), "\n");
+  for (const std::string& remark : import.remarks) absl::StrAppend(&text, "# ", remark, "\n");
+  absl::StrAppend(&text, fabric.text, setup, "# ", script.node(ours), " is ",
+                  report.parties[ours].address, "\n");
+  for (size_t party = 0; party < report.parties.size(); ++party) {
+    if (party == ours) continue;
+    absl::StrAppend(&text, "script ", script.node(party), "  # ", report.parties[party].address,
+                    "\n");
+  }
+  absl::StrAppend(&text, "\n", absl::StrJoin(script.lines(), "\n"), "\n");
+
+  // A recording may hold what no stack would do, such as a call on an ID that it has destroyed.
+  const absl::StatusOr<TextFile> file = TextFile::FromMemory("the scenario", text);
+  const absl::Status valid = file.ok() ? Plan::Parse(*file).status() : file.status();
+  if (!valid.ok()) import.remarks.push_back(absl::StrCat("it needs an edit: ", valid.message()));
+  return import;
+}
+
+}  // namespace weft::scenarios

@@ -1,0 +1,43 @@
+// All the invariants that are judged from a run's events, as one sink.
+#pragma once
+
+#include <string>
+
+#include "scenarios/invariants/cm_checker.h"
+#include "scenarios/invariants/cm_duties.h"
+#include "scenarios/invariants/group_model.h"
+#include "scenarios/invariants/rmpp_checker.h"
+#include "scenarios/invariants/sm_conduct.h"
+#include "scenarios/invariants/violation.h"
+
+namespace weft::scenarios {
+
+class Checkers final : public mad::EventSink {
+ public:
+  // Both must outlive it, and `formatter` must see each event first.
+  Checkers(const World& world, const traces::EventFormatter& formatter);
+
+  void OnEvent(const mad::Event& event) override;
+  void EndStep();
+
+  Excuses& excuses() { return excuses_; }
+  const Violation& violation() const { return violation_; }
+  // When the last MAD that a fault has delayed goes on.
+  Time last_release() const { return last_release_; }
+
+  // What is amiss in a fabric that has converged, or empty.
+  std::string WhatIsLeftUndone() const;
+
+ private:
+  const World& world_;
+  Excuses excuses_;
+  Violation violation_;
+  CmChecker cm_transitions_;
+  CmDuties cm_duties_{world_, excuses_, violation_};
+  SmConduct sm_conduct_{world_, excuses_, violation_};
+  GroupModel groups_{world_, excuses_, violation_};
+  RmppChecker rmpp_{excuses_, violation_};
+  Time last_release_;
+};
+
+}  // namespace weft::scenarios

@@ -1,0 +1,67 @@
+// The multicast groups and subscriptions that each SA has granted, kept apart from the SA's own and
+// learnt from its answers. Its later answers, its notices and the switches' tables must agree.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+
+#include "fabric/topology/topology.h"
+#include "mad/wire/sa_records.h"
+#include "scenarios/invariants/violation.h"
+
+namespace weft::scenarios {
+
+class World;
+
+class GroupModel {
+ public:
+  GroupModel(const World& world, const Excuses& excuses, Violation& violation)
+      : world_(world), excuses_(excuses), violation_(violation) {}
+
+  void OnEvent(const mad::Event& event);
+  // An SA answers, and sends its notices, in the step that brings the request.
+  void EndStep();
+
+  // Once the fabric has converged: a member whose packets miss another. Empty if there is none.
+  std::string WhoIsNotReached() const;
+
+ private:
+  struct Group {
+    bool has_full_member() const;
+
+    Lid mlid;
+    PKey p_key;
+    std::map<Guid, uint8_t> join_states;  // By port.
+  };
+  // One SM's time as master.
+  struct Term {
+    std::map<Gid, Group> groups;
+    std::map<Guid, Lid> subscribers;  // To every notice.
+    std::set<Tid> reports;            // As far as the SA sends them all at once.
+    bool is_unknown = false;          // A request was handled out of our sight.
+  };
+
+  void OnRequest(const mad::Event& event, const mad::MadReceived& received);
+  void OnSent(const mad::Event& event, const mad::MadSent& sent);
+  void OnJoined(const mad::Event& event, Term& term, const mad::McMemberRecord& granted);
+  void OnLeft(const mad::Event& event, Term& term, const mad::McMemberRecord& left);
+  void OnSubscription(Term& term, fabric::PortRef sm_port);
+  void ForgetAbsentPorts(fabric::PortRef sm_port, Term& term) const;
+  std::string WhoIsNotReached(const Gid& mgid, const Group& group) const;
+  std::optional<fabric::PortRef> ActivePort(Guid guid) const;
+
+  const World& world_;
+  const Excuses& excuses_;
+  Violation& violation_;
+  std::map<fabric::PortRef, Term> terms_;
+  int sms_started_ = 0;
+
+  // Of this step.
+  std::optional<mad::MadReceived> request_;
+  std::set<Lid> told_of_end_;
+};
+
+}  // namespace weft::scenarios

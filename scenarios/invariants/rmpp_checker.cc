@@ -1,0 +1,37 @@
+#include "scenarios/invariants/rmpp_checker.h"
+
+#include "mad/rmpp.h"
+#include "mad/rmpp_receiver.h"
+
+namespace weft::scenarios {
+
+void RmppChecker::OnEvent(const mad::Event& event) {
+  using mad::kRmpp;
+  if (const auto* received = std::get_if<mad::MadReceived>(&event.body)) {
+    const mad::Mad& segment = received->mad;
+    if (segment.is_smp() || !segment.is_rmpp() || segment.is_rmpp_control()) return;
+    const Key key(event.node, segment.tid());
+    // A first segment may begin a new transfer under the same TID.
+    if (segment.Get(kRmpp.first)) transfers_.erase(key);
+    if (!segment.Get(kRmpp.last)) return;
+    transfers_.try_emplace(key, Transfer{segment.Get(kRmpp.segment_number)});
+    by_age_.emplace_back(event.time, key);
+    while (event.time - by_age_.front().first > 2 * mad::RmppReceiver::kTotalTimeout) {
+      transfers_.erase(by_age_.front().second);
+      by_age_.pop_front();
+    }
+  }
+  const auto* sent = std::get_if<mad::MadSent>(&event.body);
+  if (sent == nullptr || transfers_.empty() || excuses_.is_forging || !sent->mad.is_rmpp()) return;
+  const auto found = transfers_.find({event.node, sent->mad.tid()});
+  if (found == transfers_.end()) return;
+  Transfer& transfer = found->second;
+  if (sent->mad.Get(kRmpp.type) == mad::RmppType::kAck) {
+    transfer.is_complete |= sent->mad.Get(kRmpp.segment_number) == transfer.last_segment;
+  } else if (transfer.is_complete && sent->mad.Get(kRmpp.type) == mad::RmppType::kAbort &&
+             mad::RmppStatus{sent->mad.Get(kRmpp.status)} == mad::RmppStatus::kTotalTimeTooLong) {
+    violation_.Report(event, "an RMPP transfer that is complete times out as well");
+  }
+}
+
+}  // namespace weft::scenarios

@@ -1,0 +1,33 @@
+// An RMPP transfer ends once: a receiver that has acknowledged the last segment does not time out.
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <utility>
+
+#include "scenarios/invariants/violation.h"
+
+namespace weft::scenarios {
+
+class RmppChecker {
+ public:
+  RmppChecker(const Excuses& excuses, Violation& violation)
+      : excuses_(excuses), violation_(violation) {}
+
+  void OnEvent(const mad::Event& event);
+
+ private:
+  using Key = std::pair<NodeId, Tid>;  // The receiver.
+  struct Transfer {
+    uint32_t last_segment = 0;
+    bool is_complete = false;
+  };
+
+  const Excuses& excuses_;
+  Violation& violation_;
+  std::map<Key, Transfer> transfers_;  // Those whose last segment has come.
+  std::deque<std::pair<Time, Key>> by_age_;
+};
+
+}  // namespace weft::scenarios

@@ -1,0 +1,40 @@
+// The run, as traces/page_writer.cc wrote it. Its strings are users' text: they go into the page
+// through textContent and nothing else.
+const byId = (id) => document.getElementById(id);
+const run = JSON.parse(byId("run").textContent);
+const KINDS = ["sent", "received", "mishap", "state", "raised", "timer", "log", "statement", "name"];
+
+const events = run.events.map(
+  ([id, cause, sent, ns, node, destination, kind, routine, where, what, grounds, fields]) => ({
+    id, cause, sent, node, destination, grounds, fields,
+    seconds: ns / 1e9,
+    kind: KINDS[kind],
+    routine: routine === 1,
+    where: run.words[where],
+    what: run.words[what],
+  }));
+const eventById = new Map(events.map((event) => [event.id, event]));
+
+// What meets a mishap is no longer routine.
+for (const event of events) {
+  const sending = eventById.get(event.sent);
+  if (event.kind !== "mishap" || !sending) continue;
+  sending.routine = false;
+  sending.lost ||= /^lost|dropped$/.test(event.what);
+}
+
+function isFailingLine(event) {
+  return event.kind === "statement" && event.where === `line ${run.failedLine}` && !run.passed;
+}
+
+function formatTime(event) {
+  return `${event.seconds.toFixed(6)}s`;
+}
+
+function element(tag, className = "", text = "") {
+  const made = document.createElement(tag);
+  made.className = className;
+  made.textContent = text;
+  return made;
+}
+
