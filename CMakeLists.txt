@@ -37,8 +37,12 @@ add_compile_options(
   $<$<BOOL:${WEFT_WERROR}>:-Werror>)
 if(WEFT_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
-  add_compile_definitions(_GLIBCXX_ASSERTIONS)
+  add_compile_definitions(_GLIBCXX_ASSERTIONS WEFT_SANITIZE)
   add_link_options(-fsanitize=address,undefined)
+  if(CMAKE_CXX_COMPILER_ID STREQUAL Clang)
+    # What libFuzzer steers by. Tracing comparisons too would make every test much slower.
+    add_compile_options(-fsanitize-coverage=inline-8bit-counters,pc-table)
+  endif()
 endif()
 
 if(WEFT_PRECOMPILE)
@@ -104,11 +108,11 @@ function(weft_proto name schema)
   add_library(weft_${name} STATIC ${stem}.cc)
   add_dependencies(weft_${name} weft_${name}_code)
   add_library(weft::${name} ALIAS weft_${name})
-  target_include_directories(weft_${name} SYSTEM PUBLIC ${generated})
+  target_include_directories(weft_${name} SYSTEM PUBLIC $<BUILD_INTERFACE:${generated}>)
   target_link_libraries(weft_${name} PUBLIC protobuf::libprotobuf)
 endfunction()
 
-foreach(folder mad sim cm sm fabric hca_model traces scenarios cli)
+foreach(folder mad sim cm sm fabric hca_model traces scenarios fixture cli packaging)
   add_subdirectory(${folder})
 endforeach()
 

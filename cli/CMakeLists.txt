@@ -13,7 +13,6 @@ add_executable(weft main.cc)
 target_compile_definitions(weft PRIVATE WEFT_VERSION="${PROJECT_VERSION}")
 target_link_libraries(weft PRIVATE weft::cli CLI11::CLI11)
 add_dependencies(weft weft_dropin)
-install(TARGETS weft)
 
 # `weft` finds the library at the same place in the build folder and in a prefix.
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/weft)

@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "fabric/topology/topology.h"
 #include "traces/page_writer.h"
 #include "traces/pcap_writer.h"
 #include "traces/trace_writer.h"
@@ -21,9 +20,6 @@ struct RecordingFlags {
   std::string pcap;
   std::string html;
 };
-
-// With the fabric, and no scenario.
-traces::TraceHeader HeaderOf(const fabric::Topology& topology, uint64_t seed);
 
 class Recording {
  public:

@@ -15,6 +15,7 @@
 #include "mad/support/output_file.h"
 #include "mad/support/status_macros.h"
 #include "mad/support/text.h"
+#include "scenarios/trace_header.h"
 #include "traces/cause_graph.h"
 #include "traces/junit.h"
 #include "traces/ladder.h"
@@ -126,7 +127,7 @@ absl::StatusOr<Outcome> ReplayOne(HardwareRunner* hardware, const Plan& plan, co
                                   scenarios::ReplayOptions options, bool show_ladder) {
   if (hardware != nullptr) options.seed = hardware->DrawSeed();
   const fabric::NodeNames names(plan.topology);
-  traces::TraceHeader header = HeaderOf(plan.topology, options.seed);
+  traces::TraceHeader header = scenarios::HeaderOf(plan.topology, options.seed);
   header.scenario_file = plan.file;
   header.scenario_text = plan.text;
   header.files = plan.files;
@@ -147,8 +148,9 @@ absl::StatusOr<Outcome> ReplayOne(HardwareRunner* hardware, const Plan& plan, co
   const absl::Status recorded = recording.Finish(
       {outcome.digest, outcome.passed(), outcome.failure, outcome.failed_line, outcome.blamed});
   if (!outcome.passed()) {
-    outcome.failure += hardware != nullptr ? FormatWhy(causes.ExplainFailure(outcome.blamed))
-                                           : WhyItFailed(plan, options.seed, outcome.blamed);
+    outcome.failure += hardware != nullptr
+                           ? traces::FormatWhy(causes.ExplainFailure(outcome.blamed))
+                           : WhyItFailed(plan, options.seed, outcome.blamed);
     std::cerr << outcome.failure << '\n';
   }
   WEFT_RETURN_IF_ERROR(recorded);

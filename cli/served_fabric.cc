@@ -13,6 +13,7 @@
 #include "fabric/topology/load.h"
 #include "mad/support/status_macros.h"
 #include "mad/support/text.h"
+#include "scenarios/trace_header.h"
 #include "traces/digest.h"
 
 namespace weft::cli {
@@ -87,8 +88,9 @@ absl::StatusOr<ExitStatus> SetUpAndServe(
   WEFT_ASSIGN_OR_RETURN(const fabric::Topology topology, fabric::LoadFabric(flags.fabric));
   const fabric::NodeNames names(topology);
   WEFT_RETURN_IF_ERROR(FindPlaces(topology, names, flags.on).status());
-  WEFT_ASSIGN_OR_RETURN(Recording recording,
-                        Recording::Start(flags.recording, HeaderOf(topology, flags.seed)));
+  WEFT_ASSIGN_OR_RETURN(
+      Recording recording,
+      Recording::Start(flags.recording, scenarios::HeaderOf(topology, flags.seed)));
   LogFilter log(flags.verbose ? mad::Severity::kInfo : mad::Severity::kWarning);
   traces::Digest digest;
   std::vector<mad::EventSink*> sinks = recording.sinks();

@@ -12,6 +12,7 @@
 #include "mad/support/status_macros.h"
 #include "mad/support/text.h"
 #include "scenarios/replay.h"
+#include "scenarios/trace_header.h"
 #include "traces/digest.h"
 
 namespace weft::cli {
@@ -51,7 +52,7 @@ absl::StatusOr<sm::Summary> ManageModelledSubnet(const SmFlags& flags, const sm:
   const fabric::NodeNames names(topology);
   WEFT_ASSIGN_OR_RETURN(const fabric::PortRef port, ChoosePort(topology, names, flags));
   WEFT_ASSIGN_OR_RETURN(Recording recording,
-                        Recording::Start(flags.recording, HeaderOf(topology, seed)));
+                        Recording::Start(flags.recording, scenarios::HeaderOf(topology, seed)));
   LogPrinter log(LogPrinter::Clock::kRun);
   traces::Digest digest;
   sim::EventQueue queue;

@@ -90,7 +90,7 @@ absl::StatusOr<ExitStatus> ExplainInTrace(const TraceFlags& flags) {
     graph.OnEvent(event);
     if (flags.event) passes = event.id.value() == *flags.event;
     const auto* statement = std::get_if<mad::StatementRun>(&event.body);
-    winds_down |= statement != nullptr && statement->line == 0;
+    winds_down |= statement != nullptr && statement->text == "settle";
     const std::pair rank(!winds_down, std::holds_alternative<mad::Raised>(event.body));
     if (!is_asked || !passes || rank < best_rank ||
         (!flags.event && (IsImplied(event) || statement != nullptr)))

@@ -10,12 +10,10 @@
 #include <iostream>
 #include <utility>
 
-#include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
 #include "scenarios/run.h"
 #include "traces/cause_graph.h"
 
-#ifdef __SANITIZE_ADDRESS__
+#ifdef WEFT_SANITIZE
 #include <sanitizer/common_interface_defs.h>
 #endif
 
@@ -54,7 +52,7 @@ void CatchCrashes() {
     raise(signal);
   };
   sigaction(SIGABRT, &action, nullptr);
-#ifdef __SANITIZE_ADDRESS__
+#ifdef WEFT_SANITIZE
   __sanitizer_set_death_callback(CallWitness);
 #else
   for (const int signal : {SIGSEGV, SIGBUS, SIGFPE, SIGILL}) sigaction(signal, &action, nullptr);
@@ -69,7 +67,7 @@ class Testimony final : public mad::EventSink {
   void OnEvent(const mad::Event& event) override {
     graph_.OnEvent(event);
     if (event.id < last_) return;
-    std::cerr << "the run crashed" << FormatWhy(graph_.ExplainFailure(last_)) << '\n';
+    std::cerr << "the run crashed" << traces::FormatWhy(graph_.ExplainFailure(last_)) << '\n';
     _exit(0);
   }
 
@@ -80,14 +78,10 @@ class Testimony final : public mad::EventSink {
 
 }  // namespace
 
-std::string FormatWhy(const std::vector<std::string>& chain) {
-  return chain.empty() ? "" : absl::StrCat("\n  why:\n  ", absl::StrJoin(chain, "\n  "));
-}
-
 std::string WhyItFailed(const scenarios::Plan& plan, uint64_t seed, mad::EventId blamed) {
   traces::CauseGraph graph(fabric::NodeNames(plan.topology).all());
   scenarios::Replay(plan, {.seed = seed, .sinks = {&graph}, .with_digest = false});
-  return FormatWhy(graph.ExplainFailure(blamed));
+  return traces::FormatWhy(graph.ExplainFailure(blamed));
 }
 
 CrashWitness::CrashWitness(const std::vector<scenarios::Plan>& plans,

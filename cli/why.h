@@ -11,9 +11,7 @@
 
 namespace weft::cli {
 
-// To append to a failure's text; empty if `chain` is.
-std::string FormatWhy(const std::vector<std::string>& chain);
-
+// To append to the failure's text.
 std::string WhyItFailed(const scenarios::Plan& plan, uint64_t seed, mad::EventId blamed);
 
 // A run that crashes cannot be repeated by its own process. So a child is forked beforehand and

@@ -43,7 +43,8 @@ DirectedStep NextStep(const mad::Mad& smp, uint8_t hop_pointer, Vantage vantage)
   return LeaveThrough(smp.Get(kSmp.initial_path)[next], next, next == 1, vantage);
 }
 
-DirectedStep TakeStep(mad::Mad& smp, Vantage vantage) {
+// Runs at every hop of every SMP.
+[[gnu::flatten]] DirectedStep TakeStep(mad::Mad& smp, Vantage vantage) {
   using mad::kSmp;
   const uint8_t hop_pointer = smp.Get(kSmp.hop_pointer);
   const DirectedStep step = NextStep(smp, hop_pointer, vantage);

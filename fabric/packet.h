@@ -75,7 +75,7 @@ class PacketPool {
   }
 
   // Runs `step` at `time`, unless the pool is gone by then.
-  void Schedule(Packet& packet, Time time, sim::EventQueue::Step step) {
+  void Schedule(Packet& packet, Time time, sim::EventQueue::Step&& step) {
     packet.next_step = recorder_.queue().At(time, std::move(step));
   }
 

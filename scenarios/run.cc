@@ -67,7 +67,7 @@ absl::StatusOr<bool> Run::Await(Time deadline, absl::FunctionRef<bool()> done) {
       return false;
     }
     CountStep();
-    WEFT_RETURN_IF_ERROR(CheckInvariants());
+    if (checkers_->EndStep() || watch_ || !runaway_.ok()) WEFT_RETURN_IF_ERROR(CheckInvariants());
   }
   return true;
 }

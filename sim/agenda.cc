@@ -11,15 +11,9 @@ constexpr size_t kSmallBucket = 32;  // It goes into the heap whole.
 constexpr size_t kSmallHeap = 256;
 constexpr size_t kKeptCapacity = 4096;
 
-struct Later {
-  bool operator()(const Agenda::Entry& a, const Agenda::Entry& b) const {
-    return a.time != b.time ? a.time > b.time : a.sequence > b.sequence;
-  }
-};
-
 }  // namespace
 
-void Agenda::Add(uint64_t now, uint64_t time, uint64_t value) {
+void Agenda::AddLater(uint64_t now, uint64_t time, uint64_t value) {
   // A look at a distant first entry takes the horizon there, and then all that is new is near.
   if (horizon_ > now && near_.size() > kSmallHeap + far_size_) {
     horizon_ = now;
@@ -30,18 +24,13 @@ void Agenda::Add(uint64_t now, uint64_t time, uint64_t value) {
   Place({time, next_sequence_++, value});
 }
 
-const Agenda::Entry& Agenda::First() {
-  if (near_.empty()) SplitNearestBucket();
-  return near_.front();
-}
-
-void Agenda::RemoveFirst() {
-  if (near_.empty()) SplitNearestBucket();
+void Agenda::RemoveNearest() {
   std::pop_heap(near_.begin(), near_.end(), Later());
   near_.pop_back();
 }
 
 void Agenda::RemoveIf(absl::FunctionRef<bool(const Entry&)> unwanted) {
+  std::erase_if(soon_, unwanted);
   std::erase_if(near_, unwanted);
   std::make_heap(near_.begin(), near_.end(), Later());
   for (std::vector<Entry>& bucket : far_) {

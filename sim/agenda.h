@@ -3,6 +3,9 @@
 // A heap of the several hundred thousand steps of a connection storm misses the cache at every
 // level. So only the nearest entries are in a heap. The rest lie unsorted in buckets that double in
 // width, and a bucket is split when its turn comes (a radix heap).
+//
+// Most steps are the next hop of one of a few packets. Those go into a short sorted list, and so
+// never pass the timeouts in the heap.
 #pragma once
 
 #include <array>
@@ -22,24 +25,46 @@ class Agenda {
     uint64_t value;
   };
 
-  size_t size() const { return near_.size() + far_size_; }
+  size_t size() const { return soon_.size() + near_.size() + far_size_; }
 
   // `now` never decreases, and `time` is not before it.
-  void Add(uint64_t now, uint64_t time, uint64_t value);
+  void Add(uint64_t now, uint64_t time, uint64_t value) {
+    if (time - now >= kSoon || soon_.size() == kMostSoon) return AddLater(now, time, value);
+    size_t place = soon_.size();
+    soon_.emplace_back();
+    for (; place > 0 && soon_[place - 1].time <= time; --place) soon_[place] = soon_[place - 1];
+    soon_[place] = {time, next_sequence_++, value};
+  }
   // Both need an entry.
-  const Entry& First();
-  void RemoveFirst();
+  const Entry& First() { return IsFirstSoon() ? soon_.back() : near_.front(); }
+  void RemoveFirst() { IsFirstSoon() ? soon_.pop_back() : RemoveNearest(); }
   // Puts back an entry that was removed. Its `sequence` decides ties.
   void Restore(const Entry& entry) { Place(entry); }
   void RemoveIf(absl::FunctionRef<bool(const Entry&)> unwanted);
 
  private:
+  static constexpr uint64_t kSoon = 100'000;
+  static constexpr size_t kMostSoon = 16;
+
+  struct Later {
+    bool operator()(const Entry& a, const Entry& b) const {
+      return a.time != b.time ? a.time > b.time : a.sequence > b.sequence;
+    }
+  };
+
+  bool IsFirstSoon() {
+    if (near_.empty() && far_size_ != 0) SplitNearestBucket();
+    return !soon_.empty() && (near_.empty() || Later()(near_.front(), soon_.back()));
+  }
+  void AddLater(uint64_t now, uint64_t time, uint64_t value);
+  void RemoveNearest();
   void Place(const Entry& entry);
   void SplitNearestBucket();
   std::vector<Entry> TakeAll();
 
   uint64_t next_sequence_ = 0;
   uint64_t horizon_ = 0;
+  std::vector<Entry> soon_;  // The last is the first to run.
   std::vector<Entry> near_;  // A heap of the entries up to the horizon.
   // The later ones, by the highest bit in which their time differs from the horizon.
   std::array<std::vector<Entry>, 64> far_;

@@ -6,12 +6,11 @@
 namespace weft::sim {
 namespace {
 
-uint32_t SlotOf(EventQueue::Ticket ticket) { return static_cast<uint32_t>(ticket); }
 uint64_t Ticks(Time time) { return time.time_since_epoch().count(); }
 
 }  // namespace
 
-EventQueue::Ticket EventQueue::At(Time time, Step step) {
+EventQueue::Ticket EventQueue::At(Time time, Step&& step) {
   if (free_slots_.empty()) {
     free_slots_.push_back(static_cast<uint32_t>(slots_.size()));
     slots_.emplace_back();
@@ -24,10 +23,6 @@ EventQueue::Ticket EventQueue::At(Time time, Step step) {
   const Ticket ticket = Ticket{slot.generation} << 32 | index;
   agenda_.Add(Ticks(now_), Ticks(std::max(time, now_)), ticket);
   return ticket;
-}
-
-bool EventQueue::IsPending(Ticket ticket) const {
-  return SlotOf(ticket) < slots_.size() && slots_[SlotOf(ticket)].generation == ticket >> 32;
 }
 
 void EventQueue::Cancel(Ticket ticket) {
@@ -47,11 +42,14 @@ std::optional<Time> EventQueue::NextTime() {
 }
 
 bool EventQueue::RunNext(Time limit) {
-  const std::optional<Time> next = NextTime();
-  if (!next || *next > limit) return false;
-  const Ticket ticket = agenda_.First().value;
+  if (pending() == 0) return false;
+  const Agenda::Entry* first = &agenda_.First();
+  for (; !IsPending(first->value); first = &agenda_.First()) agenda_.RemoveFirst();
+  const Time due = Time(Duration(first->time));
+  if (due > limit) return false;
+  const Ticket ticket = first->value;
   agenda_.RemoveFirst();
-  now_ = *next;
+  now_ = due;
   cause_ = slots_[SlotOf(ticket)].cause;
   Take(ticket)();
   return true;
@@ -88,7 +86,7 @@ EventQueue::Step EventQueue::Take(Ticket ticket) {
   Slot& slot = slots_[SlotOf(ticket)];
   if (++slot.generation == 0) slot.generation = 1;
   free_slots_.push_back(SlotOf(ticket));
-  return std::exchange(slot.step, nullptr);
+  return std::move(slot.step);
 }
 
 }  // namespace weft::sim

@@ -27,10 +27,12 @@ class EventQueue {
   Time now() const { return now_; }
 
   // A time in the past means now.
-  Ticket At(Time time, Step step);
-  Ticket After(Duration delay, Step step) { return At(now_ + delay, std::move(step)); }
+  Ticket At(Time time, Step&& step);
+  Ticket After(Duration delay, Step&& step) { return At(now_ + delay, std::move(step)); }
 
-  bool IsPending(Ticket ticket) const;
+  bool IsPending(Ticket ticket) const {
+    return SlotOf(ticket) < slots_.size() && slots_[SlotOf(ticket)].generation == ticket >> 32;
+  }
   // Does nothing if the step has begun or was cancelled.
   void Cancel(Ticket ticket);
 
@@ -57,6 +59,7 @@ class EventQueue {
     uint32_t generation = 1;  // Changes when the slot is freed, which outdates its tickets.
   };
 
+  static uint32_t SlotOf(Ticket ticket) { return static_cast<uint32_t>(ticket); }
   Step Take(Ticket ticket);
 
   Time now_;

@@ -10,19 +10,26 @@ namespace {
 
 constexpr const char* kModuleName = "libweft_simgrid.so";
 
+std::filesystem::path& GivenFolder() {
+  static auto& folder = *new std::filesystem::path;
+  return folder;
+}
+
 // Beside the program, in its prefix, or where it was built; failing those, on the loader's path.
 std::filesystem::path FindModule() {
   std::error_code ignored;
   const std::filesystem::path beside =
       std::filesystem::read_symlink("/proc/self/exe", ignored).parent_path();
   for (const std::filesystem::path& folder :
-       {beside, beside / "../lib/weft", std::filesystem::path(WEFT_BUILD_DIR)}) {
+       {GivenFolder(), beside, beside / "../lib/weft", std::filesystem::path(WEFT_BUILD_DIR)}) {
     if (folder.is_absolute() && exists(folder / kModuleName, ignored)) return folder / kModuleName;
   }
   return kModuleName;
 }
 
 }  // namespace
+
+void SharingEngine::SetModuleFolder(const std::string& folder) { GivenFolder() = folder; }
 
 SharingEngine* SharingEngine::Load(std::string& error) {
   static SharingEngine* engine = nullptr;

@@ -22,6 +22,9 @@ class SharingEngine {
   // Loads the module at the first call. Null, with the cause in `error`, if that fails.
   static SharingEngine* Load(std::string& error);
 
+  // Where to look first, for a program that is not installed with the module.
+  static void SetModuleFolder(const std::string& folder);
+
   // Forgets all flows and links. What follows does not depend on what went before.
   virtual void Reset() = 0;
 

@@ -9,7 +9,7 @@ namespace weft::sm {
 namespace {
 
 // A large subnet gets one read for each switch, which doubles the cost of its light sweep.
-constexpr size_t kFewestReads = 32;
+constexpr size_t kFewestReads = 16;
 
 class Audit final : public Job {
  public:

@@ -8,6 +8,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "sm/recall.h"
 
 namespace weft::sm {
 namespace {
@@ -35,12 +36,13 @@ absl::Status CheckNodeInfo(const mad::NodeInfo& info, bool is_local) {
 
 class Discovery final : public Job {
  public:
-  Discovery(const SweepContext& context, const Subnet* previous, bool is_master,
+  Discovery(const SweepContext& context, const Subnet* previous, DiscoveryMode mode,
             std::vector<DoubleSighting>& doubles)
       : context_(context),
         subnet_(context.subnet),
         previous_(previous),
-        is_master_(is_master),
+        is_master_(mode != DiscoveryMode::kReadOnly),
+        recalls_(mode == DiscoveryMode::kRecall),
         doubles_(doubles) {}
 
   bool Advance() override {
@@ -49,6 +51,10 @@ class Discovery final : public Job {
     } else if (!unread_ports_.empty()) {
       ReadPort(unread_ports_.front());
       unread_ports_.pop_front();
+    } else if (!recalled_exits_.empty()) {
+      const PortRef exit = recalled_exits_.front();
+      recalled_exits_.pop_front();
+      if (!RecallCable(*previous_, exit, subnet_, sightings_)) LookBeyond(exit);
     } else if (!displaced_.empty() && context_.smps.is_idle()) {
       Admit(displaced_.front().first, displaced_.front().second);
       displaced_.pop_front();
@@ -157,9 +163,26 @@ class Discovery final : public Job {
     if (from && end_port.port != 0) sightings_.Add(entry, *from);
     if (known) {
       ReadPort(end_port);
+    } else if (recalls_ && end_port.port == 0) {
+      RecallOrRead(end_port);
     } else {
       ReadDescription(end_port);
     }
+  }
+
+  void RecallOrRead(PortRef ref) {
+    context_.smps.Get<mad::SwitchInfo>(subnet_.PathTo(ref), 0, [this, ref](const auto& info) {
+      if (info.ok()) subnet_.node(ref.node).switch_info = *info;
+      const Node* before =
+          info.ok() ? FindUnchangedSwitch(*previous_, subnet_.node(ref.node)) : nullptr;
+      if (before == nullptr) {
+        ReadDescription(ref);
+        return;
+      }
+      const std::vector<PortRef> exits =
+          RecallSwitch(*previous_, *before, ref.node, subnet_, sightings_);
+      recalled_exits_.insert(recalled_exits_.end(), exits.begin(), exits.end());
+    });
   }
 
   void ReadDescription(PortRef ref) {
@@ -233,6 +256,8 @@ class Discovery final : public Job {
     }
     subnet_.port(ref).info = info;
     subnet_.port(ref).known = true;
+    // While our own link was down, another master may have cleared any PortStateChange.
+    if (ref == subnet_.sm_port() && ref.port != 0 && state != PortState::kActive) recalls_ = false;
     if (subnet_.IsEndPort(ref)) {
       subnet_.port(ref).is_pristine = info.Get(kPortInfo.master_sm_lid) == Lid(0);
       context_.smps.UseKey(subnet_.PathTo(ref), info.Get(kPortInfo.m_key));
@@ -264,9 +289,11 @@ class Discovery final : public Job {
   Subnet& subnet_;
   const Subnet* const previous_;
   const bool is_master_;
+  bool recalls_;
   std::vector<DoubleSighting>& doubles_;
   bool started_ = false;
   std::deque<PortRef> unread_ports_;  // Each port of a switch enters once.
+  std::deque<PortRef> recalled_exits_;
   // Nodes that are not where they were wait until all others are found, in case they are doubles.
   std::deque<std::pair<PortRef, mad::NodeInfo>> displaced_;
   Sightings sightings_;
@@ -275,8 +302,8 @@ class Discovery final : public Job {
 }  // namespace
 
 std::unique_ptr<Job> MakeDiscovery(const SweepContext& context, const Subnet* previous,
-                                   bool is_master, std::vector<DoubleSighting>& doubles) {
-  return std::make_unique<Discovery>(context, previous, is_master, doubles);
+                                   DiscoveryMode mode, std::vector<DoubleSighting>& doubles) {
+  return std::make_unique<Discovery>(context, previous, mode, doubles);
 }
 
 }  // namespace weft::sm

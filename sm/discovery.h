@@ -5,6 +5,7 @@
 // stays in the picture with no known port, and nothing is looked for behind it.
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <vector>
 
@@ -15,11 +16,17 @@
 
 namespace weft::sm {
 
+enum class DiscoveryMode : uint8_t {
+  kReadOnly,
+  kMaster,
+  kRecall,  // A master that trusts `previous` where a switch shows no change; see recall.h.
+};
+
 // Fills `context.subnet`, which must be empty. A master clears each switch's PortStateChange before
 // it reads the ports, so that no later change is missed; anyone else sends no Set. `previous` may
 // be null. It serves to name nodes that have gone silent, and to prefer, of two nodes with one
 // GUID, the one that was there first. `doubles` gets the ports that were seen in two places.
 std::unique_ptr<Job> MakeDiscovery(const SweepContext& context, const Subnet* previous,
-                                   bool is_master, std::vector<DoubleSighting>& doubles);
+                                   DiscoveryMode mode, std::vector<DoubleSighting>& doubles);
 
 }  // namespace weft::sm

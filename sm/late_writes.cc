@@ -3,12 +3,6 @@
 #include <algorithm>
 
 namespace weft::sm {
-namespace {
-
-// Far more than a packet may live in a fabric, since a stalled SMA or host can hold one too.
-constexpr Duration kLongestLateness = std::chrono::minutes(2);
-
-}  // namespace
 
 void LateWrites::Note(const Block& block, const mad::LinearForwardingTable& content, Time sent) {
   const bool was_repeated = now() - sent >= timeout_;

@@ -12,6 +12,9 @@
 
 namespace weft::sm {
 
+// Far more than a packet may live in a fabric, since a stalled SMA or host can hold one too.
+inline constexpr Duration kLongestLateness = std::chrono::minutes(2);
+
 class LateWrites {
  public:
   using Block = std::pair<Guid, uint32_t>;  // A switch, and a block's number.

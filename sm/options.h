@@ -77,6 +77,10 @@ struct Options {
   int head_of_queue_life = 18;
   int head_of_queue_life_at_host = 16;  // Shorter, since a host may simply have hung.
 
+  // In a subnet of more nodes than this, a sweep that only trap 128 has asked for reads again just
+  // the switches whose links have changed.
+  int recall_above_nodes = 256;
+
   bool sweep_on_trap = true;
   bool force_heavy_sweep = false;     // Every timed sweep is a heavy one.
   bool reassign_lids = false;         // A new master disregards the LIDs that it finds.

@@ -32,7 +32,7 @@ class Sightings {
   std::vector<std::vector<std::optional<PortRef>>> seen_;  // By node, then by port.
 };
 
-// Tells the two causes apart by asking at the first place again. Either is a fault.
+// Tells the two causes apart by asking at both places again. Either is a fault.
 std::unique_ptr<Job> MakeSecondLook(const SweepContext& context,
                                     std::vector<DoubleSighting> sightings);
 

@@ -32,7 +32,7 @@ void SmpWindow::Cancel() {
   done_timer_.Cancel();
   free_slots_.clear();
   for (Slot& slot : slots_) {
-    has_stray_sets_ |= slot.set_sent.has_value();
+    if (slot.set_sent) last_stray_set_ = env_.Now();
     slot = Slot();
     free_slots_.push_back(&slot);
   }
@@ -89,7 +89,7 @@ bool SmpWindow::CrossesSilentNode(DirectedPath path) const {
 
 void SmpWindow::OnResponse(Slot& slot, const absl::StatusOr<mad::Message>& response) {
   if (const std::optional<Time> sent = std::exchange(slot.set_sent, std::nullopt)) {
-    has_stray_sets_ |= env_.Now() - *sent >= retry_.timeout;
+    if (env_.Now() - *sent >= retry_.timeout) last_stray_set_ = env_.Now();
   }
   if (response.ok()) {
     End(slot, CheckResponse(response->mad, slot.attribute, slot.modifier), response->mad);

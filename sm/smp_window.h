@@ -70,8 +70,8 @@ class SmpWindow {
   void UseKey(const DirectedPath& path, MKey held);
   void ForgetKeys() { foreign_keys_.clear(); }
 
-  // Whether a Set was ever repeated or given up, so that it may yet arrive.
-  bool has_stray_sets() const { return has_stray_sets_; }
+  // When a Set was last repeated or given up, so that it may yet arrive.
+  std::optional<Time> last_stray_set() const { return last_stray_set_; }
 
   bool has_job() const { return job_ != nullptr; }
   bool is_idle() const { return free_slots_.size() == slots_.size(); }
@@ -123,7 +123,7 @@ class SmpWindow {
   absl::flat_hash_set<DirectedPath> silent_paths_;
   absl::flat_hash_map<DirectedPath, MKey> foreign_keys_;
   uint64_t requests_ = 0;
-  bool has_stray_sets_ = false;
+  std::optional<Time> last_stray_set_;
 };
 
 }  // namespace weft::sm

@@ -87,10 +87,11 @@ class Manager final : public SubnetManager, private SmpIntake::Listener {
   bool looks_again_ = false;  // The last heavy sweep doubted what it found, and wrote nothing.
   absl::string_view wanted_sweep_;  // The trigger of a heavy sweep that has not begun, if any.
   Duration wanted_delay_{};
-  bool groups_changed_ = false;  // The multicast tables may lag behind the SA.
-  bool starts_afresh_ = false;   // The next heavy sweep is to trust nothing.
-  size_t retries_ = 0;           // Of kRetryDelays, since the last outside cause.
-  Guid predecessor_;             // Who handed over to us, and is owed an acknowledgement.
+  bool only_links_changed_ = false;  // Nothing but trap 128 has asked for the next heavy sweep.
+  bool groups_changed_ = false;      // The multicast tables may lag behind the SA.
+  bool starts_afresh_ = false;       // The next heavy sweep is to trust nothing.
+  size_t retries_ = 0;               // Of kRetryDelays, since the last outside cause.
+  Guid predecessor_;                 // Who handed over to us, and is owed an acknowledgement.
   absl::Status control_result_;
 
   // No callback runs while these are destroyed, so their order matters only for their Handles.
@@ -177,7 +178,10 @@ void Manager::OnTrap(const mad::Notice& notice) {
   const bool is_heeded =
       options_.sweep_on_trap || notice.Get(mad::kNotice.trap_number) == UMAD_SM_LOCAL_CHANGES_TRAP;
   if (verdict.sweep == Sweep::kNone || !is_heeded) return;
+  const bool only_links = only_links_changed_ &&
+                          notice.Get(mad::kNotice.trap_number) == UMAD_SM_LINK_STATE_CHANGED_TRAP;
   RequestSweep("trap", verdict.sweep == Sweep::kSoon ? kTrapCoalescing : kStormCoalescing);
+  only_links_changed_ = only_links;
 }
 
 bool Manager::OnSmControl(SmControl control, const mad::SmInfo& sender) {
@@ -215,6 +219,7 @@ void Manager::OnPortChange(mad::PortChange change) {
 void Manager::RequestSweep(absl::string_view trigger, Duration delay) {
   if (state_ == State::kStandby || state_ == State::kStopped) return;
   retries_ = 0;
+  only_links_changed_ = false;
   // A sweep that is already on its way is not put off, or a storm of traps would starve it.
   if (!wanted_sweep_.empty() && delay >= wanted_delay_) return;
   wanted_sweep_ = trigger;
@@ -232,7 +237,11 @@ void Manager::StartHeavySweep(absl::string_view trigger) {
   groups_changed_ |= smps_->has_job();
   wanted_sweep_ = {};
   if (std::exchange(starts_afresh_, false)) sweeper_->Distrust();
-  sweeper_->Discover(state_ == State::kMaster, trigger, [this] { AcknowledgeHandover(); });
+  const bool recalls = std::exchange(only_links_changed_, true) && trigger == "trap";
+  const DiscoveryMode mode = state_ != State::kMaster ? DiscoveryMode::kReadOnly
+                             : recalls                ? DiscoveryMode::kRecall
+                                                      : DiscoveryMode::kMaster;
+  sweeper_->Discover(mode, trigger, [this] { AcknowledgeHandover(); });
 }
 
 void Manager::AcknowledgeHandover() {

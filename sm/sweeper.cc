@@ -47,9 +47,11 @@ Sweeper::Sweeper(mad::Env& env, const Options& options, PortNumber port, SmpWind
       late_writes_(env, options.smp_retry.timeout),
       faults_(env) {}
 
-void Sweeper::Discover(bool is_master, absl::string_view trigger, Done done) {
+void Sweeper::Discover(DiscoveryMode mode, absl::string_view trigger, Done done) {
+  if (mode == DiscoveryMode::kRecall && !MayRecall()) mode = DiscoveryMode::kMaster;
   EnterPhase("DISCOVER", trigger);
   faults_.BeginSweep();
+  change_.clear();
   smps_.ForgetSilentPaths();
   smps_.ForgetKeys();
   draft_ = std::make_unique<Subnet>();
@@ -60,10 +62,20 @@ void Sweeper::Discover(bool is_master, absl::string_view trigger, Done done) {
     peers_ = FindPeerSms(*draft_);
     SurveyPeers(std::move(done));
   };
-  smps_.Run(MakeDiscovery(ContextOf(*draft_), subnet(), is_master, doubles_),
+  smps_.Run(MakeDiscovery(ContextOf(*draft_), subnet(), mode, doubles_),
             [this, elect = std::move(elect)]() mutable {
               smps_.Run(MakeSecondLook(ContextOf(*draft_), std::move(doubles_)), std::move(elect));
             });
+}
+
+// A late Set(SwitchInfo), ours or another SM's, would clear the sign of a change.
+bool Sweeper::MayRecall() const {
+  return subnet_ != nullptr &&
+         subnet_->nodes().size() > static_cast<size_t>(options_.recall_above_nodes) &&
+         summary_.subnet_up && faults_.empty() && change_.empty() && !distrusts_ &&
+         !fears_late_sets() &&
+         env_.Now() - smps_.last_stray_set().value_or(Time() - kLongestLateness) >=
+             kLongestLateness;
 }
 
 void Sweeper::SurveyPeers(Done done) {
@@ -254,7 +266,7 @@ void Sweeper::Check(Done done) {
             [this, done = std::move(done)]() mutable {
               SurveyPeers([this, done = std::move(done)]() mutable {
                 RecordSms(subnet_->sms().front().info, *subnet_);
-                const bool with_tables = audits_tables_ || smps_.has_stray_sets();
+                const bool with_tables = audits_tables_ || smps_.last_stray_set();
                 smps_.Run(MakeAudit(smps_, *subnet_, with_tables, audit_cursor_, change_),
                           std::move(done));
               });

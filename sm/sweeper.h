@@ -12,6 +12,7 @@
 
 #include "absl/strings/string_view.h"
 #include "mad/env.h"
+#include "sm/discovery.h"
 #include "sm/election.h"
 #include "sm/fault_log.h"
 #include "sm/late_writes.h"
@@ -39,7 +40,8 @@ class Sweeper {
           std::unique_ptr<routing::Engine> engine, SubnetAdministrator* sa);
 
   // The first half of a heavy sweep: finds the subnet and the other SMs. It ends a light sweep.
-  void Discover(bool is_master, absl::string_view trigger, Done done);
+  // It recalls only if the last picture can be trusted.
+  void Discover(DiscoveryMode mode, absl::string_view trigger, Done done);
   // Whether Discover could read at least the SM's own port.
   bool found_own_port() const;
   // Whether Discover both met faults and missed a port that was there before.
@@ -85,6 +87,7 @@ class Sweeper {
 
   SweepContext ContextOf(Subnet& subnet) { return {options_, smps_, faults_, subnet}; }
   void EnterPhase(absl::string_view phase, absl::string_view trigger = "");
+  bool MayRecall() const;
   void CountNodes();
   absl::Status Plan();
   void SurveyPeers(Done done);

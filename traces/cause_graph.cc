@@ -6,6 +6,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
 #include "traces/routine.h"
 
 namespace weft::traces {
@@ -243,6 +244,10 @@ std::vector<std::string> CauseGraph::ExplainAll(const std::vector<mad::EventId>&
     }
   }
   return FormatChain(std::move(lines));
+}
+
+std::string FormatWhy(const std::vector<std::string>& chain) {
+  return chain.empty() ? "" : absl::StrCat("\n  why:\n  ", absl::StrJoin(chain, "\n  "));
 }
 
 }  // namespace weft::traces

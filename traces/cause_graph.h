@@ -83,4 +83,7 @@ class CauseGraph final : public mad::EventSink {
   mad::EventId last_trouble_;
 };
 
+// To append to a failure's text; empty if `chain` is.
+std::string FormatWhy(const std::vector<std::string>& chain);
+
 }  // namespace weft::traces

@@ -1,7 +1,6 @@
 // Scenario lines for a fabric that is running, from a terminal or from `weft console`.
 #pragma once
 
-#include <cstdint>
 #include <deque>
 #include <functional>
 #include <memory>
@@ -9,8 +8,7 @@
 
 #include "absl/status/status.h"
 #include "mad/support/handle.h"
-#include "scenarios/language/scope.h"
-#include "scenarios/run.h"
+#include "scenarios/interpreter.h"
 
 namespace weft::cli {
 
@@ -23,8 +21,7 @@ class Console {
   using Done = std::function<void(const absl::Status&)>;
 
   // `run` must outlive it.
-  explicit Console(scenarios::Run& run)
-      : run_(run), scope_(run.world().fabric().topology(), run.world().names(), &run) {}
+  explicit Console(scenarios::Run& run) : interpreter_(run) {}
 
   // Queues `line`. Releasing the Handle, which `done` may do, withdraws it.
   Handle Submit(std::string line, Done done);
@@ -42,11 +39,7 @@ class Console {
     Done done;  // Null once withdrawn.
   };
 
-  absl::Status Execute(const std::string& line);
-
-  scenarios::Run& run_;
-  scenarios::Scope scope_;
-  uint32_t line_number_ = 0;
+  scenarios::Interpreter interpreter_;
   std::deque<std::shared_ptr<Order>> waiting_;
   std::shared_ptr<Order> running_;
 };

@@ -257,6 +257,7 @@ absl::Status Connection::WrongState(absl::string_view call) const {
 void Connection::BeginAttempt(const mad::PathRecord& path, const Routes& routes) {
   remote_id_ = CommId(0);
   refused_by_peer_ = false;
+  ++attempts_;
   routes_ = routes;
   tid_ = own_tid();
   p_key_ = path.Get(mad::kPathRecord.p_key);

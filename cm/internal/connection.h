@@ -120,7 +120,10 @@ class Connection final : public Id {
 
   // connection.cc
   Envelope envelope(Tid tid) const { return {tid, local_id_, remote_id_}; }
-  Tid own_tid() const { return Tid(local_id_.value()); }
+  // An ID keeps its comm ID when it connects again, so only the TID tells its attempts apart.
+  Tid TidOf(uint8_t attempt) const { return Tid(local_id_.value() ^ uint32_t{attempt} << 24); }
+  Tid own_tid() const { return TidOf(attempts_ > 0 ? attempts_ - 1 : 0); }
+  bool AnswersEarlierAttempt(const mad::Mad& rep) const;
   bool IsIn(std::initializer_list<State> states) const;
   Answered unanswered() const;
   void Enter(State state, absl::string_view trigger);
@@ -151,6 +154,7 @@ class Connection final : public Id {
   std::optional<PeerKey> awaited_peer_;
 
   bool peer_to_peer_ = false;
+  uint32_t attempts_ = 0;
   bool refused_by_peer_ = false;  // It had not called connect yet.
 
   Routes routes_;

@@ -108,12 +108,18 @@ bool Connection::IsRepeat(Message message) const {
   }
 }
 
+bool Connection::AnswersEarlierAttempt(const mad::Mad& rep) const {
+  const Tid tid(rep.tid().value() & UINT32_MAX);  // The rest is the MAD layer's.
+  const auto attempt = static_cast<uint8_t>((tid.value() ^ local_id_.value()) >> 24);
+  return attempt < attempts_ && tid == TidOf(attempt) && tid != own_tid();
+}
+
 // A REP that fails the stale checks leaves us as we were, still repeating our REQ.
 bool Connection::OnRep(const Received& rep) {
   using mad::kRep;
   const RemoteKeys keys{rep.mad.Get(kRep.local_ca_guid), rep.mad.Get(kRep.local_comm_id),
                         rep.mad.Get(kRep.local_qpn)};
-  if (keys.comm_id == CommId(0)) return false;
+  if (keys.comm_id == CommId(0) || AnswersEarlierAttempt(rep.mad)) return false;
   if (const auto holder = manager_.remotes().FindCommId(keys.ca_guid, keys.comm_id)) {
     manager_.ReportStale(rep, keys, mad::StaleConnection::Identifier::kCommId, holder->local_id);
     return false;

@@ -140,9 +140,11 @@ void CoverageRecorder::OnChange(NodeId node, const mad::StateChanged& change) {
     }
     case mad::Subject::kSm:
       if (change.to == "STOPPED") MeetSm(node, "stop");
+      last_met_ = {};
       sms_[node].state = change.to;
       break;
     case mad::Subject::kSweep:
+      last_met_ = {};
       // A sweep that is stopped goes idle first.
       if (change.trigger != "stop") sms_[node].sweeping = change.to != "IDLE";
       break;
@@ -155,6 +157,8 @@ void CoverageRecorder::OnChange(NodeId node, const mad::StateChanged& change) {
 }
 
 void CoverageRecorder::MeetSm(NodeId node, absl::string_view event) {
+  // A sweep brings the same event thousands of times, and the names are constants.
+  if (std::exchange(last_met_, {node, event.data()}) == std::pair(node, event.data())) return;
   const auto sm = sms_.find(node);
   if (sm == sms_.end() || sm->second.state == "STOPPED") return;
   // An SM that is killed records nothing.

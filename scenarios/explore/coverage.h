@@ -53,6 +53,7 @@ class CoverageRecorder final : public mad::EventSink {
   absl::flat_hash_map<IdKey, CommId> peers_;    // And back.
   absl::flat_hash_map<NodeId, CommId> last_sender_;
   absl::flat_hash_map<NodeId, Sm> sms_;
+  std::pair<NodeId, const char*> last_met_;
   std::set<Cell> cells_;
 };
 

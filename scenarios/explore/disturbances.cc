@@ -4,6 +4,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_replace.h"
 #include "mad/match.h"
 
 namespace weft::scenarios {
@@ -41,23 +42,22 @@ std::string AnyValue(Draft& draft, const mad::FieldSpec& field) {
 
 }  // namespace
 
-Disturbances::Disturbances(Draft& draft) : draft_(draft), faults_(draft.random()) {
+Disturbances::Disturbances(Draft& draft, Severity severity)
+    : draft_(draft), faults_(draft.random()) {
   for (uint64_t left = draft.random().Between(1, 4); left > 0; --left) {
     const uint64_t family = draft.random().Below(5);
     mad_types_.push_back(draft.OneOf(family < 2 ? kCmMessages : family < 4 ? kSmps : kSaMads));
   }
-  OfferMadFaults();
-  OfferBreakdowns();
+  OfferLosses();
+  if (severity == Severity::kAny) OfferBreakdowns();
 }
 
-void Disturbances::OfferMadFaults() {
-  faults_.Offer(15, [this] { draft_.Add({"refuse ", AnyMatch(), AnyExtent()}); });
+void Disturbances::OfferLosses() {
   faults_.Offer(70, [this] { draft_.Add({"drop ", AnyMatch(), AnyExtent()}); });
   faults_.Offer(30, [this] { draft_.Add({"duplicate ", AnyMatch(), AnyExtent()}); });
   faults_.Offer(40, [this] {
     draft_.Add({"delay ", AnyMatch(), " by=", draft_.AnyDuration(), AnyExtent()});
   });
-  faults_.Offer(30, [this] { AddRewrite(); });
   faults_.Offer(15, [this] {
     draft_.Add({draft_.OneOf({"drop ", "duplicate "}), draft_.OneOf({"data", "ack"}), AnyExtent()});
   });
@@ -65,6 +65,8 @@ void Disturbances::OfferMadFaults() {
 }
 
 void Disturbances::OfferBreakdowns() {
+  faults_.Offer(15, [this] { draft_.Add({"refuse ", AnyMatch(), AnyExtent()}); });
+  faults_.Offer(30, [this] { AddRewrite(); });
   faults_.Offer(15, [this] {
     draft_.Add({"recable ", draft_.AnyCable(), " ", draft_.AnyCable()});
   });
@@ -146,7 +148,10 @@ void Disturbances::AddRewrite() {
     const std::string key = absl::StrCat(" set.", field.name, "=");
     if (!absl::StrContains(changes, key)) changes += key + AnyValue(draft_, field);
   }
-  draft_.Add({"rewrite ", name, changes, AnyExtent()});
+  // An answer that is always turned back into a question goes round for as long as the run lasts.
+  const bool may_circle = absl::StrContains(changes, "mad.method");
+  draft_.Add({"rewrite ", name, changes,
+              absl::StrReplaceAll(AnyExtent(), {{"all", may_circle ? "1000" : "all"}})});
 }
 
 void Disturbances::AddUndoable(const std::string& line, std::string undo) {

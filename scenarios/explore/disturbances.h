@@ -1,6 +1,7 @@
 // The faults that the explorer writes into a scenario.
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -10,8 +11,13 @@ namespace weft::scenarios {
 
 class Disturbances {
  public:
+  enum class Severity : uint8_t {
+    kLossy,  // MADs and data are lost, delayed and duplicated.
+    kAny,
+  };
+
   // `draft` must outlive this.
-  explicit Disturbances(Draft& draft);
+  explicit Disturbances(Draft& draft, Severity severity = Severity::kAny);
   Disturbances(const Disturbances&) = delete;
   Disturbances& operator=(const Disturbances&) = delete;
 
@@ -22,7 +28,7 @@ class Disturbances {
   void AddAimed();
 
  private:
-  void OfferMadFaults();
+  void OfferLosses();
   void OfferBreakdowns();
   std::string AnyMatch();
   std::string AnyExtent();

@@ -5,6 +5,7 @@
 #include <functional>
 #include <initializer_list>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -57,6 +58,8 @@ class Draft {
 
   // One line, in pieces.
   void Add(std::initializer_list<std::string> pieces);
+
+  std::vector<std::string> TakeLines() { return std::exchange(lines_, {}); }
 
   // Lines that do not hold where they stand, such as a call on an ID that a reboot took, are left
   // out.

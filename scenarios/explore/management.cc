@@ -48,7 +48,7 @@ void AddSmStart(Draft& draft) {
   draft.Add({"sm start on=", draft.NewSmHost(),
              draft.Maybe(2, " priority=" + draft.NumberBetween(1, 3)), draft.Maybe(6, " window=1"),
              draft.Maybe(8, " routing=" + draft.OneOf({"updn", "minhop", "dor", "dfsssp"})),
-             draft.subnet_settings(), kMayFail});
+             draft.Maybe(2, " recall_above=0"), draft.subnet_settings(), kMayFail});
 }
 
 void OfferManagement(Draft& draft, Repertoire& actions) {

@@ -10,6 +10,7 @@ Checkers::Checkers(const World& world, const traces::EventFormatter& formatter)
     : world_(world), violation_(formatter), cm_transitions_(formatter, violation_) {}
 
 void Checkers::OnEvent(const mad::Event& event) {
+  saw_event_ = true;
   cm_transitions_.OnEvent(event);
   // On hardware a message is recorded and handled in different steps.
   if (world_.outside() != nullptr) return;
@@ -20,11 +21,6 @@ void Checkers::OnEvent(const mad::Event& event) {
   if (const auto* fault = std::get_if<mad::MadFaulted>(&event.body)) {
     last_release_ = std::max(last_release_, event.time + fault->delay);
   }
-}
-
-void Checkers::EndStep() {
-  cm_duties_.EndStep();
-  groups_.EndStep();
 }
 
 std::string Checkers::WhatIsLeftUndone() const {

@@ -18,7 +18,14 @@ class Checkers final : public mad::EventSink {
   Checkers(const World& world, const traces::EventFormatter& formatter);
 
   void OnEvent(const mad::Event& event) override;
-  void EndStep();
+  // False if the step had no event, and so can have broken nothing.
+  bool EndStep() {
+    if (!saw_event_) return false;
+    saw_event_ = false;
+    cm_duties_.EndStep();
+    groups_.EndStep();
+    return true;
+  }
 
   Excuses& excuses() { return excuses_; }
   const Violation& violation() const { return violation_; }
@@ -38,6 +45,7 @@ class Checkers final : public mad::EventSink {
   GroupModel groups_{world_, excuses_, violation_};
   RmppChecker rmpp_{excuses_, violation_};
   Time last_release_;
+  bool saw_event_ = false;
 };
 
 }  // namespace weft::scenarios

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <deque>
 #include <map>
+#include <tuple>
 #include <utility>
 
 #include "scenarios/invariants/violation.h"
@@ -18,7 +19,12 @@ class RmppChecker {
   void OnEvent(const mad::Event& event);
 
  private:
-  using Key = std::pair<NodeId, Tid>;  // The receiver.
+  // The receiver, the TID, and the method less the bit in which its replies differ.
+  using Key = std::tuple<NodeId, Tid, uint8_t>;
+  static Key KeyOf(NodeId node, const mad::Mad& mad) {
+    return {node, mad.tid(), static_cast<uint8_t>(mad.method()) & ~UMAD_METHOD_RESP_MASK};
+  }
+
   struct Transfer {
     uint32_t last_segment = 0;
     bool is_complete = false;

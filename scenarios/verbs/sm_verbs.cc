@@ -53,6 +53,7 @@ Step ReadSmStart(Arguments& arguments) {
   read_int("smp_retries", options.smp_retry.retries);
   options.poll_interval = arguments.Option("poll").Time(options.poll_interval);
   read_int("poll_limit", options.poll_limit);
+  read_int("recall_above", options.recall_above_nodes);
   read_int("lmc", options.lmc);
   read_int("max_op_vls", options.max_operational_vls);
   options.m_key = MKey(arguments.Option("m_key").Number(64, options.m_key.value()));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -27,7 +28,13 @@ struct EngineInputs {
 struct EngineEntry {
   absl::string_view name;
   absl::StatusOr<Routes> (*route)(const Graph&, const EngineInputs&);
+  const Engine* added = nullptr;  // In place of `route`.
 };
+
+std::map<std::string, const Engine*, std::less<>>& AddedEngines() {
+  static auto& engines = *new std::map<std::string, const Engine*, std::less<>>;
+  return engines;
+}
 
 using Attempt = absl::StatusOr<Routes>;
 
@@ -41,6 +48,23 @@ constexpr std::array<EngineEntry, 7> kEngines = {{
     {"file", [](auto& graph, auto& in) { return RouteFromFile(graph, in.dump); }},
 }};
 
+// The SM indexes these without another look.
+Attempt RouteAndCheck(const Engine& engine, const Graph& graph) {
+  WEFT_ASSIGN_OR_RETURN(Routes routes, engine.Route(graph));
+  const auto has_shape = [&](const auto& rows, size_t columns) {
+    return rows.size() == graph.switches.size() &&
+           std::ranges::all_of(rows, [&](const auto& row) { return row.size() == columns; });
+  };
+  if (!has_shape(routes.tables, graph.top_lid.value() + 1)) {
+    return absl::InternalError("it must give each switch a table of top_lid + 1 entries");
+  }
+  if (routes.lanes < 1 || routes.lanes > graph.lanes ||
+      (routes.lanes > 1 && !has_shape(routes.pair_lanes, graph.switches.size()))) {
+    return absl::InternalError("its lanes do not fit the graph");
+  }
+  return routes;
+}
+
 class EngineList final : public Engine {
  public:
   EngineList(std::vector<EngineEntry> entries, EngineInputs inputs)
@@ -49,7 +73,8 @@ class EngineList final : public Engine {
   absl::StatusOr<Routes> Route(const Graph& graph) const override {
     std::vector<std::string> reasons;
     for (const EngineEntry& entry : entries_) {
-      Attempt routes = entry.route(graph, inputs_);
+      Attempt routes =
+          entry.added != nullptr ? RouteAndCheck(*entry.added, graph) : entry.route(graph, inputs_);
       if (!routes.ok()) {
         reasons.push_back(absl::StrCat(entry.name, " cannot route: ", routes.status().message()));
         continue;
@@ -70,6 +95,9 @@ class EngineList final : public Engine {
 absl::StatusOr<EngineEntry> FindEngine(absl::string_view name) {
   const auto* found = std::ranges::find(kEngines, name, &EngineEntry::name);
   if (found != kEngines.end()) return *found;
+  if (const auto added = AddedEngines().find(name); added != AddedEngines().end()) {
+    return EngineEntry{.name = added->first, .added = added->second};
+  }
   std::vector<std::string> names = EngineNames();
   names.emplace_back(kNoFallback);
   return absl::InvalidArgumentError(absl::StrCat("unknown routing engine '", Printable(name),
@@ -85,10 +113,19 @@ absl::StatusOr<mad::TableDump> LoadLftsFile(const std::string& path) {
 
 }  // namespace
 
+absl::StatusOr<Handle> AddEngine(const std::string& name, const Engine& engine) {
+  if (name == kNoFallback || FindEngine(name).ok()) {
+    return absl::AlreadyExistsError(absl::StrCat("'", Printable(name), "' is taken"));
+  }
+  AddedEngines()[name] = &engine;
+  return Handle([name] { AddedEngines().erase(name); });
+}
+
 std::vector<std::string> EngineNames() {
   std::vector<std::string> names;
   names.reserve(kEngines.size());
   for (const EngineEntry& entry : kEngines) names.emplace_back(entry.name);
+  for (const auto& [name, engine] : AddedEngines()) names.push_back(name);
   return names;
 }
 

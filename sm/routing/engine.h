@@ -10,6 +10,7 @@
 #include "absl/strings/string_view.h"
 #include "absl/types/span.h"
 #include "mad/ids.h"
+#include "mad/support/handle.h"
 
 namespace weft::sm::routing {
 
@@ -74,6 +75,10 @@ class Engine {
   // The same graph gives the same routes. An error says why this engine cannot route it.
   virtual absl::StatusOr<Routes> Route(const Graph& graph) const = 0;
 };
+
+// Makes an engine of one's own known as `name`, in the whole process, while the Handle lives. It
+// must outlive the SMs that use it. ALREADY_EXISTS if the name is taken.
+absl::StatusOr<Handle> AddEngine(const std::string& name, const Engine& engine);
 
 std::vector<std::string> EngineNames();
 

@@ -32,6 +32,7 @@ const std::map<absl::string_view, Names>& Layers() {
       {"hca_model", {"mad", "sim", "fabric"}},
       {"traces", {"mad"}},
       {"scenarios", {"mad", "mad/umad", "cm", "sm", "sim", "fabric", "hca_model", "traces"}},
+      {"fixture", {"mad", "cm", "sm", "sim", "fabric", "hca_model", "traces", "scenarios"}},
       {"cli",
        {"mad", "mad/umad", "cm", "sm", "sim", "fabric", "hca_model", "traces", "scenarios"}}};
   return layers;

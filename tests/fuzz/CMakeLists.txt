@@ -1,0 +1,12 @@
+# Only Clang has libFuzzer. Elsewhere the sources are still there for clang-tidy.
+weft_sources(sources)
+if(WEFT_SANITIZE AND CMAKE_CXX_COMPILER_ID STREQUAL Clang)
+  add_executable(fuzz ${sources})
+  target_link_options(fuzz PRIVATE -fsanitize=fuzzer)
+  add_dependencies(fuzz weft)
+  add_test(NAME fuzz.ShortSeededPass COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run.py --runs 1000 ${PROJECT_BINARY_DIR})
+  set_tests_properties(fuzz.ShortSeededPass PROPERTIES TIMEOUT 600 COST 100)
+else()
+  add_library(fuzz OBJECT EXCLUDE_FROM_ALL ${sources})
+endif()
+target_link_libraries(fuzz PRIVATE weft::cli)

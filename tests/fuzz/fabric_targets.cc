@@ -1,0 +1,81 @@
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <optional>
+
+#include "cli/server/client.h"
+#include "cli/server/private_socket.h"
+#include "fabric/topology/load.h"
+#include "mad/support/check.h"
+#include "scenarios/interpreter.h"
+#include "tests/fuzz/targets.h"
+
+namespace weft::fuzz {
+namespace {
+
+// The opening that most of the library has, so that its MADs fit here.
+struct LiveFabric {
+  LiveFabric() {
+    scenarios::Interpreter interpreter(run);
+    for (const char* line :
+         {"sm start on=host0", "expect subnet up", "listen server on=host2 service=0x51",
+          "connect client on=host1 to=host2 service=0x51", "sleep 1ms"}) {
+      WEFT_CHECK(interpreter.Execute(line).ok(), "the fabric comes up");
+    }
+  }
+
+  const fabric::Topology topology = *fabric::LoadFabric("star:hosts=3");
+  scenarios::Run run{topology, fabric::NodeNames(topology), 1, {}, {}};
+};
+
+}  // namespace
+
+// The two reserved bytes of each header choose its ends, and the pause after it.
+void FuzzMads(const std::string& bytes) {
+  constexpr size_t kEndsByte = 18;
+  constexpr size_t kPauseByte = 19;
+  LiveFabric live;
+  fabric::Fabric& fabric = live.run.world().fabric();
+  const std::vector<fabric::PortRef> ends = live.topology.EndPorts();
+  for (size_t at = 0; at + mad::Mad::kSize <= bytes.size(); at += mad::Mad::kSize) {
+    mad::Mad mad;
+    std::copy_n(&bytes[at], mad::Mad::kSize, mad.bytes.begin());
+    const fabric::PortRef from = ends[mad.bytes[kEndsByte] % ends.size()];
+    const Lid lid = fabric.port(ends[mad.bytes[kEndsByte] / ends.size() % ends.size()]).lid();
+    const mad::Address to = mad.mgmt_class() == mad::MgmtClass::kSubnDirected
+                                ? mad::kDirectedAddress
+                            : mad.is_smp() ? mad::SmiAddress(lid)
+                                           : mad::Address{lid};
+    fabric.Transmit(from, mad, to).IgnoreError();
+    fabric.queue().RunUntil(live.run.now() + IbTimeout(4 + mad.bytes[kPauseByte] % 18));
+  }
+  fabric.queue().RunUntil(live.run.now() + std::chrono::seconds(11));
+}
+
+// Console lines are queued and not run: they would wait on the wall clock.
+void FuzzSocket(const std::string& bytes) {
+  constexpr int kMostRounds = 64;
+  static const auto home = *cli::PrivateSocket::Create();
+  LiveFabric live;
+  sim::EventQueue& queue = live.run.world().queue();
+  cli::Pacer pacer(queue);
+  cli::Console console(live.run);
+  cli::IsSmFiles issm_files(live.run.world(), home->folder());
+  cli::Services services{live.run, pacer, console, issm_files, "host1"};
+  std::array<int, 2> ends{};
+  WEFT_CHECK(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends.data()) == 0,
+             "there is a socket");
+  const umad::Descriptor ours(ends[0]);
+  std::optional<cli::Client> client;
+  client.emplace(services, umad::Descriptor(ends[1]), [&] { client.reset(); });
+  WEFT_CHECK(write(ours.get(), bytes.data(), bytes.size()) >= 0, "the socket takes the input");
+  for (int round = 0; round < kMostRounds && client; ++round) {
+    const Time until = queue.now() + std::chrono::microseconds(20);
+    pacer.AwaitStep(until);
+    queue.RunUntil(until);
+  }
+}
+
+}  // namespace weft::fuzz

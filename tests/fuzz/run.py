@@ -1,0 +1,155 @@
+#!/usr/bin/env python3
+"""Runs libFuzzer on each parser, starting from the library and from files that weft writes."""
+
+import argparse
+import gzip
+import os
+import re
+import resource
+import struct
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from signal import SIGXCPU
+
+ROOT = Path(__file__).resolve().parents[2]
+LIBRARY = ROOT / "scenarios/library"
+TARGETS = ["scenario", "topology", "tables", "configs", "pcap", "log", "trace", "mads", "socket"]
+LONGEST_INPUT = 8192
+CAPTURED = ["lost-rtu", "dreq-after-path-migration", "sidr-reply-a-fails", "last-full-member-leaves",
+            "rmpp-last-segment-before-timeout", "trap-144-lost-or-misdirected-a-lost"]
+PCAP_HEADER, FRAME_HEADER, MAD = 24, 16, 256
+
+LOG = b"""Jun 01 13:37:01 5 [44808960] 0x20 -> SA MAD dump:
+\tmgmt_class..............0x3
+\tmethod..................0x12 (SubnAdmGetTable)
+\ttrans_id................0x7
+\tattr_id.................0x38 (MCMemberRecord)
+\tcomp_mask...............0x8081
+"""
+HAND_WRITTEN_TOPOLOGY = b'Switch 4 "s"\n[1] "h"[1]\n\nHca 2 "h"\n[1] "s"[1] w=4\n'
+OPENSM_CONF = b"""lmc 1\nqos TRUE\nqos_sl2vl 0,1,2\nqos_ca_vlarb_low 0:4,1:8\nm_key 0x5
+routing_engine ftree,updn\nsweep_interval 10\nsubnet_prefix 0xfe80000000000000\n"""
+
+
+class Seeds:
+    def __init__(self, build: Path, folder: Path) -> None:
+        self.weft, self.folder = str(build / "weft"), folder
+
+    def output(self, *words: str) -> bytes:
+        return subprocess.run([self.weft, *words], cwd=self.folder, check=True,
+                              capture_output=True).stdout
+
+    def dumped(self, name: str) -> bytes:
+        self.output("sm", "--fabric", "ring:switches=3", "--once", "--dump", "dump")
+        return (self.folder / "dump" / name).read_bytes()
+
+    def frames(self) -> Iterator[tuple[bytes, list[bytes]]]:
+        """A capture's header, and a few frames in a row, of which at most one is a directed SMP."""
+        for name in CAPTURED:
+            self.output("run", name, "--pcap", "seed.pcap")
+            data = (self.folder / "seed.pcap").read_bytes()
+            at, frames, seen = PCAP_HEADER, [], set()
+            while at < len(data):
+                frame = data[at:at + FRAME_HEADER + struct.unpack_from("<I", data, at + 8)[0]]
+                at += len(frame)
+                mad = mad_in(frame)
+                if mad[1] == 0x81 and mad[3:4] + mad[16:18] not in seen:
+                    seen.add(mad[3:4] + mad[16:18])
+                    yield data[:PCAP_HEADER], [frame]
+                elif mad[1] != 0x81:
+                    frames.append(frame)
+            for first in range(0, min(len(frames), 40), 8):
+                yield data[:PCAP_HEADER], frames[first:first + 8]
+
+    def of(self, target: str) -> list[bytes]:
+        if target == "scenario":
+            return [re.sub(rb"(?m)^source .*\n|/", b"", path.read_bytes())
+                    for path in sorted(LIBRARY.rglob("*.weft"))]
+        if target == "topology":
+            tools = [["ibnetdiscover", "-p"], ["ibnetdiscover", "-g"], ["iblinkinfo"]]
+            return [self.dumped("fabric.topo"), HAND_WRITTEN_TOPOLOGY,
+                    *(self.output("exec", "--fabric", "star:hosts=2", "--sm", "--", *tool)
+                      for tool in tools)]
+        if target == "tables":
+            return [self.dumped("lfts.dump")]
+        if target == "configs":
+            return [OPENSM_CONF, b"0x2c90200000010\n",
+                    *(path.read_bytes().replace(b"/", b"") for path in LIBRARY.rglob("*.conf"))]
+        if target == "pcap":
+            return [header + b"".join(frames) for header, frames in self.frames()]
+        if target == "log":
+            return [LOG, LOG + LOG.replace(b"0x12", b"0x92"), LOG.decode().encode("utf-16")]
+        if target == "trace":
+            return [gzip.decompress(path.read_bytes())[:LONGEST_INPUT]
+                    for path in sorted((ROOT / "traces/golden").glob("*.trace"))]
+        mads = [[mad_in(frame) for frame in frames] for _, frames in self.frames()]
+        if target == "mads":
+            # From host1 to each of the others, and back.
+            return [b"".join(mad[:18] + bytes([ends]) + mad[19:] for mad in run)
+                    for run in mads for ends in (2, 6, 11, 14)]
+        return [socket_requests(run) for run in mads]
+
+
+def mad_in(frame: bytes) -> bytes:
+    start = FRAME_HEADER + 16 + 8 + 12 + 8  # After ERF's header, the LRH, the BTH and the DETH.
+    return frame[start:start + MAD]
+
+
+def socket_requests(mads: list[bytes]) -> bytes:
+    """As cli/dropin/protocol.h has them: describe, open, register, send, unregister, console."""
+    def request(operation: int, body: bytes = b"") -> bytes:
+        return struct.pack("=5I", 0x57656601, operation, 0, 1, len(body)) + body
+
+    agent = struct.pack("=2QI4B", 0, 0, 0, mads[0][1], mads[0][2], 1, 0)
+    header = struct.pack("=5I", 0, 0, 1, 1, 0) + struct.pack(">IIH", 1, 0x80010000, 1) + bytes(34)
+    sends = b"".join(request(5, header + mad) for mad in mads)
+    return (request(0, b"host1:1") + request(1) + request(2) + request(3, agent) + sends
+            + request(4, bytes(4)) + request(6, b"heal"))
+
+
+def fuzz(target: str, arguments: argparse.Namespace) -> bool:
+    build: Path = arguments.build.resolve()
+    with tempfile.TemporaryDirectory(prefix="weft-fuzz-") as name:
+        folder = Path(name)
+        (folder / "corpus").mkdir()
+        for number, seed in enumerate(Seeds(build, folder).of(target)):
+            (folder / "corpus" / str(number)).write_bytes(seed)
+        limit = f"-runs={arguments.runs}" if arguments.runs else "-runs=-1"
+
+        def limit_processor_time() -> None:
+            if not arguments.runs:
+                resource.setrlimit(resource.RLIMIT_CPU, (arguments.seconds, arguments.seconds + 60))
+
+        result = subprocess.run(
+            [build / "fuzz", limit, f"-seed={arguments.seed}", f"-max_len={LONGEST_INPUT}",
+             "-timeout=120", "-rss_limit_mb=6000", f"-artifact_prefix={build}/fuzz-{target}-", "corpus"],
+            cwd=folder, env={**os.environ, "WEFT_FUZZ": target, "TMPDIR": name}, check=False,
+            stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace",
+            preexec_fn=limit_processor_time)
+    progress = re.findall(r"^#(\d+)\s+\w+\s+cov: (\d+)", result.stderr, re.MULTILINE)
+    passed = bool(progress) and result.returncode in (0, -SIGXCPU)
+    if not passed:
+        print(result.stderr[-6000:])
+    runs, edges = progress[-1] if progress else (0, 0)
+    print(f"{'passed' if passed else 'FAILED'}  {target}: {runs} inputs, {edges} edges", flush=True)
+    return passed
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seconds", type=int, default=600, help="of processor time, for each")
+    parser.add_argument("--runs", type=int, help="so many inputs for each, instead")
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("build", type=Path, help="build/sanitize, where failing inputs are left")
+    parser.add_argument("targets", nargs="*", help=f"default: {' '.join(TARGETS)}")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.targets) - set(TARGETS):
+        parser.error(f"there is no target {unknown.pop()}")
+    return 0 if all([fuzz(target, arguments) for target in arguments.targets or TARGETS]) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
