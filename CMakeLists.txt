@@ -35,6 +35,13 @@ add_compile_options(
   -Wno-missing-field-initializers  # Designated initialisers leave fields at their defaults.
   -ffp-contract=off                # Fused arithmetic would round differently between machines.
   $<$<BOOL:${WEFT_WERROR}>:-Werror>)
+# GCC would copy and clear a MAD with `rep movs` and `rep stos`, which are slow to start.
+include(CheckCXXCompilerFlag)
+set(by_vectors vector_loop:512:noalign,libcall:-1:noalign)
+check_cxx_compiler_flag(-mmemcpy-strategy=${by_vectors} WEFT_HAS_MEMCPY_STRATEGY)
+if(WEFT_HAS_MEMCPY_STRATEGY AND NOT WEFT_SANITIZE)
+  add_compile_options(-mmemcpy-strategy=${by_vectors} -mmemset-strategy=${by_vectors})
+endif()
 if(WEFT_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_compile_definitions(_GLIBCXX_ASSERTIONS WEFT_SANITIZE)

@@ -61,12 +61,18 @@ absl::Status ReadCaption(const proto::Statement& statement, Plan& plan) {
 // Reads the lines in order, so that the first mistake is the one reported.
 class PlanChecker {
  public:
-  explicit PlanChecker(Plan& plan) : plan_(plan), cache_(plan.files) {}
+  explicit PlanChecker(Plan& plan, const Plan* same_fabric = nullptr)
+      : plan_(plan), same_fabric_(same_fabric), cache_(plan.files) {}
 
   absl::Status Read(const proto::Statement& statement) {
     if (statement.words().empty()) return absl::OkStatus();
     if (HasWord(statement, 0, "fabric")) {
-      WEFT_RETURN_IF_ERROR(ReadFabric(statement, plan_));
+      if (same_fabric_ != nullptr) {
+        plan_.topology = same_fabric_->topology;
+        plan_.files = same_fabric_->files;
+      } else {
+        WEFT_RETURN_IF_ERROR(ReadFabric(statement, plan_));
+      }
       scope_.emplace(plan_.topology, names_.emplace(plan_.topology), nullptr);
       scope_->set_file(plan_.file);
       return absl::OkStatus();
@@ -89,6 +95,7 @@ class PlanChecker {
 
  private:
   Plan& plan_;
+  const Plan* const same_fabric_;
   const FileCache cache_;
   std::optional<fabric::NodeNames> names_;
   std::optional<Scope> scope_;
@@ -118,11 +125,12 @@ absl::StatusOr<Plan> Plan::Check(proto::Scenario scenario, const std::string& fi
   return checker.Finish(std::move(scenario));
 }
 
-absl::StatusOr<Plan> Plan::CheckWhatIsValid(proto::Scenario scenario, const std::string& file) {
+absl::StatusOr<Plan> Plan::CheckWhatIsValid(proto::Scenario scenario, const std::string& file,
+                                            const Plan* same_fabric) {
   // A line with a mistake may still declare a name, so the rest is checked again without it.
   while (true) {
     Plan plan{.file = file};
-    PlanChecker checker(plan);
+    PlanChecker checker(plan, same_fabric);
     proto::Scenario valid;
     for (proto::Statement& statement : *scenario.mutable_statements()) {
       statement.set_line(valid.statements_size() + 1);

@@ -27,8 +27,9 @@ struct Plan {
   // One line that names `fabric`, a file or a generator as on the command line. It needs a host.
   static absl::StatusOr<Plan> OfFabric(const std::string& fabric);
   // For scenarios that a program makes: leaves out the lines that have a mistake, and numbers the
-  // rest.
-  static absl::StatusOr<Plan> CheckWhatIsValid(proto::Scenario scenario, const std::string& file);
+  // rest. `same_fabric` spares it the reading of the `fabric` line.
+  static absl::StatusOr<Plan> CheckWhatIsValid(proto::Scenario scenario, const std::string& file,
+                                               const Plan* same_fabric = nullptr);
 
   // Whether it is one of the statements that a run carries out: not a blank, title, source or
   // fabric.

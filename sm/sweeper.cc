@@ -226,6 +226,7 @@ absl::Status Sweeper::Plan() {
 void Sweeper::Publish() {
   const std::unique_ptr<Subnet> old = std::exchange(subnet_, std::move(draft_));
   identities_checked_ = false;
+  audit_pause_ = 0;
   sa_->SetSubnet(subnet());
   if (!partitions_.is_open()) PublishPartitions(old.get());
   for (const PortRef ref : subnet_->EndPorts()) {
@@ -266,11 +267,21 @@ void Sweeper::Check(Done done) {
             [this, done = std::move(done)]() mutable {
               SurveyPeers([this, done = std::move(done)]() mutable {
                 RecordSms(subnet_->sms().front().info, *subnet_);
-                const bool with_tables = audits_tables_ || smps_.last_stray_set();
-                smps_.Run(MakeAudit(smps_, *subnet_, with_tables, audit_cursor_, change_),
-                          std::move(done));
+                ReadBack(std::move(done));
               });
             });
+}
+
+void Sweeper::ReadBack(Done done) {
+  constexpr int kSweepsBetweenRounds = 2;
+  if (audit_pause_ > 0) {
+    --audit_pause_;
+    done();
+    return;
+  }
+  const bool with_tables = audits_tables_ || smps_.last_stray_set();
+  smps_.Run(MakeAudit(smps_, *subnet_, with_tables, audit_cursor_, change_), std::move(done));
+  if (audit_cursor_ == 0) audit_pause_ = kSweepsBetweenRounds;
 }
 
 void Sweeper::RouteGroups(Done done) {

@@ -94,6 +94,7 @@ class Sweeper {
   void RecordSms(const mad::SmInfo& self, Subnet& subnet) const;
   void RunStage(size_t number, Done done);
   void NoteNewPeers();
+  void ReadBack(Done done);
   void Publish();
   void PublishPartitions(const Subnet* old);
 
@@ -124,6 +125,7 @@ class Sweeper {
   // Only the first sweep of a new subnet rules out another SM's Sets, and ours on a moved cable.
   bool audits_tables_ = false;
   size_t audit_cursor_ = 0;
+  int audit_pause_ = 0;  // In light sweeps.
   bool identities_checked_ = false;
 };
 

@@ -56,12 +56,12 @@ void Draft::Add(std::initializer_list<std::string> pieces) {
   lines_.push_back(absl::StrJoin(pieces, ""));
 }
 
-absl::StatusOr<Plan> Draft::Finish(const std::string& file) const {
+absl::StatusOr<Plan> Draft::Finish(const std::string& file, const Plan& same_fabric) const {
   proto::Scenario scenario;
   for (const std::string& line : lines_) {
     WEFT_ASSIGN_OR_RETURN(*scenario.add_statements(), ParseStatement(line));
   }
-  return Plan::CheckWhatIsValid(std::move(scenario), file);
+  return Plan::CheckWhatIsValid(std::move(scenario), file, &same_fabric);
 }
 
 void Repertoire::Offer(uint64_t percent, const std::function<void()>& add_line) {

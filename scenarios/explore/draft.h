@@ -63,7 +63,7 @@ class Draft {
 
   // Lines that do not hold where they stand, such as a call on an ID that a reboot took, are left
   // out.
-  absl::StatusOr<Plan> Finish(const std::string& file) const;
+  absl::StatusOr<Plan> Finish(const std::string& file, const Plan& same_fabric) const;
 
  private:
   sim::Random random_;

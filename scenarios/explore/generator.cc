@@ -214,7 +214,7 @@ absl::StatusOr<Plan> GenerateScenario(uint64_t seed, const Plan* fabric) {
     if (random.Chance(aimed_percent, 100)) disturbances.AddAimed();
     if (random.Chance(sleep_percent, 100)) draft.Add({"sleep ", draft.AnyDuration()});
   }
-  return draft.Finish(kGeneratedFile);
+  return draft.Finish(kGeneratedFile, *fabric);
 }
 
 }  // namespace weft::scenarios

@@ -55,7 +55,7 @@ absl::StatusOr<Plan> WithDeviations(const Plan& workload,
       WEFT_ASSIGN_OR_RETURN(*scenario.add_statements(), ParseStatement(line));
     }
   }
-  return Plan::CheckWhatIsValid(std::move(scenario), workload.file);
+  return Plan::CheckWhatIsValid(std::move(scenario), workload.file, &workload);
 }
 
 absl::StatusOr<Plan> WithRandomFaults(const Plan& workload, uint64_t seed) {
@@ -67,7 +67,7 @@ absl::StatusOr<Plan> WithRandomFaults(const Plan& workload, uint64_t seed) {
     if (Plan::Runs(statement) && draft.random().Chance(faults, lines)) disturbances.AddOne();
     draft.Add({PrintStatement(statement)});
   }
-  return draft.Finish(workload.file);
+  return draft.Finish(workload.file, workload);
 }
 
 }  // namespace weft::scenarios

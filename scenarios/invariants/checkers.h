@@ -18,7 +18,7 @@ class Checkers final : public mad::EventSink {
   Checkers(const World& world, const traces::EventFormatter& formatter);
 
   void OnEvent(const mad::Event& event) override;
-  // False if the step had no event, and so can have broken nothing.
+  // False if the step had no event that a rule is about, and so can have broken nothing.
   bool EndStep() {
     if (!saw_event_) return false;
     saw_event_ = false;
