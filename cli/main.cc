@@ -185,7 +185,7 @@ void AddSm(CLI::App& weft, ExitStatus& status) {
 void AddExplore(CLI::App& weft, ExitStatus& status) {
   auto [app, flags] =
       AddCommand(weft, "explore", "Search for failing schedules, and shrink them",
-                 "weft explore --seeds 1:10000 --jobs 4 --out findings", ExploreCommand, status);
+                 "weft explore --seeds 1:1000 --jobs 4 --out findings", ExploreCommand, status);
   auto* file =
       app.add_option("scenario", flags.file, "Its actions are the workload")->type_name("FILE");
   auto* fabric = app.add_option("--fabric", flags.fabric, "Make up scenarios on this fabric alone")

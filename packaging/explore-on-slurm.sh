@@ -16,7 +16,7 @@ END
 submit() {
   [[ $# -ge 3 && $1 =~ ^([1-9][0-9]{0,11}):([1-9][0-9]{0,11})$ ]] || usage
   local first=${BASH_REMATCH[1]} last=${BASH_REMATCH[2]} tasks=$2 folder weft array
-  [[ $tasks =~ ^[1-9][0-9]{0,5}$ ]] && ((tasks <= last - first + 1)) || usage
+  [[ $tasks =~ ^[1-9][0-9]{0,5}$ && $tasks -le $((last - first + 1)) ]] || usage
   weft=$(realpath "$(command -v "${WEFT:-weft}")")
   mkdir "$3"
   folder=$(realpath "$3")

@@ -61,9 +61,12 @@ struct Classifier {
   CauseGraph::Entry& entry;
 };
 
-bool IsTrouble(const mad::Event& event) {
+bool IsTrouble(const mad::Event& event, const RecentMads& recent) {
   if (const auto* lost = std::get_if<mad::MadLost>(&event.body)) {
-    return lost->reason != "no pending send" && lost->reason != "no such trap";
+    const mad::Mad* mad = recent.Find(lost->sent);
+    const bool is_for_script =
+        lost->reason == "no receiver" && mad != nullptr && mad->mgmt_class() == mad::MgmtClass::kCm;
+    return !is_for_script && lost->reason != "no pending send" && lost->reason != "no such trap";
   }
   if (const auto* raised = std::get_if<mad::Raised>(&event.body)) {
     return raised->kind == "UNREACHABLE" || raised->kind == "REJECTED" ||
@@ -102,7 +105,7 @@ std::vector<std::string> FormatChain(std::vector<ChainLine> lines) {
   size_t width = 0;
   for (const ChainLine& line : lines) width = std::max(width, line.first->where.size());
   std::vector<std::string> text;
-  if (left_out > 0) text.push_back(absl::StrCat("(", left_out, " earlier steps are left out)"));
+  if (left_out > 0) text.push_back(absl::StrCat("(", left_out, " lesser steps are left out)"));
   for (const ChainLine& line : lines) {
     text.push_back(absl::StrFormat("%11s  %-*s  %s", FormatTime(line.first->time), width,
                                    line.first->where, line.first->what));
@@ -121,7 +124,7 @@ void CauseGraph::OnEvent(const mad::Event& event) {
   }
   formatter_.OnEvent(event);
   held_.push_back(event);
-  if (IsTrouble(event)) last_trouble_ = event.id;
+  if (IsTrouble(event, formatter_.recent_mads())) last_trouble_ = event.id;
 }
 
 const std::deque<CauseGraph::Entry>& CauseGraph::entries() {

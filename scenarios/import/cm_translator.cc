@@ -54,8 +54,30 @@ CmTranslator::CmTranslator(Script& script) : script_(script), fields_(script) {
 }
 
 void CmTranslator::Translate(const ReportedMad& reported) {
+  if (taken_early_.erase(&reported) > 0) return;
+  if (const ReportedMad* ours = DreqThatCrosses(reported)) {
+    taken_early_.insert(ours);
+    Expect(*ours);
+  }
   reported.from == script_.ours() ? Expect(reported) : Send(reported);
   previous_ = &reported;
+}
+
+// A CM that has the peer's DREQ sends none of its own, so one that follows it was already on its
+// way.
+const ReportedMad* CmTranslator::DreqThatCrosses(const ReportedMad& reported) const {
+  if (reported.from == script_.ours() || cm::MessageOf(reported.mad) != Message::kDreq)
+    return nullptr;
+  const CommId ours = reported.mad.Get(mad::kDreq.remote_comm_id);
+  const ReportedMad* const last = &script_.report().mads.back();
+  for (const ReportedMad* next = &reported + 1;
+       next <= last && next->time - reported.time < kReflexTime; ++next) {
+    if (next->from != script_.ours() || !cm::MessageOf(next->mad) || SenderIdOf(next->mad) != ours)
+      continue;
+    const bool is_first = !last_sent_.contains({Message::kDreq, ours, next->mad.tid()});
+    return is_first && cm::MessageOf(next->mad) == Message::kDreq ? next : nullptr;
+  }
+  return nullptr;
 }
 
 void CmTranslator::Finish() {

@@ -40,6 +40,7 @@ class CmTranslator {
     std::string label;  // As references begin.
   };
 
+  const ReportedMad* DreqThatCrosses(const ReportedMad& reported) const;
   void Send(const ReportedMad& reported);
   void PrepareForRequest(const ReportedMad& request);
   const ReportedMad* AnswerTo(const ReportedMad& request) const;
@@ -57,6 +58,7 @@ class CmTranslator {
   std::set<std::pair<cm::Message, PeerId>> sent_by_peers_;
   bool previous_is_repeat_ = false;  // Of the last message of a peer.
   std::map<std::tuple<cm::Message, CommId, Tid>, Duration> last_sent_;
+  std::set<const ReportedMad*> taken_early_;
   const ReportedMad* previous_ = nullptr;
   const ReportedMad* first_req_ = nullptr;  // Of our side.
   std::optional<uint8_t> mra_on_duplicate_;

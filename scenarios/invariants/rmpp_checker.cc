@@ -10,7 +10,7 @@ void RmppChecker::OnEvent(const mad::Event& event) {
   if (const auto* received = std::get_if<mad::MadReceived>(&event.body)) {
     const mad::Mad& segment = received->mad;
     if (segment.is_smp() || !segment.is_rmpp() || segment.is_rmpp_control()) return;
-    const Key key = KeyOf(event.node, segment);
+    const Key key = KeyOf(event.node, received->port, segment);
     // A first segment may begin a new transfer under the same TID.
     if (segment.Get(kRmpp.first)) transfers_.erase(key);
     if (!segment.Get(kRmpp.last)) return;
@@ -23,7 +23,7 @@ void RmppChecker::OnEvent(const mad::Event& event) {
   }
   const auto* sent = std::get_if<mad::MadSent>(&event.body);
   if (sent == nullptr || transfers_.empty() || excuses_.is_forging || !sent->mad.is_rmpp()) return;
-  const auto found = transfers_.find(KeyOf(event.node, sent->mad));
+  const auto found = transfers_.find(KeyOf(event.node, sent->port, sent->mad));
   if (found == transfers_.end()) return;
   Transfer& transfer = found->second;
   if (sent->mad.Get(kRmpp.type) == mad::RmppType::kAck) {

@@ -19,10 +19,10 @@ class RmppChecker {
   void OnEvent(const mad::Event& event);
 
  private:
-  // The receiver, the TID, and the method less the bit in which its replies differ.
-  using Key = std::tuple<NodeId, Tid, uint8_t>;
-  static Key KeyOf(NodeId node, const mad::Mad& mad) {
-    return {node, mad.tid(), static_cast<uint8_t>(mad.method()) & ~UMAD_METHOD_RESP_MASK};
+  // The receiving port, the TID, and the method less the bit in which its replies differ.
+  using Key = std::tuple<NodeId, PortNumber, Tid, uint8_t>;
+  static Key KeyOf(NodeId node, PortNumber port, const mad::Mad& mad) {
+    return {node, port, mad.tid(), static_cast<uint8_t>(mad.method()) & ~UMAD_METHOD_RESP_MASK};
   }
 
   struct Transfer {

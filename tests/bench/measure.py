@@ -20,8 +20,12 @@ def measure(*command: str | Path) -> Cost:
     # The kernel counts a child's memory from before its exec, so `time` stands between us and it.
     with tempfile.NamedTemporaryFile("r") as peak:
         start = time.perf_counter()
-        result = subprocess.run(["time", "-f", "%M", "-o", peak.name, *command],
-                                capture_output=True, text=True, check=False)
+        result = subprocess.run(
+            ["time", "-f", "%M", "-o", peak.name, *command],
+            capture_output=True,
+            text=True,
+            check=False,
+        )
         seconds = time.perf_counter() - start
         if result.returncode != 0:
             raise RuntimeError(f"{command} failed:\n{result.stderr}")
@@ -35,15 +39,26 @@ def peak_of(pid: int) -> float:
 
 def measure_pair(topology: Path, radix: int, *flags: str) -> Cost:
     """From the topology file to SUBNET UP. The output is OpenSM's log."""
-    switches, hosts = 5 * radix * radix // 4, radix ** 3 // 4
+    switches, hosts = 5 * radix * radix // 4, radix**3 // 4
     with tempfile.TemporaryDirectory(prefix="weft-bench-") as name:
-        environment = {**os.environ, "IBSIM_SOCKNAME": Path(name).name, "OSM_TMP_DIR": name,
-                       "OSM_CACHE_DIR": name, "PATH": os.environ["PATH"] + ":/usr/sbin"}
+        environment = {
+            **os.environ,
+            "IBSIM_SOCKNAME": Path(name).name,
+            "OSM_TMP_DIR": name,
+            "OSM_CACHE_DIR": name,
+            "PATH": os.environ["PATH"] + ":/usr/sbin",
+        }
 
         def start(*command: str | Path) -> subprocess.Popen[str]:
-            return subprocess.Popen(command, cwd=name, env=environment, text=True,
-                                    stdin=subprocess.PIPE, stdout=subprocess.PIPE,
-                                    stderr=subprocess.DEVNULL)
+            return subprocess.Popen(
+                command,
+                cwd=name,
+                env=environment,
+                text=True,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.DEVNULL,
+            )
 
         def await_line(process: subprocess.Popen[str], text: str) -> str:
             lines = []
@@ -54,11 +69,23 @@ def measure_pair(topology: Path, radix: int, *flags: str) -> Cost:
             raise RuntimeError(f"{process.args!r} ended without '{text}'")
 
         began = time.perf_counter()
-        running = [start("stdbuf", "-oL", "ibsim", "-s", f"-N{switches + hosts + 1}", f"-S{switches + 1}",
-                         f"-P{switches * (radix + 1) + 2 * hosts + 2}", topology)]
+        running = [
+            start(
+                "stdbuf",
+                "-oL",
+                "ibsim",
+                "-s",
+                f"-N{switches + hosts + 1}",
+                f"-S{switches + 1}",
+                f"-P{switches * (radix + 1) + 2 * hosts + 2}",
+                topology,
+            )
+        ]
         try:
             await_line(running[0], "Network simulator ready")
-            running.append(start("ibsim-run", "opensm", "-R", "ftree", "-f", "stdout", "-d2", *flags))
+            running.append(
+                start("ibsim-run", "opensm", "-R", "ftree", "-f", "stdout", "-d2", *flags)
+            )
             log = await_line(running[1], "SUBNET UP")
             seconds = time.perf_counter() - began
             megabytes = sum(peak_of(process.pid) for process in running)

@@ -3,18 +3,12 @@
 
 #include <nlohmann/json.hpp>
 
-#include "tests/support/files.h"
-#include "tests/support/process.h"
+#include "tests/cli/weft_program.h"
 
 namespace weft::test {
 namespace {
 
 using testing::HasSubstr;
-
-Finished Weft(std::vector<std::string> arguments) {
-  arguments.insert(arguments.begin(), BuildPath("weft"));
-  return RunProgram(arguments);
-}
 
 class RunCommand : public testing::Test {
  protected:
@@ -72,9 +66,41 @@ TEST_F(RunCommand, RefusesBadUsageAndRunsNothing) {
 }
 
 TEST_F(RunCommand, AFailedWriteIsAnError) {
-  for (const char* flag : {"--trace", "--pcap", "--junit"}) {
+  for (const char* flag : {"--trace", "--pcap", "--html", "--junit"}) {
     EXPECT_EQ(Weft({"run", good_, flag, "/dev/full"}).status, 3) << flag;
   }
+}
+
+TEST_F(RunCommand, ANodesControlCharactersReachNeitherTheTerminalNorJUnit) {
+  dir_.Write("odd.net",
+             "Hca 1 \"a\x1b[2J\x07\"\n[1] \"b\"[1]\n\nHca 1 \"b\"\n[1] \"a\x1b[2J\x07\"[1]\n");
+  const std::string odd = dir_.Write(
+      "odd.weft",
+      "fabric file path=odd.net\ndrop *.* to=b\nsm start on=\"a\\x1b[2J\\x07\"\nexpect mad REQ");
+  const Finished run = Weft({"run", odd, "--junit", dir_.Path("j.xml"), "--trace", dir_.Path("t")});
+  EXPECT_EQ(run.status, 1) << run.err;
+  for (const std::string& text :
+       {run.out, run.err, ReadFile(dir_.Path("j.xml")), Weft({"trace", "show", dir_.Path("t")}).out,
+        Weft({"trace", "why", dir_.Path("t")}).out}) {
+    EXPECT_THAT(text, HasSubstr("a\\x1b[2J\\x07"));
+    EXPECT_EQ(text.find_first_of("\x1b\x07"), std::string::npos) << text;
+  }
+}
+
+TEST(Library, IsListedAndFoundByName) {
+  EXPECT_THAT(Weft({"list", "RTU", "repeats"}).out, testing::StartsWith("lost-rtu "));
+  EXPECT_EQ(
+      Weft({"run", "-q", "lost-rtu", "rtu-lost-rep-retried", "cm/rtu-lost-rep-retried"}).status, 0);
+  const Finished misspelt = Weft({"run", "lost-rut"});
+  EXPECT_EQ(misspelt.status, 2);
+  EXPECT_THAT(misspelt.err, HasSubstr("did you mean 'lost-rtu'?"));
+}
+
+TEST(SmCommand, RefusesAFabricThatNeedsMoreLidsThanExist) {
+  const Finished weft = Weft({"sm", "--fabric", "fattree:radix=12", "--lmc", "7", "--once"});
+  EXPECT_EQ(weft.status, 1);
+  EXPECT_THAT(weft.err,
+              HasSubstr("needs 55476 LIDs at LMC 7, which do not fit into the 49151 that exist"));
 }
 
 TEST(SmCommand, BringsUpARealFabricThatAnIndependentCheckAccepts) {

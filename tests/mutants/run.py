@@ -5,6 +5,7 @@ A mutant is NAME.patch in this folder:
 
     Scenario: scenarios/library/lost-rtu.weft
     Expect: text that the failure must contain (this line may be repeated)
+    Why: text that its chain of causes must contain (optional, and may be repeated)
     A sentence that says what the defect is.
 
     (a unified diff of .cc files, as `git diff` writes it)
@@ -44,6 +45,7 @@ class Mutant:
     patch: Path
     scenario: str
     expected: list[str]
+    causes: list[str]
     sources: list[str]
 
     @staticmethod
@@ -61,7 +63,7 @@ class Mutant:
             raise MutantError("it needs one 'Scenario:' line and an 'Expect:' line")
         if not sources or not all(source.endswith(".cc") for source in sources):
             raise MutantError("it must patch .cc files and no others, named as in '+++ b/cm/x.cc'")
-        return Mutant(patch, scenarios[0], expected, sources)
+        return Mutant(patch, scenarios[0], expected, values("Why: +"), sources)
 
 
 def run(command: list[str], folder: Path) -> subprocess.CompletedProcess[str]:
@@ -143,6 +145,9 @@ def judge(build: Build, mutant: Mutant) -> None:
     for text in mutant.expected:
         if text not in result.stdout:
             raise MutantError(f"{mutant.scenario} fails, but without '{text}'", result.stdout)
+    for text in mutant.causes:
+        if text not in result.stdout.partition("\n  why:\n")[2]:
+            raise MutantError(f"the chain of causes lacks '{text}'", result.stdout)
 
 
 def is_caught(build: Build, patch: Path) -> bool:
@@ -165,7 +170,7 @@ def main() -> int:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     parser.add_argument("--output", type=Path, help="only build one mutant's weft, as this file")
-    parser.add_argument("build", type=Path, help="build/sanitize or build/edit")
+    parser.add_argument("build", type=Path, help="a build folder, such as build/sanitize")
     parser.add_argument("names", nargs="*", help="mutants, or paths of patches (default: all)")
     arguments = parser.parse_args()
     patches = find_patches(arguments.names)

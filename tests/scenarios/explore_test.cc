@@ -19,7 +19,7 @@ constexpr const char* kHandshake =
     "fabric pair\nsm start on=host0\nexpect subnet up\nlisten s on=host1 service=1\n"
     "connect c on=host0 to=host1 service=1\nexpect event s.0 ESTABLISHED\n";
 
-// No SM notices a table that is changed behind its back, so the subnet stays broken.
+// An SM that has met no trouble does not read its tables back, so the subnet stays broken.
 constexpr const char* kSabotage =
     "send SubnSet.LinearForwardingTable from=host1 to=switch0 port_block=hex:ffffffffffffff\n";
 
@@ -30,18 +30,55 @@ TEST(Generator, UsesEveryKindOfLine) {
     ASSERT_OK_AND_ASSIGN(const Plan plan, GenerateScenario(seed, nullptr));
     all += plan.text;
   }
-  for (const char* line : {"\nlisten ",     "\nconnect ",      "\nsidr ",
-                           "\naccept ",     "\nreject ",       "\nmra ",
-                           "\nconfirm ",    "\nlap ",          "\nnotify ",
-                           "\ndisconnect ", "\ndestroy ",      "\npost ",
-                           "\nreceive ",    "\njoin ",         "\nleave ",
-                           "\nsend REP ",   "InformInfo from", "\nsend SubnAdmGetTable",
-                           "\ndrop ",       "\ndrop data",     "\nduplicate ",
-                           "\ndelay ",      "\nrewrite ",      "\nlink down ",
-                           "\nlink up ",    "\nreboot ",       "\npoweroff ",
-                           "\nmute ",       "\npause ",        "\nsm stop ",
-                           "\nsm kill ",    "\nsm sweep ",     " lmc=1",
-                           " m_key=",       " qpn_reuse=",     " timewait_keys="}) {
+  for (const char* line : {"\nlisten ",
+                           "\nconnect ",
+                           "\nsidr ",
+                           "\naccept ",
+                           "\nreject ",
+                           "\nmra ",
+                           "\nconfirm ",
+                           "\nlap ",
+                           "\nnotify ",
+                           "\ndisconnect ",
+                           "\ndestroy ",
+                           "\npost ",
+                           "\nreceive ",
+                           "\njoin ",
+                           "\nleave ",
+                           "\nsend REP ",
+                           "InformInfo from",
+                           "\nsend SubnAdmGetTable",
+                           "\ndrop ",
+                           "\ndrop data",
+                           "\nduplicate ",
+                           "\ndelay ",
+                           "\nrewrite ",
+                           "\nlink down ",
+                           "\nlink up ",
+                           "\nreboot ",
+                           "\npoweroff ",
+                           "\nmute ",
+                           "\npause ",
+                           "\nsm stop ",
+                           "\nsm kill ",
+                           "\nsm sweep ",
+                           " lmc=1",
+                           " m_key=",
+                           " qpn_reuse=",
+                           " timewait_keys=",
+                           "\nrefuse ",
+                           "\nrecable ",
+                           "\nbabble ",
+                           "\nremove device ",
+                           "\nexpect mad ",
+                           "\nquery ",
+                           "SubnSet.SMInfo from",
+                           " peer=1",
+                           " alt_to=",
+                           " PATH_MIG",
+                           " partition_rules=",
+                           " routing=",
+                           " recall_above="}) {
     EXPECT_TRUE(absl::StrContains(all, line)) << line;
   }
 }

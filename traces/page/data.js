@@ -7,7 +7,7 @@ const KINDS = ["sent", "received", "mishap", "state", "raised", "timer", "log", 
 const events = run.events.map(
   ([id, cause, sent, ns, node, destination, kind, routine, where, what, grounds, fields]) => ({
     id, cause, sent, node, destination, grounds, fields,
-    seconds: ns / 1e9,
+    seconds: Math.floor(ns / 1e3) / 1e6,
     kind: KINDS[kind],
     routine: routine === 1,
     where: run.words[where],

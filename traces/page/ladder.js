@@ -4,7 +4,7 @@ const LANE_WIDTH = 76;
 const MOST_LANES = 6;
 const MARKS = {sent: "\u21ba", received: "\u25bc", mishap: "\u2716", state: "\u25cf", raised: "\u25c6",
                timer: "\u25f7", log: "\u25ab"};
-const ladder = {shown: [], lanes: new Map(), chosen: null, ancestors: new Set()};
+const ladder = {shown: [], lanes: new Map(), rows: new Map(), chosen: null, ancestors: new Set()};
 
 function filterEvents() {
   const words = byId("search").value.toLowerCase().split(/\s+/).filter(Boolean);
@@ -26,6 +26,7 @@ function filterEvents() {
   const cut = events.length > 0 && events[0].id > 1 ? `; the first ${events[0].id - 1} are not kept` : "";
   byId("count").textContent = `${ladder.shown.length} of ${events.length} events${cut}`;
   byId("rows").style.height = `${ladder.shown.length * ROW_HEIGHT}px`;
+  ladder.rows.clear();
   chooseLanes();
   drawRows();
 }
@@ -66,8 +67,7 @@ function drawTrack(event) {
 
 function drawRow(event, position) {
   const row = element("div", `row ${event.kind}`);
-  const marks = {routine: event.routine, lost: event.lost, failing: isFailingLine(event),
-                 chosen: event === ladder.chosen, ancestor: ladder.ancestors.has(event)};
+  const marks = {routine: event.routine, lost: event.lost, failing: isFailingLine(event)};
   for (const [name, holds] of Object.entries(marks)) row.classList.toggle(name, Boolean(holds));
   row.style.top = `${position * ROW_HEIGHT}px`;
   const hasLanes = ladder.lanes.has(event.node) &&
@@ -83,7 +83,17 @@ function drawRows() {
   const scroller = byId("scroller");
   const first = Math.floor(scroller.scrollTop / ROW_HEIGHT);
   const inView = ladder.shown.slice(first, first + Math.ceil(scroller.clientHeight / ROW_HEIGHT) + 1);
-  byId("rows").replaceChildren(...inView.map((event, offset) => drawRow(event, first + offset)));
+  // A row that stays in view stays the same element, or a click or a selection on it would be lost.
+  const rows = new Map(inView.map(
+    (event, offset) => [event, ladder.rows.get(event) ?? drawRow(event, first + offset)]));
+  for (const [event, row] of rows) {
+    row.classList.toggle("chosen", event === ladder.chosen);
+    row.classList.toggle("ancestor", ladder.ancestors.has(event));
+  }
+  const drawn = [...byId("rows").children];
+  ladder.rows = rows;
+  if (drawn.length === rows.size && drawn[0] === rows.get(inView[0])) return;
+  byId("rows").replaceChildren(...rows.values());
 }
 
 // To the event or, if it is filtered out, to where it would be.

@@ -18,8 +18,14 @@ ROOT = Path(__file__).resolve().parents[2]
 LIBRARY = ROOT / "scenarios/library"
 TARGETS = ["scenario", "topology", "tables", "configs", "pcap", "log", "trace", "mads", "socket"]
 LONGEST_INPUT = 8192
-CAPTURED = ["lost-rtu", "dreq-after-path-migration", "sidr-reply-a-fails", "last-full-member-leaves",
-            "rmpp-last-segment-before-timeout", "trap-144-lost-or-misdirected-a-lost"]
+CAPTURED = [
+    "lost-rtu",
+    "dreq-after-path-migration",
+    "sidr-reply-a-fails",
+    "last-full-member-leaves",
+    "rmpp-last-segment-before-timeout",
+    "trap-144-lost-or-misdirected-a-lost",
+]
 PCAP_HEADER, FRAME_HEADER, MAD = 24, 16, 256
 
 LOG = b"""Jun 01 13:37:01 5 [44808960] 0x20 -> SA MAD dump:
@@ -39,8 +45,9 @@ class Seeds:
         self.weft, self.folder = str(build / "weft"), folder
 
     def output(self, *words: str) -> bytes:
-        return subprocess.run([self.weft, *words], cwd=self.folder, check=True,
-                              capture_output=True).stdout
+        return subprocess.run(
+            [self.weft, *words], cwd=self.folder, check=True, capture_output=True
+        ).stdout
 
     def dumped(self, name: str) -> bytes:
         self.output("sm", "--fabric", "ring:switches=3", "--once", "--dump", "dump")
@@ -66,30 +73,45 @@ class Seeds:
 
     def of(self, target: str) -> list[bytes]:
         if target == "scenario":
-            return [re.sub(rb"(?m)^source .*\n|/", b"", path.read_bytes())
-                    for path in sorted(LIBRARY.rglob("*.weft"))]
+            return [
+                re.sub(rb"(?m)^source .*\n|/", b"", path.read_bytes())
+                for path in sorted(LIBRARY.rglob("*.weft"))
+            ]
         if target == "topology":
             tools = [["ibnetdiscover", "-p"], ["ibnetdiscover", "-g"], ["iblinkinfo"]]
-            return [self.dumped("fabric.topo"), HAND_WRITTEN_TOPOLOGY,
-                    *(self.output("exec", "--fabric", "star:hosts=2", "--sm", "--", *tool)
-                      for tool in tools)]
+            return [
+                self.dumped("fabric.topo"),
+                HAND_WRITTEN_TOPOLOGY,
+                *(
+                    self.output("exec", "--fabric", "star:hosts=2", "--sm", "--", *tool)
+                    for tool in tools
+                ),
+            ]
         if target == "tables":
             return [self.dumped("lfts.dump")]
         if target == "configs":
-            return [OPENSM_CONF, b"0x2c90200000010\n",
-                    *(path.read_bytes().replace(b"/", b"") for path in LIBRARY.rglob("*.conf"))]
+            return [
+                OPENSM_CONF,
+                b"0x2c90200000010\n",
+                *(path.read_bytes().replace(b"/", b"") for path in LIBRARY.rglob("*.conf")),
+            ]
         if target == "pcap":
             return [header + b"".join(frames) for header, frames in self.frames()]
         if target == "log":
             return [LOG, LOG + LOG.replace(b"0x12", b"0x92"), LOG.decode().encode("utf-16")]
         if target == "trace":
-            return [gzip.decompress(path.read_bytes())[:LONGEST_INPUT]
-                    for path in sorted((ROOT / "traces/golden").glob("*.trace"))]
+            return [
+                gzip.decompress(path.read_bytes())[:LONGEST_INPUT]
+                for path in sorted((ROOT / "traces/golden").glob("*.trace"))
+            ]
         mads = [[mad_in(frame) for frame in frames] for _, frames in self.frames()]
         if target == "mads":
             # From host1 to each of the others, and back.
-            return [b"".join(mad[:18] + bytes([ends]) + mad[19:] for mad in run)
-                    for run in mads for ends in (2, 6, 11, 14)]
+            return [
+                b"".join(mad[:18] + bytes([ends]) + mad[19:] for mad in run)
+                for run in mads
+                for ends in (2, 6, 11, 14)
+            ]
         return [socket_requests(run) for run in mads]
 
 
@@ -100,14 +122,22 @@ def mad_in(frame: bytes) -> bytes:
 
 def socket_requests(mads: list[bytes]) -> bytes:
     """As cli/dropin/protocol.h has them: describe, open, register, send, unregister, console."""
+
     def request(operation: int, body: bytes = b"") -> bytes:
         return struct.pack("=5I", 0x57656601, operation, 0, 1, len(body)) + body
 
     agent = struct.pack("=2QI4B", 0, 0, 0, mads[0][1], mads[0][2], 1, 0)
     header = struct.pack("=5I", 0, 0, 1, 1, 0) + struct.pack(">IIH", 1, 0x80010000, 1) + bytes(34)
     sends = b"".join(request(5, header + mad) for mad in mads)
-    return (request(0, b"host1:1") + request(1) + request(2) + request(3, agent) + sends
-            + request(4, bytes(4)) + request(6, b"heal"))
+    return (
+        request(0, b"host1:1")
+        + request(1)
+        + request(2)
+        + request(3, agent)
+        + sends
+        + request(4, bytes(4))
+        + request(6, b"heal")
+    )
 
 
 def fuzz(target: str, arguments: argparse.Namespace) -> bool:
@@ -124,11 +154,25 @@ def fuzz(target: str, arguments: argparse.Namespace) -> bool:
                 resource.setrlimit(resource.RLIMIT_CPU, (arguments.seconds, arguments.seconds + 60))
 
         result = subprocess.run(
-            [build / "fuzz", limit, f"-seed={arguments.seed}", f"-max_len={LONGEST_INPUT}",
-             "-timeout=120", "-rss_limit_mb=6000", f"-artifact_prefix={build}/fuzz-{target}-", "corpus"],
-            cwd=folder, env={**os.environ, "WEFT_FUZZ": target, "TMPDIR": name}, check=False,
-            stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace",
-            preexec_fn=limit_processor_time)
+            [
+                build / "fuzz",
+                limit,
+                f"-seed={arguments.seed}",
+                f"-max_len={LONGEST_INPUT}",
+                "-timeout=120",
+                "-rss_limit_mb=6000",
+                f"-artifact_prefix={build}/fuzz-{target}-",
+                "corpus",
+            ],
+            cwd=folder,
+            env={**os.environ, "WEFT_FUZZ": target, "TMPDIR": name},
+            check=False,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            preexec_fn=limit_processor_time,
+        )
     progress = re.findall(r"^#(\d+)\s+\w+\s+cov: (\d+)", result.stderr, re.MULTILINE)
     passed = bool(progress) and result.returncode in (0, -SIGXCPU)
     if not passed:

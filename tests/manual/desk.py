@@ -1,0 +1,36 @@
+"""A temporary folder to work in, with the built weft on PATH."""
+
+import os
+import subprocess
+import tempfile
+import unittest
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("WEFT_BUILD", ROOT / "build"))
+
+
+class Desk(unittest.TestCase):
+    def setUp(self) -> None:
+        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory(prefix="weft-test-")))
+        self.environment = {**os.environ, "PATH": f"{BUILD}:{os.environ['PATH']}"}
+
+    def attempt(self, *command: str | Path) -> subprocess.CompletedProcess[str]:
+        return subprocess.run(
+            command,
+            cwd=self.folder,
+            env=self.environment,
+            text=True,
+            check=False,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            errors="replace",
+            timeout=500,
+        )
+
+    def do(self, *command: str | Path) -> str:
+        """Returns all that it prints, and fails unless it succeeds."""
+        result = self.attempt(*command)
+        self.assertEqual(result.returncode, 0, f"{command}:\n{result.stdout[-4000:]}")
+        return result.stdout

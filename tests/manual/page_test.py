@@ -1,0 +1,141 @@
+"""The page of --html, in Chromium."""
+# Debian's Selenium is only partly typed.
+# mypy: allow-untyped-calls
+
+import os
+import shutil
+import unittest
+
+from desk import Desk
+from selenium import webdriver
+from selenium.webdriver.chrome.service import Service
+from selenium.webdriver.common.by import By
+from selenium.webdriver.remote.webelement import WebElement
+
+HOSTILE = "</script><img src=x onerror=document.title=7331>"
+FAILING = """fabric star hosts=3
+sm start on=host0
+expect subnet up
+listen server on=host2 service=0x51
+drop RTU
+connect client on=host1 to=host2 service=0x51
+sleep 1s
+link down host1:1
+expect event server.0 ESTABLISHED
+"""
+
+
+class Page(Desk):
+    browser: webdriver.Chrome
+
+    @classmethod
+    def setUpClass(cls) -> None:
+        options = webdriver.ChromeOptions()
+        options.binary_location = shutil.which("chromium") or "chromium"
+        for flag in (
+            "headless",
+            "disable-gpu",
+            "disable-quic",
+            "no-first-run",
+            "disable-sync",
+            "disable-background-networking",
+            "disable-component-update",
+            "disable-dev-shm-usage",
+            "window-size=1400,1000",
+        ):
+            options.add_argument(f"--{flag}")
+        if os.geteuid() == 0:
+            options.add_argument("--no-sandbox")
+        cls.browser = webdriver.Chrome(
+            options=options, service=Service(shutil.which("chromedriver") or "chromedriver")
+        )
+        cls.addClassCleanup(cls.browser.quit)
+
+    def tearDown(self) -> None:
+        self.assertEqual(self.browser.get_log("browser"), [])
+
+    def open(self, scenario: str) -> str:
+        (self.folder / "s.weft").write_text(scenario)
+        printed = self.attempt(
+            "weft", "run", "-q", "s.weft", "--html", "s.html", "--trace", "s.trace"
+        ).stdout
+        self.browser.get((self.folder / "s.html").as_uri())
+        return printed
+
+    def all(self, selector: str) -> list[WebElement]:
+        return self.browser.find_elements(By.CSS_SELECTOR, selector)
+
+    def text(self, selector: str) -> str:
+        return "\n".join(found.text for found in self.all(selector))
+
+    def click_row(self, text: str) -> None:
+        next(row for row in self.all(".row") if text in row.text).click()
+
+    def test_a_failure_is_marked_and_has_the_causes_that_the_run_printed(self) -> None:
+        printed = self.open(FAILING)
+        self.assertEqual(self.text("#verdict"), "FAIL")
+        self.assertEqual(self.text("#scenario .failing"), "expect event server.0 ESTABLISHED")
+        self.assertIn("expect event server.0 ESTABLISHED", self.text(".row.failing"))
+        self.assertIn("link down host1:1", self.text("#causes"))
+        chain = [
+            line for line in printed.partition("why:")[2].splitlines() if line.startswith("    ")
+        ]
+        self.assertGreater(len(chain), 10)
+        for line in chain:
+            self.assertIn(" ".join(line.split("  (")[0].split()[1:]), self.text("#causes"))
+
+    def test_a_click_shows_the_fields_and_the_links_of_that_moment(self) -> None:
+        self.open(FAILING)
+        self.assertIn("1 DOWN: host1:1", self.text("#links"))
+        self.click_row("REQ local_comm_id")
+        self.assertIn("max_cm_retries 15", self.text("#fields"))
+        self.assertIn("connect client", self.text("#causes"))
+        self.assertEqual(self.text("#links"), "3 ACTIVE")
+
+    def test_filters(self) -> None:
+        self.open(FAILING)
+        self.assertNotIn("SubnGet.NodeInfo", self.text(".row"))
+        self.all("#search")[0].send_keys("nodeinfo")
+        self.assertEqual(self.all(".row"), [])
+        self.all("#show-routine")[0].click()
+        everywhere = len(self.all(".row"))
+        self.all("#node")[0].send_keys("host2")
+        self.assertTrue(0 < len(self.all(".row")) < everywhere)
+        self.all("#from")[0].send_keys("100")
+        self.assertEqual(self.all(".row"), [])
+
+    def test_a_hostile_description_stays_text(self) -> None:
+        (self.folder / "odd.net").write_text(
+            f'Hca 1 "{HOSTILE}"\n[1] "b"[1]\n\nHca 1 "b"\n[1] "{HOSTILE}"[1]\n'
+        )
+        self.open(
+            f'fabric file path=odd.net\nsm start on=b\nsleep 1s\nlink down "{HOSTILE}:1"\nexpect'
+            f' mad REQ from="{HOSTILE}"'
+        )
+        self.click_row("ACTIVE -> DOWN")
+        for part in ("#failure", "#scenario", "#links", "#causes", ".row"):
+            self.assertIn(HOSTILE, self.text(part))
+        self.assertEqual(self.all("img"), [])
+        self.assertEqual(self.browser.title, "FAIL s.weft \u2013 Weft")
+
+    def test_a_large_run_draws_only_what_is_in_view(self) -> None:
+        self.open("fabric fattree radix=16\nsm start on=host0\nexpect subnet up")
+        self.all("#show-routine")[0].click()
+        shown, _, events = self.text("#count").split()[:3]
+        self.assertGreater(int(events), 100_000)
+        self.assertGreater(int(shown), 50_000)
+        self.browser.execute_script("byId('scroller').scrollTop = 1e9; drawRows();")
+        self.assertLess(len(self.all(".row")), 100)
+        self.click_row("entering state STOPPED")
+        self.assertEqual(self.text("#links"), "3072 ACTIVE")
+
+    def test_the_page_of_a_trace_is_that_of_its_run(self) -> None:
+        self.open(FAILING)
+        self.do("weft", "trace", "html", "s.trace", "later.html")
+        self.assertEqual(
+            (self.folder / "later.html").read_bytes(), (self.folder / "s.html").read_bytes()
+        )
+
+
+if __name__ == "__main__":
+    unittest.main()
