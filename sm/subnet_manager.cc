@@ -26,6 +26,9 @@ using std::chrono::milliseconds;
 constexpr Duration kTrapCoalescing = milliseconds(10);
 // A storm of traps gets one sweep in this time.
 constexpr Duration kStormCoalescing = milliseconds(1000);
+// So does a port that others readdress so often, with no such pause between.
+constexpr int kDuelCount = 10;
+constexpr Duration kDuelPause = milliseconds(5000);
 // A sweep that met faults is repeated after each of these, and then at the usual interval.
 constexpr std::array<Duration, 3> kRetryDelays = {milliseconds(100), milliseconds(400),
                                                   milliseconds(1600)};
@@ -91,7 +94,9 @@ class Manager final : public SubnetManager, private SmpIntake::Listener {
   bool groups_changed_ = false;      // The multicast tables may lag behind the SA.
   bool starts_afresh_ = false;       // The next heavy sweep is to trust nothing.
   size_t retries_ = 0;               // Of kRetryDelays, since the last outside cause.
-  Guid predecessor_;                 // Who handed over to us, and is owed an acknowledgement.
+  int readdressings_ = 0;
+  Time last_readdressed_;
+  Guid predecessor_;  // Who handed over to us, and is owed an acknowledgement.
   absl::Status control_result_;
 
   // No callback runs while these are destroyed, so their order matters only for their Handles.
@@ -213,7 +218,14 @@ void Manager::OnPortChange(mad::PortChange change) {
   const bool readdressed = (change == mad::PortChange::kLid || change == mad::PortChange::kSmLid) &&
                            state_ == State::kMaster && subnet() != nullptr &&
                            (port.lid != subnet()->sm_lid() || port.sm_lid != subnet()->sm_lid());
-  if (link_changed || readdressed) RequestSweep("port change", kTrapCoalescing);
+  if (readdressed) {
+    // Two masters that cannot hear each other would take the ports back and forth without rest.
+    const bool is_duel = env_.Now() - std::exchange(last_readdressed_, env_.Now()) < kDuelPause;
+    readdressings_ = is_duel ? std::min(readdressings_ + 1, kDuelCount) : 0;
+    RequestSweep("port change", readdressings_ < kDuelCount ? kTrapCoalescing : kStormCoalescing);
+  } else if (link_changed) {
+    RequestSweep("port change", kTrapCoalescing);
+  }
 }
 
 void Manager::RequestSweep(absl::string_view trigger, Duration delay) {
@@ -241,7 +253,11 @@ void Manager::StartHeavySweep(absl::string_view trigger) {
   const DiscoveryMode mode = state_ != State::kMaster ? DiscoveryMode::kReadOnly
                              : recalls                ? DiscoveryMode::kRecall
                                                       : DiscoveryMode::kMaster;
-  sweeper_->Discover(mode, trigger, [this] { AcknowledgeHandover(); });
+  const auto discover = [this, mode, trigger] {
+    sweeper_->Discover(mode, trigger, [this] { AcknowledgeHandover(); });
+  };
+  // It takes the place of a light sweep, and discovery reads no table.
+  trigger == "sweep timer" && subnet() != nullptr ? sweeper_->ReadBack(discover) : discover();
 }
 
 void Manager::AcknowledgeHandover() {

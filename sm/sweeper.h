@@ -53,6 +53,9 @@ class Sweeper {
   void Check(Done done);
   const std::string& change() const { return change_; }
 
+  // The part of a light sweep that sm/audit.h describes; needs a subnet().
+  void ReadBack(Done done);
+
   // Writes the multicast tables alone, between sweeps; needs a subnet(). A sweep may end it.
   void RouteGroups(Done done);
 
@@ -94,7 +97,6 @@ class Sweeper {
   void RecordSms(const mad::SmInfo& self, Subnet& subnet) const;
   void RunStage(size_t number, Done done);
   void NoteNewPeers();
-  void ReadBack(Done done);
   void Publish();
   void PublishPartitions(const Subnet* old);
 
