@@ -49,7 +49,7 @@ TEST_F(TraceCommand, ShowsWhatEachFilterLetsPass) {
               ElementsAre(HasSubstr("other: event CONNECT_RESPONSE"),
                           HasSubstr("other: event ESTABLISHED")));
   EXPECT_THAT(Lines("show", {"--connection", "client"}),
-              AllOf(Contains(HasSubstr("server.1: event ESTABLISHED")),
+              AllOf(Contains(HasSubstr("server.0: event ESTABLISHED")),
                     Contains(HasSubstr("is dropped")), Each(Not(HasSubstr("host3")))));
   for (const auto& [flag, cause] :
        {std::pair("--node", "no node 'nobody'"),
