@@ -139,6 +139,14 @@ TEST_F(Echo, GetsThroughOnceFaultsStop) {
   });
 }
 
+TEST_F(Echo, GivesWayToAScript) {
+  Simulate("pair", [](Simulation& fabric) {
+    const auto server = fabric.Start<EchoServer>("host1");
+    ASSERT_TRUE(Ok(fabric.Run("script host1")));
+    EXPECT_TRUE(server->expired());
+  });
+}
+
 TEST_F(Echo, TheSaHasTheBroadcastGroup) {
   Simulate("pair", [](Simulation& fabric) {
     ASSERT_TRUE(Ok(fabric.Run("sm start on=host0\nexpect subnet up")));

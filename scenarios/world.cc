@@ -36,6 +36,7 @@ void World::SetQpnReuse(NodeId node, hca_model::QpnReuse reuse) {
 }
 
 void World::Script(NodeId node) {
+  if (before_script_) before_script_(node);
   nodes_[node.value()].scripted = true;
   nodes_[node.value()].cm.reset();
 }

@@ -62,6 +62,7 @@ class World {
   void set_before_power_off(std::function<void(NodeId)> hook) {
     before_power_off_ = std::move(hook);
   }
+  void set_before_script(std::function<void(NodeId)> hook) { before_script_ = std::move(hook); }
 
   // For a run against hardware: `cm`, which runs on a real port, takes the place of the node's own.
   // `outside` must outlive the World.
@@ -89,6 +90,7 @@ class World {
   fabric::NodeNames names_;
   std::vector<Node> nodes_;
   std::function<void(NodeId)> before_power_off_;
+  std::function<void(NodeId)> before_script_;
   std::map<fabric::PortRef, std::unique_ptr<sm::SubnetManager>> sms_;
   std::map<fabric::PortRef, sm::Options> sm_options_;
   std::map<fabric::PortRef, std::unique_ptr<SaUser>> sa_users_;

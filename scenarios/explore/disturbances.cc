@@ -48,12 +48,13 @@ Disturbances::Disturbances(Draft& draft, Severity severity)
     const uint64_t family = draft.random().Below(5);
     mad_types_.push_back(draft.OneOf(family < 2 ? kCmMessages : family < 4 ? kSmps : kSaMads));
   }
-  OfferLosses();
+  // Losses alone are so few kinds that a seed might draw none.
+  OfferLosses(/*drop_percent=*/severity == Severity::kAny ? 70 : 100);
   if (severity == Severity::kAny) OfferBreakdowns();
 }
 
-void Disturbances::OfferLosses() {
-  faults_.Offer(70, [this] { draft_.Add({"drop ", AnyMatch(), AnyExtent()}); });
+void Disturbances::OfferLosses(uint64_t drop_percent) {
+  faults_.Offer(drop_percent, [this] { draft_.Add({"drop ", AnyMatch(), AnyExtent()}); });
   faults_.Offer(30, [this] { draft_.Add({"duplicate ", AnyMatch(), AnyExtent()}); });
   faults_.Offer(40, [this] {
     draft_.Add({"delay ", AnyMatch(), " by=", draft_.AnyDuration(), AnyExtent()});
@@ -61,10 +62,10 @@ void Disturbances::OfferLosses() {
   faults_.Offer(15, [this] {
     draft_.Add({draft_.OneOf({"drop ", "duplicate "}), draft_.OneOf({"data", "ack"}), AnyExtent()});
   });
-  faults_.Offer(15, [this] { draft_.Add({"heal"}); });
 }
 
 void Disturbances::OfferBreakdowns() {
+  faults_.Offer(15, [this] { draft_.Add({"heal"}); });
   faults_.Offer(15, [this] { draft_.Add({"refuse ", AnyMatch(), AnyExtent()}); });
   faults_.Offer(30, [this] { AddRewrite(); });
   faults_.Offer(15, [this] {

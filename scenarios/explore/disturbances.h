@@ -28,7 +28,7 @@ class Disturbances {
   void AddAimed();
 
  private:
-  void OfferLosses();
+  void OfferLosses(uint64_t drop_percent);
   void OfferBreakdowns();
   std::string AnyMatch();
   std::string AnyExtent();
