@@ -42,10 +42,18 @@ absl::StatusOr<mad::Match> ParseMatch(const std::vector<std::string>& words,
   return match;
 }
 
+// On hardware, a MAD's arrival is all that is known of its sending.
+std::optional<mad::MadSent> SendingIn(const mad::Event& event) {
+  if (const auto* sent = std::get_if<mad::MadSent>(&event.body)) return *sent;
+  const auto* received = std::get_if<mad::MadReceived>(&event.body);
+  if (received == nullptr || received->sent != mad::EventId()) return std::nullopt;
+  return mad::MadSent{.mad = received->mad, .destination = event.node};
+}
+
 // The sender's and, where the message has one, the receiver's. Empty unless it is a CM message.
 std::vector<uint64_t> CommIdsIn(const mad::Event& event) {
-  const auto* sent = std::get_if<mad::MadSent>(&event.body);
-  if (sent == nullptr || sent->mad.mgmt_class() != mad::MgmtClass::kCm) return {};
+  const std::optional<mad::MadSent> sent = SendingIn(event);
+  if (!sent || sent->mad.mgmt_class() != mad::MgmtClass::kCm) return {};
   const mad::AttributeId type = sent->mad.attribute_id();
   std::vector<uint64_t> ids = {sent->mad.Get(mad::kRtu.local_comm_id).value()};
   if (type != UMAD_CM_ATTR_REQ && type != UMAD_CM_ATTR_SIDR_REQ && type != UMAD_CM_ATTR_SIDR_REP) {
@@ -94,15 +102,22 @@ absl::StatusOr<EventFilter> EventFilter::Parse(const FilterText& text,
 void EventFilter::OnEvent(const mad::Event& event) {
   if (connection_.empty()) return;
   if (const auto* named = std::get_if<mad::Named>(&event.body);
-      named != nullptr && named->name == connection_) {
-    if (named->subject == mad::Subject::kCmId) comm_ids_.insert(named->number);
-    if (named->subject == mad::Subject::kQp) qps_.emplace(event.node, named->number);
+      named != nullptr && named->subject == mad::Subject::kCmId && named->name == connection_) {
+    comm_ids_.insert(named->number);
   }
   const std::vector<uint64_t> ids = CommIdsIn(event);
   const auto is_ours = [&](uint64_t id) {
     return comm_ids_.contains(id) || ParseNumber(connection_) == id;
   };
   if (std::ranges::any_of(ids, is_ours)) comm_ids_.insert(ids.begin(), ids.end());
+  const auto* sent = std::get_if<mad::MadSent>(&event.body);
+  if (sent == nullptr || ids.empty()) return;
+  // A REQ leaves before its ID has a name, so each QP is noted and chosen later.
+  const mad::AttributeId type = sent->mad.attribute_id();
+  if (type != UMAD_CM_ATTR_REQ && type != UMAD_CM_ATTR_REP) return;
+  const Qpn qpn = type == UMAD_CM_ATTR_REQ ? sent->mad.Get(mad::kReq.local_qpn)
+                                           : sent->mad.Get(mad::kRep.local_qpn);
+  comm_ids_of_qps_[{event.node, qpn.value()}].insert(ids.front());
 }
 
 absl::Status EventFilter::CheckConnection() const {
@@ -128,8 +143,12 @@ bool EventFilter::Passes(const mad::Event& event) {
 
 bool EventFilter::HasConnection(const mad::Event& event) const {
   if (connection_.empty()) return true;
+  const auto is_our_id = [&](uint64_t id) { return comm_ids_.contains(id); };
   const auto is_ours = [&](mad::Subject subject, uint64_t number) {
-    if (subject == mad::Subject::kQp) return qps_.contains({event.node, number});
+    if (subject == mad::Subject::kQp) {
+      const auto users = comm_ids_of_qps_.find({event.node, number});
+      return users != comm_ids_of_qps_.end() && std::ranges::any_of(users->second, is_our_id);
+    }
     return (subject == mad::Subject::kCmId || subject == mad::Subject::kAltPath) &&
            comm_ids_.contains(number);
   };
@@ -144,15 +163,17 @@ bool EventFilter::HasConnection(const mad::Event& event) const {
     return comm_ids_.contains(stale->old_id.value()) ||
            comm_ids_.contains(stale->remote_comm_id.value());
   }
-  return std::ranges::any_of(CommIdsIn(event), [&](uint64_t id) { return comm_ids_.contains(id); });
+  return std::ranges::any_of(CommIdsIn(event), is_our_id);
 }
 
 bool EventFilter::HasType(const mad::Event& event) const {
   if (matches_.empty() && kinds_.empty()) return true;
-  const auto* sent = std::get_if<mad::MadSent>(&event.body);
-  if (sent == nullptr) return kinds_.contains(std::string(kKindOfBody[event.body.index()]));
-  return std::ranges::any_of(
-      matches_, [&](const mad::Match& match) { return match.Matches(event.node, *sent); });
+  const std::optional<mad::MadSent> sent = SendingIn(event);
+  const NodeId sender =
+      std::holds_alternative<mad::MadSent>(event.body) ? event.node : mad::kNoNode;
+  if (!sent) return kinds_.contains(std::string(kKindOfBody[event.body.index()]));
+  return std::ranges::any_of(matches_,
+                             [&](const mad::Match& match) { return match.Matches(sender, *sent); });
 }
 
 }  // namespace weft::traces

@@ -1,6 +1,7 @@
 // Chooses events by node, connection, type and time.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <set>
 #include <string>
@@ -48,7 +49,7 @@ class EventFilter final : public mad::EventSink {
   std::set<NodeId> nodes_;
   std::string connection_;
   std::set<uint64_t> comm_ids_;  // Of both its ends.
-  std::set<std::pair<NodeId, uint64_t>> qps_;
+  std::map<std::pair<NodeId, uint64_t>, std::set<uint64_t>> comm_ids_of_qps_;
   std::vector<mad::Match> matches_;
   std::set<std::string> kinds_;
   Time from_;

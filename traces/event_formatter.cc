@@ -164,7 +164,6 @@ std::string EventFormatter::SubjectName(NodeId node, mad::Subject subject, uint6
   const bool lap = subject == mad::Subject::kAltPath;
   const auto name = subject_names_.find({node, lap ? mad::Subject::kCmId : subject, number});
   if (name == subject_names_.end()) return Describer::Unnamed(subject, number);
-  if (subject == mad::Subject::kQp) return absl::StrFormat("QP %#x of %s", number, name->second);
   return lap ? "alternate path of " + name->second : name->second;
 }
 

@@ -48,9 +48,10 @@ TEST_F(TraceCommand, ShowsWhatEachFilterLetsPass) {
   EXPECT_THAT(Lines("show", {"--node", "host3", "--type", "event"}),
               ElementsAre(HasSubstr("other: event CONNECT_RESPONSE"),
                           HasSubstr("other: event ESTABLISHED")));
-  EXPECT_THAT(Lines("show", {"--connection", "client"}),
-              AllOf(Contains(HasSubstr("server.0: event ESTABLISHED")),
-                    Contains(HasSubstr("is dropped")), Each(Not(HasSubstr("host3")))));
+  EXPECT_THAT(
+      Lines("show", {"--connection", "client"}),
+      AllOf(Contains(HasSubstr("server.0: event ESTABLISHED")), Contains(HasSubstr("is dropped")),
+            Contains(HasSubstr("QP 0x")), Each(Not(HasSubstr("host3")))));
   for (const auto& [flag, cause] :
        {std::pair("--node", "no node 'nobody'"),
         std::pair("--connection", "no connection 'nobody'"), std::pair("--type", "nobody")}) {

@@ -7,6 +7,7 @@
 #include "mad/wire/cm_messages.h"
 #include "mad/wire/common_attributes.h"
 #include "mad/wire/smp_attributes.h"
+#include "traces/event_filter.h"
 #include "traces/event_formatter.h"
 
 namespace weft::traces {
@@ -120,6 +121,15 @@ TEST(EventFormatter, NamesEachEndAsWellAsItCan) {
   EXPECT_EQ(formatter.Where({.node = NodeId(0), .body = Rtu()}), R"("rack 1\x07" > node1)");
   EXPECT_EQ(formatter.Where({.node = NodeId(5), .body = mad::MadSent{.to = {Lid(9)}}}),
             "node5 > LID 9");
+}
+
+TEST(EventFilter, ChoosesAMadThatCameFromARealPeerByItsType) {
+  auto filter = EventFilter::Parse({.types = {"SubnGet.NodeInfo"}}, {"local"});
+  ASSERT_TRUE(filter.ok());
+  mad::MadReceived arrival{.mad = RoutineSmp().mad};
+  EXPECT_TRUE(filter->Passes({.node = NodeId(0), .body = arrival}));
+  arrival.mad = MakeMad(mad::MgmtClass::kSubnLidRouted, mad::Method::kGet, mad::PortInfo::kId);
+  EXPECT_FALSE(filter->Passes({.node = NodeId(0), .body = arrival}));
 }
 
 }  // namespace

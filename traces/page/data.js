@@ -24,7 +24,8 @@ for (const event of events) {
 }
 
 function isFailingLine(event) {
-  return event.kind === "statement" && event.where === `line ${run.failedLine}` && !run.passed;
+  const isOfLine = event.kind === "statement" && event.where === `line ${run.failedLine}`;
+  return isOfLine && run.failedLine > 0 && !run.passed;
 }
 
 function formatTime(event) {
