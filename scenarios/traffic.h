@@ -36,8 +36,11 @@ class Traffic {
 
   // It takes the name from any batch that had it.
   std::shared_ptr<Batch> NewBatch(const std::string& name);
-  // `name` was given to NewBatch.
-  const Batch& batch(const std::string& name) const { return *batches_.at(name); }
+  // Empty if the line that names it has failed.
+  const Batch& batch(const std::string& name) const {
+    const auto found = batches_.find(name);
+    return found != batches_.end() ? *found->second : no_batch_;
+  }
 
   // Both fill in the request's ID. FAILED_PRECONDITION if the application has no QP.
   //
@@ -65,6 +68,7 @@ class Traffic {
 
   World& world_;
   std::map<std::string, std::shared_ptr<Batch>> batches_;
+  const Batch no_batch_;
   std::map<uint64_t, Work> works_;  // By ID.
   uint64_t last_id_ = 0;
   std::map<std::pair<NodeId, Qpn>, std::vector<std::pair<Time, const Application*>>> posters_;

@@ -1,5 +1,7 @@
 #include "scenarios/explore/variations.h"
 
+#include <algorithm>
+#include <array>
 #include <filesystem>
 #include <utility>
 
@@ -23,17 +25,26 @@ void MakeOptional(proto::Statement& statement) {
   optional.mutable_value()->set_text("1");
 }
 
+// A finding is saved in another folder than its workload.
+void MakePathsAbsolute(const std::string& file, proto::Statement& statement) {
+  if (!HasWord(statement, 0, "fabric") && !HasWord(statement, 0, "sm")) return;
+  constexpr std::array kKeysOfFiles = {"path", "config", "partitions", "root_guid_file",
+                                       "lfts_file"};
+  for (proto::Option& option : *statement.mutable_options()) {
+    if (std::ranges::find(kKeysOfFiles, option.key()) == kKeysOfFiles.end()) continue;
+    proto::Value& path = *option.mutable_value();
+    path.set_text(std::filesystem::absolute(file).parent_path() / path.text());
+    path.set_quoted(true);
+  }
+}
+
 }  // namespace
 
 absl::StatusOr<Plan> AsWorkload(const Plan& plan) {
   if (!plan.topology.FirstCabledHostPort()) return LineError(plan.file, 1, "no host has a cable");
   proto::Scenario workload;
   for (proto::Statement statement : plan.scenario->statements()) {
-    if (HasWord(statement, 0, "fabric") && HasWord(statement, 1, "file")) {
-      std::string& path = *statement.mutable_options(0)->mutable_value()->mutable_text();
-      path = std::filesystem::absolute(plan.file).parent_path() / path;
-      statement.mutable_options(0)->mutable_value()->set_quoted(true);
-    }
+    MakePathsAbsolute(plan.file, statement);
     if (Plan::Runs(statement)) {
       MakeOptional(statement);
     } else if (!HasWord(statement, 0, "fabric")) {

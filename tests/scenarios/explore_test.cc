@@ -10,6 +10,7 @@
 #include "scenarios/explore/shrinker.h"
 #include "scenarios/explore/variations.h"
 #include "tests/scenarios/replay_text.h"
+#include "tests/support/files.h"
 #include "tests/support/status.h"
 
 namespace weft::scenarios {
@@ -163,6 +164,24 @@ TEST(Explorer, TriesEveryDeviationOfAHandshake) {
   EXPECT_EQ(result.runs, 1 + deviations.size());
   EXPECT_EQ(result.failures, 0U);
   EXPECT_TRUE(result.coverage.contains("cm ESTABLISHED REP"));
+}
+
+TEST(Workload, FindsItsFilesFromAnyFolder) {
+  const test::TempDir dir;
+  dir.Write("lab/p.conf", "Default=0x7fff: ALL=full;\n");
+  ASSERT_OK_AND_ASSIGN(
+      const Plan plan,
+      Plan::Load(dir.Write("lab/s.weft", "fabric pair\nsm start on=host0 partitions=p.conf")));
+  ASSERT_OK_AND_ASSIGN(const Plan workload, AsWorkload(plan));
+  EXPECT_THAT(workload.text, testing::HasSubstr(dir.Path("lab/p.conf")));
+}
+
+TEST(Workload, MayAwaitWorkThatWasNeverPosted) {
+  ASSERT_OK_AND_ASSIGN(const Plan plan,
+                       PlanOfText("fabric pair\nlisten s on=host1 service=1\nconnect c on=host0 "
+                                  "to=host1 service=1 optional=1\n"
+                                  "post s.0 bytes=64 as=w optional=1\nexpect completion w"));
+  EXPECT_EQ(Replay(plan).failed_line, 5U);
 }
 
 TEST(Explorer, TriesEachSetOfDeviationsOnce) {

@@ -169,9 +169,10 @@ TEST_F(EmptyRun, TimeMustAdvance) {
 
 std::string ViolationOf(const std::vector<mad::EventBody>& events) {
   const traces::EventFormatter formatter({"host0"});
-  CmChecker checker(formatter);
+  Violation violation(formatter);
+  CmChecker checker(formatter, violation);
   for (const mad::EventBody& body : events) checker.OnEvent({.node = NodeId(0), .body = body});
-  return checker.violation();
+  return violation.text();
 }
 
 TEST(Invariants, TheCmKeepsToItsTableAndRaisesEachEventOnce) {
