@@ -189,8 +189,7 @@ absl::StatusOr<ExitStatus> RunCm(const CmFlags& flags, Side side) {
 }
 
 ExitStatus CmCommand(const CmFlags& flags, Side side) {
-  const absl::StatusOr<ExitStatus> status = RunCm(flags, side);
-  return status.ok() ? *status : Report(status.status(), flags.json);
+  return OrReport(RunCm(flags, side), flags.json);
 }
 
 }  // namespace

@@ -14,6 +14,7 @@
 #include "absl/strings/str_cat.h"
 #include "cli/server/server.h"
 #include "cli/server/signals.h"
+#include "mad/support/paths.h"
 #include "mad/support/status_macros.h"
 #include "mad/support/text.h"
 
@@ -28,10 +29,7 @@ constexpr int kSignalBase = 128;
 // Debian keeps the stock tools off an ordinary user's PATH, and a script may want `weft console`.
 std::string WiderPath() {
   const char* path = std::getenv("PATH");
-  std::error_code ignored;
-  const std::filesystem::path self = std::filesystem::read_symlink("/proc/self/exe", ignored);
-  return absl::StrCat(path == nullptr ? "/usr/bin:/bin" : path,
-                      ":/usr/sbin:", self.parent_path().string());
+  return absl::StrCat(path == nullptr ? "/usr/bin:/bin" : path, ":/usr/sbin:", ProgramFolder());
 }
 
 [[noreturn]] void BecomeCommand(std::vector<std::string> words, const Environment& environment,

@@ -1,7 +1,7 @@
 // What `weft` returns, and how it reports an error.
 #pragma once
 
-#include "absl/status/status.h"
+#include "absl/status/statusor.h"
 
 namespace weft::cli {
 
@@ -14,5 +14,8 @@ enum class ExitStatus {
 
 // Prints `error` on standard error, and with `json` also as an object on standard output.
 ExitStatus Report(const absl::Status& error, bool json);
+inline ExitStatus OrReport(const absl::StatusOr<ExitStatus>& status, bool json = false) {
+  return status.ok() ? *status : Report(status.status(), json);
+}
 
 }  // namespace weft::cli

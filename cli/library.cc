@@ -4,6 +4,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "mad/support/paths.h"
 #include "mad/support/status_macros.h"
 #include "mad/support/text.h"
 
@@ -31,7 +32,7 @@ absl::StatusOr<std::vector<std::string>> ScenariosUnder(const std::string& folde
 
 absl::StatusOr<fs::path> LibraryFolder() {
   std::error_code missing;
-  const fs::path program_folder = fs::read_symlink("/proc/self/exe", missing).parent_path();
+  const fs::path program_folder = ProgramFolder();
   for (const fs::path& root : {program_folder, program_folder.parent_path()}) {
     fs::path folder = fs::canonical(root / "share/weft/library", missing);
     if (!missing) return folder;
@@ -52,11 +53,12 @@ absl::StatusOr<std::vector<std::string>> ScenariosAt(const std::string& path) {
     return std::vector<std::string>{path};
   WEFT_ASSIGN_OR_RETURN(std::vector<std::string> files, ScenariosUnder(*library));
   if (path == "library") return files;
+  const std::string group = absl::EndsWith(path, "/") ? path : path + "/";
   std::vector<std::string> names;
   std::erase_if(files, [&](const std::string& file) {
     const std::string name = NameInLibrary(*library, file);
     names.push_back(fs::path(name).filename());
-    return name != path && names.back() != path && !absl::StartsWith(name, path + "/");
+    return name != path && names.back() != path && !absl::StartsWith(name, group);
   });
   if (!files.empty()) return files;
   // What looks like a file's name gets the message of a missing file.

@@ -32,7 +32,7 @@ void AddNumber(CLI::App& app, const std::string& name, Number& value, const std:
 
 template <typename Number>
 void AddSeed(CLI::App& app, Number& seed) {
-  AddNumber(app, "--seed", seed, "Changes identifiers, never order (default 1)");
+  AddNumber(app, "--seed", seed, "Chooses identifiers, and what chance= hits (default 1)");
 }
 
 void AddRecording(CLI::App& app, RecordingFlags& flags) {
@@ -137,8 +137,7 @@ void AddCm(CLI::App& weft, ExitStatus& status) {
 
 void AddRun(CLI::App& weft, ExitStatus& status) {
   auto [app, flags] = AddCommand(weft, "run", "Replay scenarios",
-                                 "weft run scenarios/library/lost-rtu.weft --pcap lost-rtu.pcap",
-                                 RunCommand, status);
+                                 "weft run lost-rtu --pcap lost-rtu.pcap", RunCommand, status);
   app.add_option("scenarios", flags.paths,
                  "Scenarios, folders of them, names in the library, or traces to repeat")
       ->required()
@@ -165,7 +164,7 @@ void AddSm(CLI::App& weft, ExitStatus& status) {
   app.add_option("--routing", flags.routing, "The routing engine")
       ->type_name("ENGINE")
       ->default_str(sm::Options().routing);
-  app.add_option("--priority", flags.priority, "0 to 15; the highest is master")->type_name("N");
+  AddNumberUpTo<uint8_t>(app, "--priority", 15, flags.priority, "0 to 15; the highest is master");
   app.add_option("-F,--config", flags.config, "An opensm.conf; other flags override it")
       ->type_name("FILE");
   app.add_option("-P,--partitions", flags.partitions, "A partitions.conf")->type_name("FILE");
@@ -173,7 +172,7 @@ void AddSm(CLI::App& weft, ExitStatus& status) {
       ->type_name("FILE");
   app.add_option("-U,--lfts-file,--lfts_file", flags.lfts_file, "The tables for --routing file")
       ->type_name("FILE");
-  app.add_option("--lmc", flags.lmc, "Give each host port 2^N LIDs")->type_name("N");
+  AddNumberUpTo<uint8_t>(app, "--lmc", 7, flags.lmc, "Give each host port 2^N LIDs");
   app.add_flag("--dry-run", flags.dry_run, "Discover and route, send no Set, and stop");
   app.add_flag("--once", flags.once, "Stop when the subnet is up");
   app.add_option("--dump", flags.dump, "Write fabric.topo and lfts.dump there")->type_name("DIR");
@@ -382,7 +381,7 @@ ExitStatus Main(int argc, char** argv) {
   CLI::App weft("A deterministic InfiniBand fabric, with a real CM and SM", "weft");
   weft.set_version_flag("--version", "weft " WEFT_VERSION);
   weft.require_subcommand(1);
-  weft.footer("Example:\n  weft run scenarios/library");
+  weft.footer("Example:\n  weft run library");
   AddRun(weft, status);
   AddList(weft, status);
   AddExplore(weft, status);

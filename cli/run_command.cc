@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <iostream>
 #include <optional>
+#include <set>
 #include <sstream>
 
 #include "absl/strings/str_cat.h"
@@ -55,8 +56,12 @@ absl::StatusOr<std::vector<Plan>> LoadPlans(const RunFlags& flags, std::vector<u
   std::vector<Plan> plans;
   std::vector<std::string> mistakes;
   for (const std::string& path : flags.paths) {
-    WEFT_ASSIGN_OR_RETURN(const std::vector<std::string> files, ScenariosAt(path));
-    for (const std::string& file : files) {
+    const absl::StatusOr<std::vector<std::string>> files = ScenariosAt(path);
+    if (!files.ok()) {
+      mistakes.emplace_back(files.status().message());
+      continue;
+    }
+    for (const std::string& file : *files) {
       if (absl::StatusOr<Job> job = LoadJob(file, flags.seed); job.ok()) {
         plans.push_back(std::move(job->plan));
         seeds.push_back(job->seed);
@@ -75,15 +80,27 @@ absl::Status CheckOutputs(const RunFlags& flags, const std::vector<Plan>& plans)
         "--trace, --pcap and --html record one scenario, but ", plans.size(), " were given"));
   }
   std::vector<std::string> inputs = flags.paths;
-  for (const Plan& plan : plans) inputs.push_back(plan.file);
+  for (const Plan& plan : plans) {
+    inputs.push_back(plan.file);
+    for (const auto& [path, text] : plan.files) inputs.push_back(path);
+  }
+  std::set<std::filesystem::path> outputs;
   for (const std::string& output :
        {flags.recording.trace, flags.recording.pcap, flags.recording.html, flags.junit}) {
+    if (output.empty()) continue;
     if (output == "-") return absl::InvalidArgumentError("standard output is taken; name a file");
     for (const std::string& input : inputs) {
       if (std::error_code missing; std::filesystem::equivalent(output, input, missing)) {
         return absl::InvalidArgumentError(
-            absl::StrCat(Printable(output), ": the output would overwrite this scenario"));
+            absl::StrCat(Printable(output), ": the output would overwrite this scenario's file"));
       }
+    }
+    std::error_code unresolved;
+    const auto place =
+        std::filesystem::weakly_canonical(std::filesystem::absolute(output), unresolved);
+    if (!unresolved && place != "/dev/null" && !outputs.insert(place).second) {
+      return absl::InvalidArgumentError(
+          absl::StrCat(Printable(output), ": two outputs name this file"));
     }
   }
   return absl::OkStatus();
@@ -93,7 +110,10 @@ absl::Status CheckOutputs(const RunFlags& flags, const std::vector<Plan>& plans)
 absl::StatusOr<std::optional<HardwareRunner>> OpenHardware(const RunFlags& flags,
                                                            const std::vector<Plan>& plans) {
   WEFT_RETURN_IF_ERROR(flags.port.hardware.Validate());
-  if (flags.port.hardware.on_hardware()) return HardwareRunner::Open(plans, flags.port, flags.on);
+  if (flags.port.hardware.on_hardware()) {
+    if (flags.seed) return absl::InvalidArgumentError("--seed is only for a simulated run");
+    return HardwareRunner::Open(plans, flags.port, flags.on);
+  }
   if (flags.on.empty() && flags.port.is_default()) return std::optional<HardwareRunner>();
   return absl::InvalidArgumentError(
       "--on, --peer and the other flags of a real port need --backend umad");
@@ -179,6 +199,7 @@ absl::StatusOr<ExitStatus> ReplayAll(const RunFlags& flags) {
         {plan.file, plan.title, outcome.passed(), outcome.failure, outcome.simulated_seconds()});
     results.push_back({{"file", plan.file},
                        {"title", plan.title},
+                       {"seed", seeds[index]},
                        {"passed", outcome.passed()},
                        {"digest", outcome.digest},
                        {"simulated_seconds", outcome.simulated_seconds()}});
@@ -197,9 +218,6 @@ absl::StatusOr<ExitStatus> ReplayAll(const RunFlags& flags) {
 
 }  // namespace
 
-ExitStatus RunCommand(const RunFlags& flags) {
-  const absl::StatusOr<ExitStatus> status = ReplayAll(flags);
-  return status.ok() ? *status : Report(status.status(), flags.json);
-}
+ExitStatus RunCommand(const RunFlags& flags) { return OrReport(ReplayAll(flags), flags.json); }
 
 }  // namespace weft::cli

@@ -11,6 +11,7 @@
 #include "cli/server/devices.h"
 #include "cli/server/server.h"
 #include "fabric/topology/load.h"
+#include "mad/support/paths.h"
 #include "mad/support/status_macros.h"
 #include "mad/support/text.h"
 #include "scenarios/trace_header.h"
@@ -49,10 +50,7 @@ absl::StatusOr<std::string> FindDropIn(const std::filesystem::path& program_fold
 }
 
 absl::StatusOr<Environment> EnvironmentFor(const PrivateSocket& socket) {
-  std::error_code ignored;
-  const std::filesystem::path folder =
-      std::filesystem::read_symlink("/proc/self/exe", ignored).parent_path();
-  WEFT_ASSIGN_OR_RETURN(std::string libraries, FindDropIn(folder));
+  WEFT_ASSIGN_OR_RETURN(std::string libraries, FindDropIn(ProgramFolder()));
   const char* others = std::getenv("LD_LIBRARY_PATH");
   if (others != nullptr && *others != '\0') absl::StrAppend(&libraries, ":", others);
   return Environment{{"LD_LIBRARY_PATH", libraries}, {dropin::kSocketVariable, socket.path()}};
@@ -120,8 +118,7 @@ absl::StatusOr<ExitStatus> SetUpAndServe(
 ExitStatus ServeFabric(
     const ServeFlags& flags,
     const std::function<absl::StatusOr<ExitStatus>(Server&, const Environment&)>& serve) {
-  const absl::StatusOr<ExitStatus> status = SetUpAndServe(flags, serve);
-  return status.ok() ? *status : Report(status.status(), /*json=*/false);
+  return OrReport(SetUpAndServe(flags, serve));
 }
 
 void RaiseDescriptorLimit() {

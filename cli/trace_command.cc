@@ -43,6 +43,8 @@ struct FilteredTrace {
         filter.OnEvent(**event);
         if (std::holds_alternative<mad::Named>((*event)->body)) formatter.OnEvent(**event);
       }
+    } else if (!flags.filter.connection.empty()) {
+      return absl::InvalidArgumentError("--connection reads the trace twice, so it needs a file");
     }
     WEFT_RETURN_IF_ERROR(filter.CheckConnection());
     return FilteredTrace{std::move(reader), std::move(filter), std::move(formatter)};
@@ -106,6 +108,11 @@ absl::StatusOr<ExitStatus> ExplainInTrace(const TraceFlags& flags) {
   if (!is_asked && !end && !graph.entries().empty()) chosen = graph.entries().back().id;
   const std::vector<std::string> chain =
       is_asked ? graph.Explain(chosen) : graph.ExplainFailure(end ? end->blamed : chosen);
+  if (chain.empty() && chosen != mad::EventId() && is_asked) {
+    return absl::InvalidArgumentError(
+        absl::StrCat(Printable(flags.trace), ": too much has happened since; ask with --event ",
+                     chosen.value()));
+  }
   if (chain.empty()) {
     return absl::InvalidArgumentError(absl::StrCat(
         Printable(flags.trace), is_asked
@@ -146,10 +153,6 @@ absl::StatusOr<ExitStatus> ConvertTrace(const TraceFlags& flags, std::string Rec
       trace.reader->end().value_or(traces::TraceEnd{.failure = "the trace is cut short"})));
   if (flags.other.empty()) std::cerr << "wrote " << Printable(output) << '\n';
   return ExitStatus::kPassed;
-}
-
-ExitStatus OrReport(const absl::StatusOr<ExitStatus>& status) {
-  return status.ok() ? *status : Report(status.status(), /*json=*/false);
 }
 
 }  // namespace

@@ -5,6 +5,8 @@
 #include <filesystem>
 #include <system_error>
 
+#include "mad/support/paths.h"
+
 namespace weft::sim {
 namespace {
 
@@ -18,8 +20,7 @@ std::filesystem::path& GivenFolder() {
 // Beside the program, in its prefix, or where it was built; failing those, on the loader's path.
 std::filesystem::path FindModule() {
   std::error_code ignored;
-  const std::filesystem::path beside =
-      std::filesystem::read_symlink("/proc/self/exe", ignored).parent_path();
+  const std::filesystem::path beside = ProgramFolder();
   for (const std::filesystem::path& folder :
        {GivenFolder(), beside, beside / "../lib/weft", std::filesystem::path(WEFT_BUILD_DIR)}) {
     if (folder.is_absolute() && exists(folder / kModuleName, ignored)) return folder / kModuleName;

@@ -9,4 +9,9 @@ std::string PathBeside(const std::string& file, const std::string& name) {
   return (folder.empty() ? "." : folder) / name;
 }
 
+std::string ProgramFolder() {
+  std::error_code ignored;
+  return std::filesystem::read_symlink("/proc/self/exe", ignored).parent_path();
+}
+
 }  // namespace weft

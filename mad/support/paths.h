@@ -1,4 +1,4 @@
-// Paths that one file gives for another.
+// Where one file is to be found, given another.
 #pragma once
 
 #include <string>
@@ -8,5 +8,8 @@ namespace weft {
 // `name` as seen from the folder of `file`, unless it is absolute. Never "-", which TextFile would
 // take for standard input.
 std::string PathBeside(const std::string& file, const std::string& name);
+
+// Of the running program. Empty if the system does not tell.
+std::string ProgramFolder();
 
 }  // namespace weft

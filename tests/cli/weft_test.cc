@@ -53,6 +53,8 @@ TEST_F(RunCommand, RefusesBadUsageAndRunsNothing) {
       {{"run", good_, "--seed", "-1"}, "is not a number"},
       {{"run", good_, "--trace", good_}, "would overwrite this scenario"},
       {{"run", good_, failing_, "--pcap", dir_.Path("p")}, "record one scenario"},
+      {{"run", good_, "--pcap", dir_.Path("p"), "--junit", dir_.Path("./p")}, "two outputs"},
+      {{"run", "no-such-name", wrong}, wrong + ":2: "},
       {{"rnu"}, "did you mean 'run'?"},
       {{"sm", "--fabric", "fattre:radix=4", "--once"}, "did you mean 'fattree'?"},
       {{"sm", "--fabric", "pair", "--once", "--on", "hots0"}, "did you mean 'host0'?"},
