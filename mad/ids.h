@@ -63,6 +63,11 @@ struct Gid {
 };
 
 constexpr bool IsMulticast(const Gid& gid) { return gid.prefix >> 56 == 0xff; }
+// By IPoIB's signatures for IPv4 and IPv6.
+constexpr bool IsIpGroup(const Gid& mgid) {
+  const auto signature = static_cast<uint16_t>(mgid.prefix >> 32);
+  return signature == 0x401b || signature == 0x601b;
+}
 
 // GIDs are written as IPv6 addresses.
 std::optional<Gid> ParseGid(absl::string_view text);

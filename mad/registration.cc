@@ -16,11 +16,6 @@ bool HoldsMethod(const Registration& registration, MgmtClass mgmt_class, uint8_t
 
 }  // namespace
 
-bool HasOui(MgmtClass mgmt_class) {
-  const auto number = static_cast<uint8_t>(mgmt_class);
-  return number >= UMAD_CLASS_VENDOR_RANGE2_START && number <= UMAD_CLASS_VENDOR_RANGE2_END;
-}
-
 absl::Status CheckRegistration(const Registration& registration) {
   if (HasOui(registration.mgmt_class) && registration.oui == 0) {
     return absl::InvalidArgumentError("this vendor class needs an OUI");

@@ -6,9 +6,6 @@
 
 namespace weft::mad {
 
-// Whether the MADs of this vendor class carry an OUI.
-bool HasOui(MgmtClass mgmt_class);
-
 // INVALID_ARGUMENT for what the kernel would not register.
 absl::Status CheckRegistration(const Registration& registration);
 

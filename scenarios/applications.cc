@@ -99,9 +99,6 @@ void Applications::Deliver(Application& application, cm::Event& event) {
     application.endpoint->Confirm().IgnoreError();
   } else if (event.kind == cm::EventKind::kAltPathRequest && habits.apr) {
     application.endpoint->AnswerAlternatePath(cm::AprStatus::kSuccess, {}).IgnoreError();
-  } else if (event.kind == cm::EventKind::kEstablished &&
-             cm::MessageOf(event.message) == cm::Message::kSidrRep) {
-    application.sidr_rep = std::make_unique<mad::Mad>(event.message);
   }
 }
 

@@ -54,7 +54,6 @@ struct Application final : cm::Endpoint::Observer {
   std::unique_ptr<mad::QueuePair> datagram_qp;  // From `ud`; no CM knows of it.
   std::optional<PortNumber> datagram_port;
   Habits habits;
-  std::unique_ptr<mad::Mad> sidr_rep;  // The answer to its last `sidr`, if that found a service.
 
   Application* parent = nullptr;      // Its group, or the listener that it came from.
   size_t index = 0;                   // Among its parent's members.

@@ -35,10 +35,10 @@ class Audit final : public Job {
     const Node& node = subnet_.node(port.node);
     if (item == 0) {
       ReadAddresses(port);
-    } else if (item <= LinearBlocksOf(node)) {
+    } else if (item <= node.block_count()) {
       ReadLinearBlock(port, static_cast<uint32_t>(item - 1));
     } else {
-      const auto place = static_cast<ptrdiff_t>(item - 1 - LinearBlocksOf(node));
+      const auto place = static_cast<ptrdiff_t>(item - 1 - node.block_count());
       ReadMulticastBlock(port, std::next(node.multicast_table.begin(), place)->first);
     }
     return true;
@@ -53,11 +53,8 @@ class Audit final : public Job {
     size_t item;
   };
 
-  static size_t LinearBlocksOf(const Node& node) {
-    return (node.forwarding_table.size() + LinearBlock::kSize - 1) / LinearBlock::kSize;
-  }
   static size_t ItemsOf(const Node& node) {
-    return 1 + LinearBlocksOf(node) + node.multicast_table.size();
+    return 1 + node.block_count() + node.multicast_table.size();
   }
 
   void Note(PortRef ref, absl::string_view what) {
@@ -80,8 +77,7 @@ class Audit final : public Job {
   void ReadLinearBlock(PortRef ref, uint32_t number) {
     smps_.Get<LinearBlock>(subnet_.PathTo(ref), number, [this, ref, number](const auto& block) {
       Node& node = subnet_.node(ref.node);
-      const auto written = absl::MakeConstSpan(node.forwarding_table)
-                               .subspan(number * LinearBlock::kSize, LinearBlock::kSize);
+      const auto written = node.BlockEntries(number);
       if (!block.ok() || std::equal(written.begin(), written.end(), block->bytes.begin())) return;
       node.unconfirmed_blocks.insert(std::ranges::lower_bound(node.unconfirmed_blocks, number),
                                      number);
@@ -90,14 +86,13 @@ class Audit final : public Job {
   }
 
   void ReadMulticastBlock(PortRef ref, uint32_t modifier) {
-    smps_.Get<mad::MulticastForwardingTable>(subnet_.PathTo(ref), modifier,
-                                             [this, ref, modifier](const auto& block) {
-                                               auto& held = subnet_.node(ref.node).multicast_table;
-                                               if (!block.ok() || *block == held.at(modifier))
-                                                 return;
-                                               held[modifier] = *block;
-                                               Note(ref, "its multicast table has changed");
-                                             });
+    const auto compare = [this, ref, modifier](const auto& block) {
+      auto& held = subnet_.node(ref.node).multicast_table;
+      if (!block.ok() || *block == held.at(modifier)) return;
+      held[modifier] = *block;
+      Note(ref, "its multicast table has changed");
+    };
+    smps_.Get<mad::MulticastForwardingTable>(subnet_.PathTo(ref), modifier, compare);
   }
 
   SmpWindow& smps_;

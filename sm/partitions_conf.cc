@@ -113,11 +113,6 @@ struct GroupDraft {
   std::set<uint8_t> scopes;
 };
 
-bool IsIpGroup(const Gid& mgid) {
-  const uint64_t signature = mgid.prefix >> 32 & 0xffff;
-  return signature == 0x401b || signature == 0x601b;
-}
-
 class RuleReader {
  public:
   RuleReader(const TextFile& file, std::vector<std::string>& warnings)

@@ -7,6 +7,7 @@
 
 #include "mad/support/check.h"
 #include "mad/support/status_macros.h"
+#include "sm/qos_tables.h"
 
 namespace weft::sm {
 namespace {
@@ -46,7 +47,7 @@ int CommonLanes(const Subnet& subnet, const Options& options, absl::Span<const N
       code = std::min<int>(code, port.info.Get(mad::kPortInfo.vl_cap));
     }
   }
-  return std::min(1 << (std::max(code, 1) - 1), 15);
+  return DataVlsOf(static_cast<uint8_t>(code));
 }
 
 bool HasNewCable(const routing::Graph& graph, const routing::Switch& now, const Subnet& previous,

@@ -13,6 +13,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/inlined_vector.h"
+#include "absl/types/span.h"
 #include "mad/ids.h"
 #include "mad/wire/smp_attributes.h"
 
@@ -78,6 +79,14 @@ struct Node {
   // The port that a switch sends `lid` to, or mad::kNoRoute.
   PortNumber Route(Lid lid) const {
     return lid.value() < forwarding_table.size() ? forwarding_table[lid.value()] : mad::kNoRoute;
+  }
+  uint32_t block_count() const {
+    constexpr size_t kSize = mad::LinearForwardingTable::kSize;
+    return static_cast<uint32_t>((forwarding_table.size() + kSize - 1) / kSize);
+  }
+  absl::Span<const PortNumber> BlockEntries(uint32_t block) const {
+    constexpr size_t kSize = mad::LinearForwardingTable::kSize;
+    return absl::MakeConstSpan(forwarding_table).subspan(block * kSize, kSize);
   }
 
   mad::NodeInfo info;       // As read through the first port that was reached.

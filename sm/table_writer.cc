@@ -19,18 +19,10 @@ using Block = mad::LinearForwardingTable;
 // After this many failures, the rest of a switch's table waits for the next sweep.
 constexpr size_t kMostFailedBlocks = 4;
 
-uint32_t BlockCount(const Node& node) {
-  return static_cast<uint32_t>((node.forwarding_table.size() + Block::kSize - 1) / Block::kSize);
-}
-
-absl::Span<const PortNumber> EntriesOf(const Node& node, uint32_t block) {
-  return absl::MakeConstSpan(node.forwarding_table).subspan(block * Block::kSize, Block::kSize);
-}
-
 Block BlockOf(const Node& node, uint32_t number) {
   Block block;
   block.bytes.fill(mad::kNoRoute);
-  std::ranges::copy(EntriesOf(node, number), block.bytes.begin());
+  std::ranges::copy(node.BlockEntries(number), block.bytes.begin());
   return block;
 }
 
@@ -107,7 +99,7 @@ class BlockWriter final : public Job {
 
   void OnWritten(NodeIndex index, uint32_t number, const absl::StatusOr<Block>& echo) {
     Node& node = context_.subnet.node(index);
-    const absl::Span<const PortNumber> entries = EntriesOf(node, number);
+    const absl::Span<const PortNumber> entries = node.BlockEntries(number);
     if (echo.ok() && std::equal(entries.begin(), entries.end(), echo->bytes.begin())) {
       Republish(node.guid(), number, entries);
       return;
@@ -119,7 +111,7 @@ class BlockWriter final : public Job {
     node.unconfirmed_blocks.push_back(number);
     if (absl::IsDataLoss(echo.status())) {
       // The switch may have written some other block instead.
-      node.unconfirmed_blocks.resize(BlockCount(node));
+      node.unconfirmed_blocks.resize(node.block_count());
       std::iota(node.unconfirmed_blocks.begin(), node.unconfirmed_blocks.end(), 0);
     }
   }
@@ -182,8 +174,8 @@ void FindStaleBlocks(const SweepContext& context, const Subnet* written, LateWri
       node.forwarding_table.resize(capacity);
     }
     const Node* old = FindUntouchedSwitch(written, context.subnet, node);
-    for (uint32_t number = 0; number < BlockCount(node); ++number) {
-      if (old == nullptr || number >= BlockCount(*old) ||
+    for (uint32_t number = 0; number < node.block_count(); ++number) {
+      if (old == nullptr || number >= old->block_count() ||
           BlockOf(*old, number) != BlockOf(node, number) ||
           std::ranges::binary_search(old->unconfirmed_blocks, number) ||
           std::ranges::binary_search(doubts, LateWrites::Block(node.guid(), number))) {

@@ -13,7 +13,6 @@ template <typename Tag, typename Integer, Radix Base = Radix::kHex>
 class StrongInt {
  public:
   using Rep = Integer;
-  static constexpr Radix kRadix = Base;
 
   constexpr StrongInt() = default;
   constexpr explicit StrongInt(Rep value) : value_(value) {}

@@ -7,6 +7,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "mad/support/text.h"
 
 namespace weft {
 namespace {
@@ -47,8 +48,9 @@ absl::StatusOr<Duration> ParseDuration(absl::string_view text) {
   });
   uint64_t mantissa = 0;
   if (unit == kTimeUnits.end() || decimals > 18 || !absl::SimpleAtoi(digits, &mantissa)) {
-    return absl::InvalidArgumentError(absl::StrCat(
-        "'", text, "' is not a duration; write a number and a unit (ns, us, ms, s or min)"));
+    return absl::InvalidArgumentError(
+        absl::StrCat("'", Printable(text),
+                     "' is not a duration; write a number and a unit (ns, us, ms, s or min)"));
   }
   uint64_t divisor = 1;
   for (size_t i = 0; i < decimals; ++i) divisor *= 10;

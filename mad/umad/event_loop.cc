@@ -70,16 +70,8 @@ void EventLoop::Emit(mad::EventBody body) {
 }
 
 Handle EventLoop::WatchReadable(int fd, Callback on_ready) {
-  return AddWatch(fd, POLLIN, std::move(on_ready));
-}
-
-Handle EventLoop::WatchWritable(int fd, Callback on_ready) {
-  return AddWatch(fd, POLLOUT, std::move(on_ready));
-}
-
-Handle EventLoop::AddWatch(int fd, int16_t events, Callback on_ready) {
   const uint64_t id = ++last_id_;
-  watches_.emplace(id, Watch{fd, events, std::make_shared<Callback>(std::move(on_ready))});
+  watches_.emplace(id, Watch{fd, std::make_shared<Callback>(std::move(on_ready))});
   return Handle([this, id] { const auto released = watches_.extract(id); });
 }
 
@@ -130,7 +122,7 @@ void EventLoop::ServeDescriptors(Time wait_until) {
   std::vector<pollfd> descriptors;
   for (const auto& [id, watch] : watches_) {
     ids.push_back(id);
-    descriptors.push_back({.fd = watch.fd, .events = watch.events});
+    descriptors.push_back({.fd = watch.fd, .events = POLLIN});
   }
   AwaitReadiness(descriptors, wait_until - Now());
   for (size_t i = 0; i < ids.size(); ++i) {

@@ -45,7 +45,6 @@ class EventLoop final : public mad::Env {
   // `on_ready` runs in each turn in which `fd` is ready, has failed or has been hung up on. Release
   // the Handle before closing `fd`.
   Handle WatchReadable(int fd, Callback on_ready);
-  Handle WatchWritable(int fd, Callback on_ready);
 
   // Blocks `signals` and hands them to `on_signal` for as long as the Handle lives. A child process
   // inherits the mask, so whoever starts one must clear it there. Call this before opening a Port:
@@ -67,7 +66,6 @@ class EventLoop final : public mad::Env {
   };
   struct Watch {
     int fd;
-    int16_t events;
     std::shared_ptr<Callback> on_ready;  // Shared, so that it can release its own Handle.
   };
 
@@ -75,7 +73,6 @@ class EventLoop final : public mad::Env {
   bool IsTimerPending(uint64_t id) const override { return timers_.contains(id); }
   void CancelTimer(uint64_t id) override;
 
-  Handle AddWatch(int fd, int16_t events, Callback on_ready);
   void ServeDescriptors(Time wait_until);
   void FireTimersDueBy(Time time);
 

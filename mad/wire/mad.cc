@@ -7,11 +7,6 @@
 namespace weft::mad {
 namespace {
 
-bool IsVendorClassWithOui(MgmtClass mgmt_class) {
-  const auto number = static_cast<uint8_t>(mgmt_class);
-  return number >= UMAD_CLASS_VENDOR_RANGE2_START && number <= UMAD_CLASS_VENDOR_RANGE2_END;
-}
-
 bool IsDeviceClass(MgmtClass mgmt_class) {
   const auto number = static_cast<uint8_t>(mgmt_class);
   return number == UMAD_CLASS_DEVICE_MGMT || number == UMAD_CLASS_DEVICE_ADM ||
@@ -27,6 +22,11 @@ Method ResponseMethod(Method request) {
 
 }  // namespace
 
+bool HasOui(MgmtClass mgmt_class) {
+  const auto number = static_cast<uint8_t>(mgmt_class);
+  return number >= UMAD_CLASS_VENDOR_RANGE2_START && number <= UMAD_CLASS_VENDOR_RANGE2_END;
+}
+
 size_t PayloadOffset(MgmtClass mgmt_class) {
   switch (mgmt_class) {
     case MgmtClass::kSubnLidRouted:
@@ -40,13 +40,12 @@ size_t PayloadOffset(MgmtClass mgmt_class) {
       break;
   }
   if (IsDeviceClass(mgmt_class)) return offsetof(umad_dm_packet, data);
-  if (IsVendorClassWithOui(mgmt_class)) return offsetof(umad_vendor_packet, data);
+  if (HasOui(mgmt_class)) return offsetof(umad_vendor_packet, data);
   return sizeof(umad_hdr);
 }
 
 bool UsesRmpp(MgmtClass mgmt_class) {
-  return mgmt_class == MgmtClass::kSubnAdm || IsDeviceClass(mgmt_class) ||
-         IsVendorClassWithOui(mgmt_class);
+  return mgmt_class == MgmtClass::kSubnAdm || IsDeviceClass(mgmt_class) || HasOui(mgmt_class);
 }
 
 Mad MakeMad(MgmtClass mgmt_class, Method method, AttributeId attribute, uint32_t modifier) {

@@ -137,6 +137,8 @@ constexpr uint8_t ClassVersion(MgmtClass mgmt_class) {
 // Where the headers of this class end.
 size_t PayloadOffset(MgmtClass mgmt_class);
 bool UsesRmpp(MgmtClass mgmt_class);
+// Whether the MADs of this vendor class carry an OUI.
+bool HasOui(MgmtClass mgmt_class);
 
 // A MAD with its versions set, and zero in all else.
 Mad MakeMad(MgmtClass mgmt_class, Method method, AttributeId attribute, uint32_t modifier = 0);

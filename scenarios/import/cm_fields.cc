@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/algorithm/container.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
@@ -113,12 +114,12 @@ std::string CmFields::ToExpect(const ReportedMad& reported, const std::string& c
       if (!introduces(value, Kind::kCommId)) text += TextOf(value, Kind::kCommId);
     } else if (name == "local_qpn") {
       introduces(value, Kind::kQpn);
-    } else if (std::ranges::any_of(
+    } else if (absl::c_linear_search(
                    std::initializer_list<absl::string_view>{
                        "remote_comm_id", "request_id", "remote_qpn", "service_id", "reason",
                        "message_rejected", "message_mraed", "service_timeout", "ap_status",
                        "status"},
-                   [&](absl::string_view compared) { return compared == name; })) {
+                   name)) {
       absl::StrAppend(&text, " ", name, "=", value.text());
     }
   }

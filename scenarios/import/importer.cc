@@ -172,7 +172,10 @@ absl::StatusOr<Import> ImportReport(const std::string& path, const ImportOptions
   // A recording may hold what no stack would do, such as a call on an ID that it has destroyed.
   const absl::StatusOr<TextFile> file = TextFile::FromMemory("the scenario", text);
   const absl::Status valid = file.ok() ? Plan::Parse(*file).status() : file.status();
-  if (!valid.ok()) import.remarks.push_back(absl::StrCat("it needs an edit: ", valid.message()));
+  if (!valid.ok()) {
+    import.remarks.push_back(absl::StrCat("it needs an edit: ", valid.message()));
+    absl::StrAppend(&text, "# ", Printable(import.remarks.back()), "\n");
+  }
   return import;
 }
 

@@ -89,7 +89,7 @@ class LogReader {
       ++report_.unused["SMP dump(s), of the SM's own sweeps"];
       return;
     }
-    dump_ = {.place = absl::StrCat("line ", line), .has_payload = false};
+    dump_ = {.place = absl::StrCat("line ", line)};
     dump_->mad = mad::MakeMad(mad::MgmtClass::kSubnAdm, mad::Method::kGet, 0);
     seen_ = {};
   }
@@ -116,7 +116,9 @@ class LogReader {
       ++report_.unused["MAD dump(s) that are cut short"];
       return;
     }
-    const bool is_from_sm = dump->mad.is_response() != (dump->mad.method() == mad::Method::kReport);
+    const mad::Method method = dump->mad.method();
+    const bool is_from_sm = method == mad::Method::kReport ||
+                            (dump->mad.is_response() && method != mad::Method::kReportResp);
     dump->from = is_from_sm ? kSmParty : kClientParty;
     dump->to = is_from_sm ? kClientParty : kSmParty;
     absl::Duration gap = now_ - std::exchange(last_dump_, now_);

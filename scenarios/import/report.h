@@ -27,7 +27,6 @@ struct ReportedMad {
   size_t from = 0;    // Indices into the parties.
   size_t to = 0;
   mad::Mad mad;
-  bool has_payload = true;
 };
 
 struct Report {

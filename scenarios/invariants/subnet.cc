@@ -4,6 +4,7 @@
 #include <set>
 #include <vector>
 
+#include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
 #include "fabric/checks/route_check.h"
 #include "scenarios/invariants/lanes.h"
@@ -25,8 +26,7 @@ struct Part {
 Part PartAround(const fabric::Fabric& fabric, fabric::PortRef origin,
                 absl::Span<const NodeId> silenced) {
   const auto answers = [&](NodeId node) {
-    return !fabric.muted(node) &&
-           std::find(silenced.begin(), silenced.end(), node) == silenced.end();
+    return !fabric.muted(node) && !absl::c_linear_search(silenced, node);
   };
   Part part;
   if (!answers(origin.node)) return part;
@@ -58,8 +58,7 @@ Part PartAround(const fabric::Fabric& fabric, fabric::PortRef origin,
 std::vector<fabric::PortRef> MastersIn(const World& world, const Part& part) {
   std::vector<fabric::PortRef> masters;
   for (const auto& [port, sm] : world.sms()) {
-    if (sm->state() == sm::State::kMaster &&
-        std::find(part.end_ports.begin(), part.end_ports.end(), port) != part.end_ports.end()) {
+    if (sm->state() == sm::State::kMaster && absl::c_linear_search(part.end_ports, port)) {
       masters.push_back(port);
     }
   }

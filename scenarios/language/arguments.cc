@@ -58,7 +58,7 @@ uint64_t Argument::NumberBetween(uint64_t low, uint64_t high, uint64_t fallback)
 
 Duration Argument::Time(Duration fallback) const {
   if (value_ == nullptr) return fallback;
-  return owner_.ValueOr(ParseDuration(Printable(value_->text())), fallback);
+  return owner_.ValueOr(ParseDuration(value_->text()), fallback);
 }
 
 std::vector<uint8_t> Argument::Bytes() const {

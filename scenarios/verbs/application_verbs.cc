@@ -146,7 +146,6 @@ struct Attempt {
     if (alternate_to) filled.alternate_path = {DestinationAt(run, *alternate_to), alternate_port};
     WEFT_RETURN_IF_ERROR(application.endpoint->Connect(filled));
     application.Adopt(habits);
-    application.sidr_rep.reset();
     return absl::OkStatus();
   }
 

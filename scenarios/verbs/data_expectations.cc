@@ -135,8 +135,7 @@ struct WantedQp {
 };
 
 Step ReadExpectQp(Arguments& arguments) {
-  const Window window =
-      arguments.Option("after") ? ReadWindow(arguments) : ReadWindow(arguments, {});
+  const Window window = ReadWindowOrNow(arguments);
   const std::string text = "qp " + arguments.UnreadText();
   const IdSelector id = arguments.Word("an ID").AnyId();
   WantedQp wanted;

@@ -84,8 +84,7 @@ struct WantedPort {
 };
 
 Step ReadExpectPort(Arguments& arguments) {
-  const Window window =
-      arguments.Option("after") ? ReadWindow(arguments) : ReadWindow(arguments, {});
+  const Window window = ReadWindowOrNow(arguments);
   const std::string text = "port " + arguments.UnreadText();
   WantedPort wanted{.place = arguments.Word("a port, as NODE:PORT").AnyPlace()};
   if (const Argument state = arguments.Option("state")) {

@@ -55,9 +55,7 @@ Gid ReadMgid(const Argument& argument) {
 
 // The MGIDs of IPoIB hold their partition's key.
 PKey PKeyOfGroup(const Gid& mgid) {
-  const auto signature = static_cast<uint16_t>(mgid.prefix >> 32);
-  const bool is_ipoib = signature == 0x401b || signature == 0x601b;
-  return is_ipoib ? PKey(static_cast<uint16_t>(mgid.prefix >> 16)) : kDefaultPKey;
+  return IsIpGroup(mgid) ? PKey(static_cast<uint16_t>(mgid.prefix >> 16)) : kDefaultPKey;
 }
 
 Step ReadMembershipChange(Arguments& arguments, mad::Method method) {

@@ -49,11 +49,6 @@ Enum ReadCmName(Arguments& arguments, const char* what, size_t count) {
   return static_cast<Enum>(arguments.Word(what).Choice(names));
 }
 
-// Now, unless the statement has after= or within=.
-Window ReadWindowOrNow(Arguments& arguments) {
-  return arguments.Option("after") ? ReadWindow(arguments) : ReadWindow(arguments, {});
-}
-
 Step ExpectAllIn(Arguments& arguments, const IdSelector& id, absl::string_view state,
                  const StragglerSearch::Arrived& arrived) {
   const Window window = ReadWindowOrNow(arguments);

@@ -47,6 +47,10 @@ struct Window {
   Duration within{};
 };
 Window ReadWindow(Arguments& arguments, Duration default_length = std::chrono::seconds(10));
+// Now, unless the statement has after= or within=.
+inline Window ReadWindowOrNow(Arguments& arguments) {
+  return arguments.Option("after") ? ReadWindow(arguments) : ReadWindow(arguments, {});
+}
 
 // `holds` is asked after every step, and `actual` only for the failure. With no window, no step
 // runs.

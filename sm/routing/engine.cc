@@ -58,8 +58,12 @@ Attempt RouteAndCheck(const Engine& engine, const Graph& graph) {
   if (!has_shape(routes.tables, graph.top_lid.value() + 1)) {
     return absl::InternalError("it must give each switch a table of top_lid + 1 entries");
   }
+  const auto keeps_to_lanes = [&](const auto& row) {
+    return std::ranges::all_of(row, [&](int lane) { return lane < routes.lanes; });
+  };
   if (routes.lanes < 1 || routes.lanes > graph.lanes ||
-      (routes.lanes > 1 && !has_shape(routes.pair_lanes, graph.switches.size()))) {
+      (routes.lanes > 1 && !has_shape(routes.pair_lanes, graph.switches.size())) ||
+      !std::ranges::all_of(routes.pair_lanes, keeps_to_lanes)) {
     return absl::InternalError("its lanes do not fit the graph");
   }
   return routes;

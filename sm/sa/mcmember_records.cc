@@ -27,16 +27,14 @@ constexpr uint64_t kQueryComponents =
     kGroupComponents | ComponentsOf(kMc.mgid, kMc.mlid, kMc.join_state, kMc.proxy_join);
 
 // An MGID begins ff, flags, scope, and a signature of 16 bits.
-constexpr uint16_t kIpv4Signature = 0x401b;
-constexpr uint16_t kIpv6Signature = 0x601b;
 constexpr uint16_t kSaSignature = 0xa01b;
 
 uint8_t ScopeOf(const Gid& mgid) { return mgid.prefix >> 48 & 0xf; }
 
 bool MayBeRequested(const Gid& mgid) {
   if (!IsMulticast(mgid)) return false;
+  if (IsIpGroup(mgid)) return true;
   const auto signature = static_cast<uint16_t>(mgid.prefix >> 32);
-  if (signature == kIpv4Signature || signature == kIpv6Signature) return true;
   const bool has_reserved_flags = (mgid.prefix >> 53 & 0x7) != 0;
   const bool is_ours_to_give =
       signature == kSaSignature && ScopeOf(mgid) == UMAD_SA_MCM_ADDR_SCOPE_LINK_LOCAL;

@@ -61,7 +61,7 @@ TEST_F(EventLoopTest, ACallbackMayReleaseItsOwnWatchAndAnother) {
     watches = {};
     calls_.push_back(0);
   });
-  watches[1] = loop_.WatchWritable(ready.get(), [&] { calls_.push_back(1); });
+  watches[1] = loop_.WatchReadable(ready.get(), [&] { calls_.push_back(1); });
   loop_.RunFor(milliseconds(5));
   EXPECT_THAT(calls_, ElementsAre(0));
 }
