@@ -5,8 +5,6 @@
 #include <filesystem>
 #include <system_error>
 
-#include "mad/support/paths.h"
-
 namespace weft::sim {
 namespace {
 
@@ -20,7 +18,8 @@ std::filesystem::path& GivenFolder() {
 // Beside the program, in its prefix, or where it was built; failing those, on the loader's path.
 std::filesystem::path FindModule() {
   std::error_code ignored;
-  const std::filesystem::path beside = ProgramFolder();
+  const std::filesystem::path beside =
+      std::filesystem::read_symlink("/proc/self/exe", ignored).parent_path();
   for (const std::filesystem::path& folder :
        {GivenFolder(), beside, beside / "../lib/weft", std::filesystem::path(WEFT_BUILD_DIR)}) {
     if (folder.is_absolute() && exists(folder / kModuleName, ignored)) return folder / kModuleName;

@@ -170,7 +170,7 @@ absl::Status Connection::SendSidrReq(ServiceId service, const mad::PathRecord& p
                                      mad::ByteSpan private_data) {
   WEFT_RETURN_IF_ERROR(Require(Message::kSidrReq, private_data, {State::kIdle}));
   WEFT_ASSIGN_OR_RETURN(const Routes routes, manager_.FindRoutes(path, std::nullopt));
-  const mad::Mad req = MakeMessage(Message::kSidrReq, own_tid())
+  const mad::Mad req = MakeMessage(Message::kSidrReq, next_attempt_tid())
                            .Set(mad::kSidrReq.request_id, local_id_)
                            .Set(mad::kSidrReq.partition_key, path.Get(mad::kPathRecord.p_key))
                            .Set(mad::kSidrReq.service_id, service)
@@ -269,7 +269,7 @@ void Connection::BeginAttempt(const mad::PathRecord& path, const Routes& routes)
 mad::Mad Connection::BuildReq(const ReqParams& params) const {
   using mad::kReq;
   const Options& options = manager_.options();
-  mad::Mad req = MakeMessage(Message::kReq, own_tid())
+  mad::Mad req = MakeMessage(Message::kReq, next_attempt_tid())
                      .Set(kReq.local_comm_id, local_id_)
                      .Set(kReq.service_id, params.service)
                      .Set(kReq.local_ca_guid, manager_.ca_guid())

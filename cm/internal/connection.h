@@ -123,6 +123,7 @@ class Connection final : public Id {
   // An ID keeps its comm ID when it connects again, so only the TID tells its attempts apart.
   Tid TidOf(uint8_t attempt) const { return Tid(local_id_.value() ^ uint32_t{attempt} << 24); }
   Tid own_tid() const { return TidOf(attempts_ > 0 ? attempts_ - 1 : 0); }
+  Tid next_attempt_tid() const { return TidOf(attempts_); }
   bool AnswersEarlierAttempt(const mad::Mad& rep) const;
   bool IsIn(std::initializer_list<State> states) const;
   Answered unanswered() const;

@@ -80,13 +80,15 @@ TEST(SweepTest, TakesParallelCablesAndACableWithinOneSwitch) {
   EXPECT_EQ(sm.summary().links, topology.cable_count());
 }
 
-TEST(SweepTest, AnIdleSubnetCostsOneSmpForEachSwitchAndOneForTheSm) {
+TEST(SweepTest, AnIdleSubnetCostsOneSmpForEachSwitchAndAShareOfTheReadingBack) {
   Testbed bed(kTree);
   bed.Start("host0");
   bed.Run(15s);
   bed.ClearHistory();
-  bed.Run(100s);
-  EXPECT_EQ(bed.CountSent("SubnGet.*"), 10 * (bed.fabric().topology().switch_count() + 1));
+  bed.Run(120s);
+  // A round over the 36 end ports takes two light sweeps, and two more pass before the next.
+  EXPECT_EQ(bed.CountSent("SubnGet.*"), 12 * (bed.fabric().topology().switch_count() + 1) + 3 * 36);
+  EXPECT_EQ(bed.CountSent("SubnSet.*"), 0);
   EXPECT_EQ(bed.log(), "");
 }
 
