@@ -9,7 +9,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from measure import Cost, measure, measure_pair
@@ -19,11 +19,17 @@ WEFT = ROOT / "build/weft"
 INNER_LOOPS = ROOT / "build/inner_loops"
 FOLDER = tempfile.TemporaryDirectory(prefix="weft-bench-")
 WORK = Path(FOLDER.name)
+SMALL_SUBNET = ("fabric fattree radix=4", "sm start on=host0", "expect subnet up")
 
 
 def best(times: int, run: Callable[[], Cost]) -> Cost:
     """What else a machine does can only add time."""
     return min(run() for _ in range(times))
+
+
+def ratio(slower: Callable[[], Cost], faster: Callable[[], Cost], rounds: int = 7) -> float:
+    """The median of runs back to back, which a machine's drifting speed touches alike."""
+    return statistics.median(slower().seconds / faster().seconds for _ in range(rounds))
 
 
 @cache
@@ -38,6 +44,16 @@ def scenario(*lines: str) -> Path:
     path = WORK / "bench.weft"
     path.write_text("\n".join(lines))
     return path
+
+
+def storm(count: int) -> tuple[str, ...]:
+    return (
+        "listen server on=host15 service=1 backlog=1000000",
+        f"connect storm on=host1 to=host15 service=1 count={count // 2}",
+        f"connect other on=host7 to=host15 service=1 count={count // 2}",
+        "expect state storm.* ESTABLISHED within=10min",
+        "expect state other.* ESTABLISHED within=10min",
+    )
 
 
 @cache
@@ -139,39 +155,34 @@ def repair() -> None:
 
 
 def explore() -> None:
-    runs = 1000
-    one, two = (
-        best(
-            3,
-            lambda: measure(
-                WEFT, "explore", "--fabric", tree(4), "--seeds", f"1:{runs}", "--jobs", jobs
-            ),
-        )
-        for jobs in ("1", "2")
-    )
+    runs = 500
+
+    def search(jobs: str) -> Cost:
+        return measure(WEFT, "explore", "--fabric", tree(4), "--seeds", f"1:{runs}", "--jobs", jobs)
+
+    share = ratio(lambda: best(3, lambda: measure_pair(tree(4), 4)), lambda: search("1"))
     print(
-        f"explore on radix 4: {runs / one.seconds:.0f} runs a second, "
-        f"{runs / one.seconds * theirs(4).seconds:.1f} in the pair's {theirs(4).seconds:.3f} s; "
-        f"two jobs give {one.seconds / two.seconds:.2f} times one"
+        f"explore on radix 4: {runs * share:.1f} runs in one bring-up of the pair; "
+        f"two jobs give {ratio(lambda: search('1'), lambda: search('2'), 5):.2f} times one"
     )
+
+
+def tracing() -> None:
+    for name, lines in (
+        ("30,000 connections", (*SMALL_SUBNET, *storm(30_000))),
+        ("a bring-up of radix 16", ("fabric fattree radix=16", *SMALL_SUBNET[1:])),
+    ):
+        plain = partial(measure, WEFT, "run", "-q", scenario(*lines))
+        cost = ratio(partial(plain, "--trace", WORK / "bench.trace"), plain)
+        print(f"{name}, with a trace: {cost:.2f} times as long")
 
 
 def long_runs() -> None:
-    def run(*lines: str, flags: tuple[str | Path, ...] = ()) -> Cost:
-        path = scenario("fabric fattree radix=4", "sm start on=host0", "expect subnet up", *lines)
-        return best(3, lambda: measure(WEFT, "run", "-q", path, *flags))
+    def run(*lines: str) -> Cost:
+        path = scenario(*SMALL_SUBNET, *lines)
+        return best(3, lambda: measure(WEFT, "run", "-q", path))
 
-    def storm(count: int, *flags: str | Path) -> Cost:
-        return run(
-            "listen server on=host15 service=1 backlog=1000000",
-            f"connect storm on=host1 to=host15 service=1 count={count // 2}",
-            f"connect other on=host7 to=host15 service=1 count={count // 2}",
-            "expect state storm.* ESTABLISHED within=10min",
-            "expect state other.* ESTABLISHED within=10min",
-            flags=flags,
-        )
-
-    idle, small, large = run(), storm(10_000), storm(100_000)
+    idle, small, large = run(), run(*storm(10_000)), run(*storm(100_000))
     for name, unit, (base, few, many) in (
         ("time", "us", [cost.seconds * 1e6 for cost in (idle, small, large)]),
         ("memory", "KB", [cost.megabytes * 1024 for cost in (idle, small, large)]),
@@ -181,14 +192,6 @@ def long_runs() -> None:
             f"{name} per connection: {each[0]:.1f} {unit} of 10,000, {each[1]:.1f} {unit} of "
             f"100,000; {each[1] / each[0]:.2f} times"
         )
-    traced = storm(100_000, "--trace", WORK / "storm.trace")
-    print(
-        f"with a trace, 100,000 connections take {traced.seconds / large.seconds:.2f} times as long"
-    )
-    path = scenario("fabric fattree radix=16", "sm start on=host0", "expect subnet up")
-    plain = best(3, lambda: measure(WEFT, "run", "-q", path))
-    traced = best(3, lambda: measure(WEFT, "run", "-q", path, "--trace", WORK / "tree.trace"))
-    print(f"and a run that brings up radix 16 takes {traced.seconds / plain.seconds:.2f} times")
     print(
         f"an idle hour: {run('sleep 60min').megabytes:.1f} MB; "
         f"an idle day: {run('sleep 1440min').megabytes:.1f} MB"
@@ -201,7 +204,7 @@ def inner_loops() -> None:
 
 PARTS = {
     part.__name__.replace("_", "-"): part
-    for part in (bring_up, scale, repair, explore, long_runs, inner_loops)
+    for part in (bring_up, scale, repair, explore, tracing, long_runs, inner_loops)
 }
 
 
