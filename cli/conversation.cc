@@ -15,10 +15,9 @@ namespace {
 // A DREQ can be read before the completions of the messages that came ahead of it.
 constexpr Duration kLastCompletionsTime = std::chrono::milliseconds(100);
 
-std::string WithoutPadding(mad::ByteSpan bytes) {
-  std::string text(bytes.begin(), bytes.end());
-  text.erase(text.find_last_not_of('\0') + 1);
-  return text;
+std::string TextIn(mad::ByteSpan bytes) {
+  const mad::ByteSpan used = mad::WithoutPadding(bytes);
+  return {used.begin(), used.end()};
 }
 
 absl::string_view RejectionHint(int64_t reason) {
@@ -56,7 +55,7 @@ void Conversation::Accept(cm::Event& event) {
   minutes_.remote_ca_guid = req.Get(mad::kReq.local_ca_guid);
   const bool has_header = mad::IsIpService(req.Get(mad::kReq.service_id));
   minutes_.private_data =
-      WithoutPadding(event.private_data().subspan(has_header ? mad::IpHeader::kSize : 0));
+      TextIn(event.private_data().subspan(has_header ? mad::IpHeader::kSize : 0));
   Say(absl::StrCat("request from ", mad::FormatIpAddress(req.Get(mad::kReq.primary_local_port_gid)),
                    ", private data ", Quoted(minutes_.private_data)));
   const std::vector<uint8_t> data(agenda_.private_data.begin(), agenda_.private_data.end());
@@ -98,7 +97,7 @@ void Conversation::OnResponse(const cm::Event& event) {
   minutes_.remote_comm_id = event.message.Get(mad::kRep.local_comm_id);
   minutes_.remote_qpn = event.message.Get(mad::kRep.local_qpn);
   minutes_.remote_ca_guid = event.message.Get(mad::kRep.local_ca_guid);
-  minutes_.private_data = WithoutPadding(event.private_data());
+  minutes_.private_data = TextIn(event.private_data());
   Say(absl::StrCat("accepted, private data ", Quoted(minutes_.private_data)));
   const absl::Status posted = PostReceives();
   EndIfFailed("confirm", posted.ok() ? endpoint_->Confirm() : posted);
@@ -126,7 +125,7 @@ void Conversation::OnCompletion(const mad::Completion& completion) {
   ++(is_receive ? minutes_.received : minutes_.sent);
   if (is_receive) {
     minutes_.received_bytes += completion.length;
-    if (minutes_.received == 1) minutes_.first_message = WithoutPadding(completion.payload);
+    if (minutes_.received == 1) minutes_.first_message = TextIn(completion.payload);
   }
   if (!all_traded()) return;
   Say(absl::StrFormat("sent and received %d messages", agenda_.messages));

@@ -45,6 +45,11 @@ struct Port {
   Gid gid(size_t index = 0) const;
   absl::Span<const PKey> p_keys() const { return tables().p_keys; }
 
+  // Which of its LIDs `path_bits` choose, and the reverse.
+  Lid LidWith(uint8_t path_bits) const {
+    return Lid((lid().value() >> lmc() << lmc()) | PathBitsOf(Lid(path_bits)));
+  }
+  uint8_t PathBitsOf(Lid own) const { return own.value() & ((1U << lmc()) - 1); }
   // Whether `destination` is one of its 2^LMC LIDs.
   bool Holds(Lid destination) const {
     return IsUnicast(lid()) && IsUnicast(destination) &&
@@ -61,15 +66,15 @@ struct Port {
   PortTables& mutable_tables();
 
   mad::PortInfo info;
-  Guid guid;
   std::optional<PortRef> peer;
-  bool unplugged = false;   // By LinkDown.
   uint32_t link_epoch = 0;  // The same at both ends; a change loses the packets on the cable.
   uint32_t picoseconds_per_byte = 0;
+  bool unplugged = false;  // By LinkDown.
   Time transmitter_free;
-  Time m_key_lease_end = Time::max();
-  mad::EventId changed_by;  // What last changed its state, addresses or keys.
   PortCounters counters;
+  Guid guid;
+  Time m_key_lease_end = Time::max();
+  mad::EventId changed_by;                     // What last changed its state, addresses or keys.
   std::unique_ptr<PortTables> written_tables;  // Null while all hold their defaults.
 };
 

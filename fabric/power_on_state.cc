@@ -16,7 +16,6 @@ constexpr uint8_t kResponseTime = 16;
 constexpr uint32_t kEndPortCapabilities = mad::kIsTrapSupported | mad::kIsSlMappingSupported |
                                           mad::kIsSystemImageGuidSupported |
                                           mad::kIsCapabilityMaskNoticeSupported;
-constexpr uint32_t kIsMulticastFdbTopSupported = 1U << 30;
 constexpr uint32_t kAdapterCapabilities =
     mad::kIsCmSupported | mad::kIsClientReregistrationSupported;
 
@@ -32,7 +31,7 @@ mad::LinkRate RateOf(const NodeSpec& node, PortNumber number) {
 
 uint32_t CapabilitiesOf(const NodeSpec& node, const mad::PortInfo& info) {
   uint32_t mask = kEndPortCapabilities;
-  mask |= node.is_switch() ? kIsMulticastFdbTopSupported : kAdapterCapabilities;
+  mask |= node.is_switch() ? mad::kIsMulticastFdbTopSupported : kAdapterCapabilities;
   if (info.Get(mad::kPortInfo.link_speed_ext_supported) != 0) {
     mask |= mad::kIsExtendedSpeedsSupported;
   }

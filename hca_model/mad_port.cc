@@ -59,7 +59,8 @@ size_t MadPort::pending_sends() const {
 }
 
 MadChannel* MadPort::FindChannel(uint32_t id) const {
-  const auto found = std::ranges::find(channels_, id, &MadChannel::id);
+  const auto found =
+      std::ranges::find_if(channels_, [id](const MadChannel* one) { return one->id() == id; });
   return found == channels_.end() ? nullptr : *found;
 }
 

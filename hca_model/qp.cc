@@ -9,6 +9,7 @@
 #include "hca_model/rc_requester.h"
 #include "hca_model/rc_responder.h"
 #include "hca_model/ud_sender.h"
+#include "mad/send_request.h"
 #include "mad/support/status_macros.h"
 
 namespace weft::hca_model {
@@ -91,30 +92,12 @@ void Qp::CheckDrained() {
   Notify(IBV_EVENT_SQ_DRAINED);
 }
 
-absl::Status Qp::CheckRequest(const mad::SendRequest& request) const {
-  const bool is_rdma = request.opcode == IBV_WR_RDMA_WRITE || request.opcode == IBV_WR_RDMA_READ;
-  if (request.opcode != IBV_WR_SEND && !(is_rdma && type_ == IBV_QPT_RC)) {
-    return absl::InvalidArgumentError("an RC QP sends, writes and reads; a UD QP only sends");
-  }
-  if (request.to.has_value() != (type_ == IBV_QPT_UD)) {
-    return absl::InvalidArgumentError("a request has an address if, and only if, its QP is UD");
-  }
-  if (request.length > mad::kLongestMessage) {
-    return absl::InvalidArgumentError("a message has at most 2^31 bytes");
-  }
-  if (!request.payload.empty() &&
-      (request.payload.size() != request.length || request.opcode == IBV_WR_RDMA_READ)) {
-    return absl::InvalidArgumentError("a payload is all the bytes of a send or a write");
-  }
-  return absl::OkStatus();
-}
-
 absl::Status Qp::PostSend(mad::SendRequest request) {
   if (state() < IBV_QPS_RTS) {
     return absl::FailedPreconditionError(
         absl::StrCat("a QP in ", QpStateName(state()), " cannot send"));
   }
-  WEFT_RETURN_IF_ERROR(CheckRequest(request));
+  WEFT_RETURN_IF_ERROR(mad::CheckSendRequest(type_, request));
   if (sends_undelivered_ >= send_queue_depth_) {
     return absl::ResourceExhaustedError("the send queue is full");
   }

@@ -75,7 +75,6 @@ class Qp final : public mad::QueuePair {
   void Enter(ibv_qp_state next, absl::string_view trigger);
   void BeginIncarnation();
   void Report(absl::string_view from, absl::string_view to, absl::string_view trigger) const;
-  absl::Status CheckRequest(const mad::SendRequest& request) const;
   absl::Status CheckGroup(const Gid& mgid, Lid mlid) const;
   // Why it refuses the burst, if it does.
   std::optional<absl::string_view> Admit(PortNumber port, const fabric::Burst& burst);

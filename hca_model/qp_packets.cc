@@ -1,5 +1,4 @@
 // A QP's side of the wire: the headers that it writes, the checks that it makes, and its paths.
-#include <algorithm>
 #include <utility>
 
 #include "hca_model/qp.h"
@@ -8,17 +7,8 @@
 #include "hca_model/send_queue.h"
 
 namespace weft::hca_model {
-namespace {
 
 using fabric::Burst;
-
-unsigned PathBitsMask(const fabric::Port& port) { return (1U << port.lmc()) - 1; }
-
-Lid SourceLid(const fabric::Port& port, uint8_t path_bits) {
-  return Lid((port.lid().value() & ~PathBitsMask(port)) | (path_bits & PathBitsMask(port)));
-}
-
-}  // namespace
 
 uint32_t Qp::mtu() const {
   const unsigned code = type_ == IBV_QPT_RC
@@ -40,7 +30,7 @@ Burst Qp::NewBurst(Burst::Kind kind) const {
 Burst Qp::NewBurst(Burst::Kind kind, const mad::Address& to) const {
   const fabric::Port& own = adapter_.fabric().port(port());
   return {.kind = kind,
-          .source_lid = SourceLid(own, to.path_bits),
+          .source_lid = own.LidWith(to.path_bits),
           .destination_lid = to.lid,
           .sl = to.sl,
           .grh = to.grh,
@@ -75,7 +65,7 @@ std::optional<absl::string_view> Qp::Admit(PortNumber port, const Burst& burst) 
   const fabric::Port& own = adapter_.fabric().port(at);
   const auto came_by = [&](PortNumber number, const ibv_ah_attr& path) {
     return port == number && burst.source_lid == Lid(path.dlid) &&
-           burst.destination_lid == SourceLid(own, path.src_path_bits);
+           burst.destination_lid == own.LidWith(path.src_path_bits);
   };
   const bool by_primary = is_datagram ? port == attributes_.port_num
                                       : came_by(attributes_.port_num, attributes_.ah_attr);
@@ -116,7 +106,7 @@ void Qp::ReceiveDatagram(const Burst& burst) {
                     .p_key_index = attributes_.pkey_index,
                     .grh = burst.grh};
   if (IsUnicast(burst.destination_lid)) {
-    from.path_bits = burst.destination_lid.value() & PathBitsMask(adapter_.fabric().port(port()));
+    from.path_bits = adapter_.fabric().port(port()).PathBitsOf(burst.destination_lid);
   }
   if (from.grh) from.grh = {.gid = burst.source_gid};
   mad::Completion completion{.length = burst.length, .from = from};

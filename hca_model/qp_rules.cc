@@ -1,6 +1,5 @@
 #include "hca_model/qp_rules.h"
 
-#include <algorithm>
 #include <array>
 #include <optional>
 #include <utility>

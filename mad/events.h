@@ -136,6 +136,13 @@ struct Event {
   EventId condition;
 };
 
+// Null unless a MAD is sent or received in it.
+inline const Mad* MadOf(const Event& event) {
+  if (const auto* sent = std::get_if<MadSent>(&event.body)) return &sent->mad;
+  const auto* received = std::get_if<MadReceived>(&event.body);
+  return received != nullptr ? &received->mad : nullptr;
+}
+
 class EventSink {
  public:
   virtual ~EventSink() = default;

@@ -42,6 +42,7 @@ constexpr bool IsUnicast(Lid lid) { return lid != Lid(0) && lid <= kLastUnicastL
 constexpr bool IsMulticast(Lid lid) { return lid >= kFirstMulticastLid && lid != kPermissiveLid; }
 
 constexpr bool IsFullMember(PKey key) { return (key.value() & 0x8000) != 0; }
+constexpr PKey AsFullMember(PKey key) { return PKey(key.value() | 0x8000); }
 constexpr uint16_t PartitionOf(PKey key) { return key.value() & 0x7fff; }
 
 // Whether holders of these keys may talk: one partition, and not both limited members.

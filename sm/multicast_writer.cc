@@ -15,8 +15,6 @@ namespace {
 using MaskBlock = mad::MulticastForwardingTable;
 using MaskBlocks = std::map<uint32_t, MaskBlock>;  // By attribute modifier.
 
-constexpr uint32_t kIsMulticastFdbTopSupported = 1U << 30;
-
 uint32_t IndexOf(Lid mlid) { return mlid.value() - kFirstMulticastLid.value(); }
 
 void AddToMask(MaskBlocks& blocks, Lid mlid, PortNumber port) {
@@ -106,7 +104,7 @@ void MulticastWriter::PlanSwitch(NodeIndex index, MaskBlocks wanted, uint32_t bl
                 1);
   const Lid old_top = node.switch_info.Get(mad::kSwitchInfo.multicast_fdb_top);
   const uint32_t capabilities = node.ports[0].info.Get(mad::kPortInfo.capability_mask);
-  if ((capabilities & kIsMulticastFdbTopSupported) != 0 && old_top != top &&
+  if ((capabilities & mad::kIsMulticastFdbTopSupported) != 0 && old_top != top &&
       (old_top != Lid(0) || block_count > 1)) {
     tops_.emplace_back(index, top);
   }

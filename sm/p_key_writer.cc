@@ -10,20 +10,14 @@
 namespace weft::sm {
 namespace {
 
-constexpr size_t kKeysPerBlock = mad::PKeyTable::kSize / sizeof(PKey);
 constexpr unsigned kKeyBits = 16;
-
-size_t KeyCapacityOf(const Subnet& subnet, PortRef ref) {
-  const Node& node = subnet.node(ref.node);
-  return subnet.IsEndPort(ref) ? node.info.Get(mad::kNodeInfo.partition_cap)
-                               : node.switch_info.Get(mad::kSwitchInfo.partition_enforcement_cap);
-}
 
 mad::PKeyTable KeyBlockOf(const std::vector<PKey>& table, size_t number) {
   mad::PKeyTable block;
-  for (size_t i = 0; i < kKeysPerBlock && number * kKeysPerBlock + i < table.size(); ++i) {
+  for (size_t i = 0; i < mad::PKeyTable::kKeys && number * mad::PKeyTable::kKeys + i < table.size();
+       ++i) {
     mad::WriteBits(block.bytes.data(), i * kKeyBits, kKeyBits,
-                   table[number * kKeysPerBlock + i].value());
+                   table[number * mad::PKeyTable::kKeys + i].value());
   }
   return block;
 }
@@ -58,15 +52,16 @@ class PKeyWriter final : public PortJob {
 
   void Read(const std::shared_ptr<Update>& update) {
     const PortRef ref = update->ref;
-    if (update->held.size() >= KeyCapacityOf(subnet(), ref)) {
+    if (update->held.size() >= subnet().PKeyCapacity(ref)) {
       LayOut(update);
       return;
     }
     context().smps.Get<mad::PKeyTable>(
-        subnet().PathTo(ref), ModifierOf(subnet(), ref, update->held.size() / kKeysPerBlock),
+        subnet().PathTo(ref),
+        ModifierOf(subnet(), ref, update->held.size() / mad::PKeyTable::kKeys),
         [this, update](const auto& block) {
           if (!block.ok()) return Fail(update->ref, "Get(P_KeyTable)", block.status());
-          for (size_t i = 0; i < kKeysPerBlock; ++i) {
+          for (size_t i = 0; i < mad::PKeyTable::kKeys; ++i) {
             update->held.emplace_back(mad::ReadBits(block->bytes.data(), i * kKeyBits, kKeyBits));
           }
           Read(update);
@@ -75,7 +70,7 @@ class PKeyWriter final : public PortJob {
 
   void LayOut(const std::shared_ptr<Update>& update) {
     const PortRef ref = update->ref;
-    const size_t capacity = KeyCapacityOf(subnet(), ref);
+    const size_t capacity = subnet().PKeyCapacity(ref);
     const std::vector<PKey> keys =
         partitions_.KeysOf(subnet(), subnet().IsEndPort(ref) ? ref : *subnet().port(ref).peer);
     if (keys.size() > capacity) {
@@ -91,11 +86,11 @@ class PKeyWriter final : public PortJob {
   void Write(const std::shared_ptr<Update>& update, size_t number) {
     const PortRef ref = update->ref;
     const size_t entries = std::max(update->held.size(), update->wanted.size());
-    while (number * kKeysPerBlock < entries &&
+    while (number * mad::PKeyTable::kKeys < entries &&
            KeyBlockOf(update->held, number) == KeyBlockOf(update->wanted, number)) {
       ++number;
     }
-    if (number * kKeysPerBlock >= entries) {
+    if (number * mad::PKeyTable::kKeys >= entries) {
       subnet().port(ref).p_keys = std::move(update->wanted);
       return;
     }
@@ -133,7 +128,7 @@ void PlanEnforcement(const SweepContext& context, const PartitionMap& partitions
   for (const PortRef end_port : subnet.EndPorts()) {
     const std::optional<PortRef> guard = subnet.port(end_port).peer;
     if (!guard || subnet.IsEndPort(*guard)) continue;
-    const size_t capacity = KeyCapacityOf(subnet, *guard);
+    const size_t capacity = subnet.PKeyCapacity(*guard);
     subnet.port(*guard).polices = partitions.KeysOf(subnet, end_port).size() <= capacity;
     if (capacity == 0 || subnet.port(*guard).polices) continue;
     context.faults.Warn(absl::StrFormat("%s holds only %d P_Keys, too few to police its neighbour",

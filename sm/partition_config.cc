@@ -7,7 +7,7 @@ namespace weft::sm {
 
 mad::McMemberRecord IpoibBroadcastGroup(uint16_t partition) {
   using mad::kMcMemberRecord;
-  const PKey key(partition | 0x8000);
+  const PKey key = AsFullMember(PKey(partition));
   return mad::McMemberRecord()
       .Set(kMcMemberRecord.mgid,
            {0xff12'401b'0000'0000 | uint64_t{key.value()} << 16, Guid(0xffff'ffff)})

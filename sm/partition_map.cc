@@ -75,7 +75,7 @@ std::vector<PKey> PartitionMap::KeysOf(const Subnet& subnet, PortRef end_port) c
     const Partition& partition = options_.partitions[i];
     const PKey limited(partition.number);
     keys.insert(partition.takes_index0 ? keys.begin() : keys.end(),
-                membership == Membership::kLimited ? limited : PKey(partition.number | 0x8000));
+                membership == Membership::kLimited ? limited : AsFullMember(limited));
     if (membership == Membership::kBoth && options_.allow_both_p_keys) keys.push_back(limited);
   }
   return keys;

@@ -1,6 +1,5 @@
 #include "sm/partitions_conf.h"
 
-#include <algorithm>
 #include <optional>
 #include <set>
 #include <utility>

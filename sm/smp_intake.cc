@@ -3,12 +3,6 @@
 #include "mad/support/status_macros.h"
 
 namespace weft::sm {
-namespace {
-
-constexpr uint8_t kInformationalNotice = 4;
-constexpr uint8_t kClassManagerProducer = 4;
-
-}  // namespace
 
 absl::StatusOr<std::unique_ptr<SmpIntake>> SmpIntake::Create(mad::Env& env,
                                                              mad::Transport& transport,
@@ -79,8 +73,8 @@ void SmpIntake::AnnounceTo(Lid master) {
   if (!IsUnicast(own) || !IsUnicast(master)) return;
   mad::Notice notice;
   notice.Set(mad::kNotice.is_generic, true)
-      .Set(mad::kNotice.type, kInformationalNotice)
-      .Set(mad::kNotice.producer_type, kClassManagerProducer)
+      .Set(mad::kNotice.type, mad::Notice::kInformational)
+      .Set(mad::kNotice.producer_type, mad::Notice::kClassManager)
       .Set(mad::kNotice.trap_number, UMAD_SM_LOCAL_CHANGES_TRAP)
       .Set(mad::kNotice.issuer_lid, own)
       .Set(mad::kNoticeDetail.port_lid, own)

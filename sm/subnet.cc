@@ -15,8 +15,15 @@ std::string FormatPath(const DirectedPath& path) {
   return text;
 }
 
+size_t Subnet::PKeyCapacity(PortRef ref) const {
+  const Node& owner = node(ref.node);
+  return IsEndPort(ref) ? owner.info.Get(mad::kNodeInfo.partition_cap)
+                        : owner.switch_info.Get(mad::kSwitchInfo.partition_enforcement_cap);
+}
+
 std::vector<PortRef> Subnet::EndPorts() const {
   std::vector<PortRef> end_ports;
+  end_ports.reserve(ports_by_guid_.size());
   for (NodeIndex index = 0; index < nodes_.size(); ++index) {
     const Node& owner = nodes_[index];
     const PortNumber last = owner.is_switch() ? 0 : owner.port_count();
@@ -29,6 +36,7 @@ std::vector<PortRef> Subnet::EndPorts() const {
 
 std::vector<NodeIndex> Subnet::Switches() const {
   std::vector<NodeIndex> switches;
+  switches.reserve(nodes_.size());
   for (NodeIndex index = 0; index < nodes_.size(); ++index) {
     if (nodes_[index].is_switch() && nodes_[index].ports[0].known) switches.push_back(index);
   }

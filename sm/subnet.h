@@ -121,6 +121,8 @@ class Subnet {
     return node(ref.node).is_switch() ? PortRef{ref.node, 0} : ref;
   }
   bool IsEndPort(PortRef ref) const { return EndPortOf(ref) == ref; }
+  // The size of its P_Key table.
+  size_t PKeyCapacity(PortRef ref) const;
   // Where SMPs about this port go.
   const DirectedPath& PathTo(PortRef ref) const { return port(EndPortOf(ref)).path; }
 

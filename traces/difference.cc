@@ -3,6 +3,7 @@
 #include <deque>
 
 #include "absl/strings/str_cat.h"
+#include "mad/match.h"
 #include "traces/digest.h"
 #include "traces/event_formatter.h"
 
@@ -19,12 +20,7 @@ struct ComparedRun {
     digest.OnEvent(*event);
   }
   std::string Line() const { return event ? formatter.Line(*event) : "its end"; }
-  const mad::Mad* mad() const {
-    if (!event) return nullptr;
-    if (const auto* sent = std::get_if<mad::MadSent>(&event->body)) return &sent->mad;
-    const auto* received = std::get_if<mad::MadReceived>(&event->body);
-    return received != nullptr ? &received->mad : nullptr;
-  }
+  const mad::Mad* mad() const { return event ? mad::MadOf(*event) : nullptr; }
 
   const EventSource& source;
   EventFormatter formatter;

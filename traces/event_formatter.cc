@@ -5,6 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "mad/support/text.h"
+#include "mad/wire/catalog.h"
 
 namespace weft::traces {
 

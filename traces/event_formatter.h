@@ -8,8 +8,8 @@
 #include <tuple>
 #include <vector>
 
+#include "mad/describe.h"
 #include "mad/events.h"
-#include "mad/match.h"
 #include "traces/recent_mads.h"
 
 namespace weft::traces {

@@ -51,11 +51,6 @@ class Connection {
 // False if the socket ends or fails first.
 bool ReadExactly(int socket, void* buffer, size_t size);
 
-template <typename Struct>
-std::string_view BytesOf(const Struct& value) {
-  return {reinterpret_cast<const char*>(&value), sizeof(value)};
-}
-
 // libibumad reports an error both ways.
 inline int Fail(int error) {
   errno = error;

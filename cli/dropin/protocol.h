@@ -9,6 +9,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <string_view>
 
 namespace weft::dropin {
 
@@ -79,5 +80,11 @@ struct Device {
   uint8_t reserved = 0;
   std::array<DevicePort, 10> ports{};  // By number; libibumad has room for no more.
 };
+
+// One of these structs, as it is sent.
+template <typename Struct>
+std::string_view BytesOf(const Struct& value) {
+  return {reinterpret_cast<const char*>(&value), sizeof(value)};
+}
 
 }  // namespace weft::dropin

@@ -122,7 +122,7 @@ void Client::ServeDevice(const Request& request, absl::string_view nodes) {
   const scenarios::Place& place = (*places)[request.device];
   const dropin::Device device = DescribeDevice(world.fabric(), place);
   if (request.operation == Operation::kDescribe) {
-    return Reply(static_cast<int>(places->size()), AsBytes(device));
+    return Reply(static_cast<int>(places->size()), std::string(dropin::BytesOf(device)));
   }
 
   if (request.port < device.first_port || request.port > device.last_port) return Reply(-EINVAL);
@@ -158,7 +158,7 @@ int Client::ServePort(Operation operation, absl::string_view body) {
 
 void Client::Reply(int result, absl::string_view bytes) {
   const dropin::Reply reply{result, static_cast<uint32_t>(bytes.size())};
-  outbox_.Write(absl::StrCat(AsBytes(reply), bytes));
+  outbox_.Write(absl::StrCat(std::string(dropin::BytesOf(reply)), bytes));
 }
 
 }  // namespace weft::cli

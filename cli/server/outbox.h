@@ -35,12 +35,6 @@ class Outbox {
   Handle writable_;
 };
 
-// A struct of the protocol as its bytes.
-template <typename Struct>
-absl::string_view AsBytes(const Struct& value) {
-  return {reinterpret_cast<const char*>(&value), sizeof(value)};
-}
-
 // The struct at the start of `bytes`; what they lack of it is zero.
 template <typename Struct>
 Struct StructAt(absl::string_view bytes) {

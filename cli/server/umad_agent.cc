@@ -1,8 +1,9 @@
 #include "cli/server/umad_agent.h"
 
-#include <algorithm>
 #include <cerrno>
 #include <string>
+
+#include "cli/dropin/protocol.h"
 
 namespace weft::cli {
 namespace {
@@ -185,7 +186,7 @@ void UmadAgent::OnMessage(const mad::Message& message) {
 void UmadAgent::Deliver(ib_user_mad_t header, mad::ByteSpan start, mad::ByteSpan rest) {
   header.agent_id = id_;
   header.length = sizeof(header) + start.size() + rest.size();
-  std::string bytes(AsBytes(header));
+  std::string bytes(dropin::BytesOf(header));
   outbox_.Write(bytes.append(start.begin(), start.end()).append(rest.begin(), rest.end()));
 }
 

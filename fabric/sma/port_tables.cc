@@ -7,8 +7,6 @@
 namespace weft::fabric {
 namespace {
 
-constexpr size_t kPKeysPerBlock = 32;
-
 // Each SL on the data VL of its number, modulo the eight that there are.
 constexpr mad::SlToVlTable kDefaultSlToVl{{{0x01, 0x23, 0x45, 0x67, 0x01, 0x23, 0x45, 0x67}}};
 
@@ -76,14 +74,14 @@ SmpStatus ServeGuidInfo(Exchange& exchange) {
 SmpStatus ServePKeyTable(Exchange& exchange) {
   const std::optional<PortRef> ref = TablePort(exchange, exchange.modifier() >> 16);
   if (!ref) return SmpStatus::kInvalid;
-  const size_t first = (exchange.modifier() & 0xffff) * kPKeysPerBlock;
+  const size_t first = (exchange.modifier() & 0xffff) * mad::PKeyTable::kKeys;
   const bool is_end_port = exchange.hardware.EndPort(*ref) == *ref;
   if (first >= (is_end_port ? kPKeysPerPort : kEnforcedPKeys)) return SmpStatus::kInvalid;
 
   Port& port = exchange.hardware.port(*ref);
   const auto asked = exchange.request.payload<SmpData>();
   bool changed = false;
-  for (size_t i = 0; i < kPKeysPerBlock; ++i) {
+  for (size_t i = 0; i < mad::PKeyTable::kKeys; ++i) {
     if (exchange.is_set() && port.p_keys()[first + i] != EntryOf<PKey>(asked, i)) {
       port.mutable_tables().p_keys[first + i] = EntryOf<PKey>(asked, i);
       changed = true;

@@ -6,7 +6,6 @@ namespace weft::fabric {
 namespace {
 
 constexpr uint8_t kUrgentNotice = 1;
-constexpr uint8_t kInformationalNotice = 4;
 
 mad::Mad MakeTrap(Trap trap, Tid tid, mad::NodeType producer, const Port& port, PortNumber about) {
   using mad::kNotice;
@@ -23,7 +22,7 @@ mad::Mad MakeTrap(Trap trap, Tid tid, mad::NodeType producer, const Port& port, 
         .Set(kNoticeDetail.port_lid, port.lid())
         .Set(kNoticeDetail.port_number, about);
   } else {
-    notice.Set(kNotice.type, kInformationalNotice)
+    notice.Set(kNotice.type, mad::Notice::kInformational)
         .Set(kNoticeDetail.port_lid, port.lid())
         .Set(kNoticeDetail.capability_mask, port.info.Get(mad::kPortInfo.capability_mask));
   }

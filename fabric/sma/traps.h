@@ -12,11 +12,9 @@
 
 namespace weft::fabric {
 
+// A port that babbles raises those between these two.
 enum class Trap : uint16_t {
   kLinkStateChanged = UMAD_SM_LINK_STATE_CHANGED_TRAP,
-  kLinkIntegrity = UMAD_SM_LINK_INTEGRITY_THRESHOLD_TRAP,
-  kBufferOverrun = UMAD_SM_BUFFER_OVERRUN_THRESHOLD_TRAP,
-  kFlowControlWatchdog = UMAD_SM_WATCHDOG_TIMER_EXPIRED_TRAP,
   kCapabilitiesChanged = UMAD_SM_LOCAL_CHANGES_TRAP,
 };
 

@@ -6,10 +6,11 @@
 #include <vector>
 
 #include "mad/ids.h"
+#include "mad/wire/smp_attributes.h"
 
 namespace weft::fabric {
 
-inline constexpr PortNumber kNoRoute = 255;
+using mad::kNoRoute;
 
 class ForwardingTables {
  public:

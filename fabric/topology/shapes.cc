@@ -1,6 +1,5 @@
 #include "fabric/topology/shapes.h"
 
-#include <functional>
 #include <numeric>
 #include <string>
 #include <utility>

@@ -4,10 +4,8 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <cstring>
 #include <utility>
 
-#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "mad/support/status_macros.h"
 #include "mad/support/text.h"
@@ -16,23 +14,6 @@
 
 namespace weft::umad {
 namespace {
-
-absl::StatusOr<Owned<ibv_context>> OpenDevice(const std::string& name) {
-  int count = 0;
-  ibv_device** devices = ibv_get_device_list(&count);
-  const absl::Cleanup free_list = [devices] {
-    if (devices != nullptr) ibv_free_device_list(devices);
-  };
-  for (ibv_device* device : absl::MakeSpan(devices, devices == nullptr ? 0 : count)) {
-    if (name != ibv_get_device_name(device)) continue;
-    if (Owned<ibv_context> context{ibv_open_device(device)}) return context;
-    return absl::PermissionDeniedError(absl::StrCat("cannot open the verbs of ", Printable(name),
-                                                    ": ", std::strerror(errno),
-                                                    "; get access to /dev/infiniband/uverbs*"));
-  }
-  return absl::NotFoundError(absl::StrCat("libibverbs does not know ", Printable(name),
-                                          "; load ib_uverbs and install ibverbs-providers"));
-}
 
 bool IsQpEvent(ibv_event_type type) {
   return (type >= IBV_EVENT_QP_FATAL && type <= IBV_EVENT_PATH_MIG_ERR) ||

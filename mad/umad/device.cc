@@ -38,8 +38,7 @@ void WriteAddress(const mad::Address& to, UmadBuffer& buffer) {
   address.hop_limit = to.grh->hop_limit;
   address.traffic_class = to.grh->traffic_class;
   address.flow_label = htobe32(to.grh->flow_label);
-  address.ib_gid.global.subnet_prefix = htobe64(to.grh->gid.prefix);
-  address.ib_gid.global.interface_id = htobe64(to.grh->gid.guid.value());
+  mad::WriteGid(address.gid, to.grh->gid);
 }
 
 mad::Address ReadAddress(UmadBuffer& buffer) {
@@ -52,8 +51,7 @@ mad::Address ReadAddress(UmadBuffer& buffer) {
                     .p_key_index = static_cast<uint16_t>(umad_get_pkey(&buffer)),
                     .path_bits = address.path_bits};
   if (address.grh_present != 0) {
-    from.grh = {.gid = {be64toh(address.ib_gid.global.subnet_prefix),
-                        Guid(be64toh(address.ib_gid.global.interface_id))},
+    from.grh = {.gid = mad::ReadGid(address.gid),
                 .gid_index = address.gid_index,
                 .hop_limit = address.hop_limit,
                 .traffic_class = address.traffic_class,

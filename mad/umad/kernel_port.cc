@@ -55,20 +55,11 @@ std::vector<Gid> KernelPort::ReadGids() const {
 }
 
 void KernelPort::WatchEvents(EventLoop& loop, EventHandler on_event) {
-  OpenAdapter();
-  if (context_ == nullptr || fcntl(context_->async_fd, F_SETFL, O_NONBLOCK) != 0) return;
+  absl::StatusOr<Owned<ibv_context>> context = OpenDevice(ca_);
+  if (!context.ok() || fcntl((*context)->async_fd, F_SETFL, O_NONBLOCK) != 0) return;
+  context_ = *std::move(context);
   on_event_ = std::move(on_event);
   watch_ = loop.WatchReadable(context_->async_fd, [this] { ReadEvent(); });
-}
-
-void KernelPort::OpenAdapter() {
-  int count = 0;
-  ibv_device** devices = ibv_get_device_list(&count);
-  if (devices == nullptr) return;
-  for (ibv_device* device : absl::MakeSpan(devices, count)) {
-    if (ca_ == ibv_get_device_name(device)) context_.reset(ibv_open_device(device));
-  }
-  ibv_free_device_list(devices);
 }
 
 void KernelPort::ReadEvent() {

@@ -10,6 +10,7 @@
 #include "absl/functional/any_invocable.h"
 #include "mad/umad/event_loop.h"
 #include "mad/umad/port_choice.h"
+#include "mad/umad/verbs_objects.h"
 
 namespace weft::umad {
 
@@ -31,21 +32,16 @@ class KernelPort {
   void WatchEvents(EventLoop& loop, EventHandler on_event);
 
  private:
-  struct Closer {
-    void operator()(ibv_context* context) const { ibv_close_device(context); }
-  };
-
   KernelPort(const LocalPort& port, std::filesystem::path folder)
       : ca_(port.ca), number_(port.status.number), folder_(std::move(folder)) {}
 
-  void OpenAdapter();
   void ReadEvent();
 
   const std::string ca_;
   const PortNumber number_;
   const std::filesystem::path folder_;
   EventHandler on_event_;
-  std::unique_ptr<ibv_context, Closer> context_;
+  Owned<ibv_context> context_;
   Handle watch_;
 };
 

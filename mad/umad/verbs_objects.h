@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -25,6 +26,8 @@ struct VerbsDeleter {
 
 template <typename T>
 using Owned = std::unique_ptr<T, VerbsDeleter>;
+
+absl::StatusOr<Owned<ibv_context>> OpenDevice(const std::string& name);
 
 // "cannot ACTION: " and what `error`, an errno, means. OK if it is 0.
 absl::Status VerbsStatus(absl::string_view action, int error);

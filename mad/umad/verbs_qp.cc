@@ -3,6 +3,7 @@
 #include <cerrno>
 #include <utility>
 
+#include "mad/send_request.h"
 #include "mad/support/status_macros.h"
 #include "mad/wire/field.h"
 
@@ -103,16 +104,8 @@ absl::Status VerbsQp::Modify(const mad::QpChange& change) {
 }
 
 absl::Status VerbsQp::CheckSend(const mad::SendRequest& request) const {
-  const bool is_rdma = request.opcode == IBV_WR_RDMA_WRITE || request.opcode == IBV_WR_RDMA_READ;
-  if (request.opcode != IBV_WR_SEND && (is_datagram() || !is_rdma)) {
-    return absl::InvalidArgumentError("this QP cannot carry out that operation");
-  }
-  if (is_datagram() && !request.to) return absl::InvalidArgumentError("UD needs an address");
-  if (request.length > mad::kLongestMessage ||
-      (!request.payload.empty() && request.payload.size() != request.length)) {
-    return absl::InvalidArgumentError("the length is too great, or is not the payload's");
-  }
-  if (is_rdma && !request.remote && request.length != 0) {
+  WEFT_RETURN_IF_ERROR(mad::CheckSendRequest(is_datagram() ? IBV_QPT_UD : IBV_QPT_RC, request));
+  if (request.opcode != IBV_WR_SEND && !request.remote && request.length != 0) {
     return absl::UnimplementedError("on hardware, RDMA needs the peer's address and R_Key");
   }
   if (state() < IBV_QPS_RTS) return absl::FailedPreconditionError("the QP is not yet in RTS");

@@ -36,6 +36,8 @@ inline constexpr ClassPortInfoFields kClassPortInfo;
 // An SMP carries the first 64 bytes; leave the issuer GID zero there.
 struct Notice : Wire<Notice, 80> {
   static constexpr AttributeId kId = UMAD_ATTR_NOTICE;
+  static constexpr uint8_t kInformational = 4;  // A type.
+  static constexpr uint32_t kClassManager = 4;  // A producer type.
 };
 struct NoticeFields {
   template <typename T>

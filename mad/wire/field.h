@@ -33,6 +33,12 @@ constexpr uint64_t Component(unsigned index) { return uint64_t{1} << index; }
 // The value of a field that is a run of bytes, such as private data.
 using ByteSpan = absl::Span<const uint8_t>;
 
+// A receiver gets the whole of such a field, whatever length was sent.
+inline ByteSpan WithoutPadding(ByteSpan bytes) {
+  while (!bytes.empty() && bytes.back() == 0) bytes.remove_suffix(1);
+  return bytes;
+}
+
 enum class Notation : uint8_t { kDecimal, kHex, kGid, kBytes };
 
 // A field without its C++ type.

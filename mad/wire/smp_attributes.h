@@ -34,6 +34,7 @@ inline constexpr uint32_t kIsCapabilityMask2Supported = 1U << 15;
 inline constexpr uint32_t kIsCmSupported = 1U << 16;
 inline constexpr uint32_t kIsCapabilityMaskNoticeSupported = 1U << 22;
 inline constexpr uint32_t kIsClientReregistrationSupported = 1U << 25;
+inline constexpr uint32_t kIsMulticastFdbTopSupported = 1U << 30;
 
 // The forwarding table entry of a LID that has no route.
 inline constexpr PortNumber kNoRoute = 0xff;
@@ -172,9 +173,10 @@ struct GuidInfoFields {
 };
 inline constexpr GuidInfoFields kGuidInfo;
 
-// 32 keys; the modifier is the block's number, with a switch's port in its high half.
+// The modifier is the block's number, with a switch's port in its high half.
 struct PKeyTable : Wire<PKeyTable, 64> {
   static constexpr AttributeId kId = UMAD_SM_ATTR_PKEY_TABLE;
+  static constexpr size_t kKeys = kSize / sizeof(PKey);
 };
 struct PKeyTableFields {
   template <typename T>

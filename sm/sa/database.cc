@@ -137,13 +137,12 @@ void Database::AnnounceGroup(uint16_t trap_number, const MulticastGroup& group) 
 
 void Database::Announce(uint16_t trap_number, const Gid& gid, Audience audience) {
   constexpr uint8_t kSubnetManagementType = 3;
-  constexpr uint32_t kClassManagerProducer = 4;
   const Subnet* subnet = knowledge_.subnet;
   if (subnet == nullptr || subnet->nodes().empty()) return;
   mad::Notice notice;
   notice.Set(mad::kNotice.is_generic, true)
       .Set(mad::kNotice.type, kSubnetManagementType)
-      .Set(mad::kNotice.producer_type, kClassManagerProducer)
+      .Set(mad::kNotice.producer_type, mad::Notice::kClassManager)
       .Set(mad::kNotice.trap_number, trap_number)
       .Set(mad::kNotice.issuer_lid, subnet->sm_lid())
       .Set(mad::kNotice.issuer_gid, GidOf(*subnet, subnet->sm_port()))

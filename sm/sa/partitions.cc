@@ -13,7 +13,7 @@ bool AnyKeyMatches(absl::Span<const PKey> keys, PKey key) {
 
 bool Partitions::Includes(Guid port, PKey key) const {
   // A full member's key matches both kinds.
-  return AnyKeyMatches(KeysOf(port), PKey(key.value() | 0x8000));
+  return AnyKeyMatches(KeysOf(port), AsFullMember(key));
 }
 
 bool Partitions::CanTalk(Guid a, Guid b, PKey key) const {

@@ -130,18 +130,14 @@ Answer FindVlArbitrationRecords(const Request& request) {
 
 Answer FindPKeyTableRecords(const Request& request) {
   using mad::kPKeyTableRecord;
-  constexpr size_t kKeysPerBlock = 32;
   if (!request.is_trusted) return Answer::Invalid("P_Key tables need the SA's key");
   const Subnet& subnet = request.subnet;
   RecordSearch<mad::PKeyTableRecord> search(request);
   for (const PortRef end : search.EndPorts()) {
-    const Node& node = subnet.node(end.node);
     for (const PortRef ref : PortsUnder(subnet, end)) {
-      const size_t capacity =
-          ref == end ? node.info.Get(mad::kNodeInfo.partition_cap)
-                     : node.switch_info.Get(mad::kSwitchInfo.partition_enforcement_cap);
+      const size_t capacity = subnet.PKeyCapacity(ref);
       const std::vector<uint8_t> table = PKeyBytesOf(subnet.port(ref));
-      for (size_t block = 0; block < BlocksFor(capacity, kKeysPerBlock); ++block) {
+      for (size_t block = 0; block < BlocksFor(capacity, mad::PKeyTable::kKeys); ++block) {
         search.Offer(
             mad::PKeyTableRecord()
                 .Set(kPKeyTableRecord.lid, subnet.port(end).lid)

@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include "mad/describe.h"
 #include "mad/support/text.h"
 #include "mad/support/time.h"
 #include "mad/wire/attribute_list.h"
