@@ -136,6 +136,10 @@ SmpStatus SetPortInfo(Hardware& hardware, PortRef ref, const PortInfo& asked) {
     hardware.NoteChange(ref, mad::PortChange::kSmLid);
   }
   if (changed(kPortInfo.gid_prefix)) hardware.NoteChange(ref, mad::PortChange::kGids);
+  if (changed(kPortInfo.partition_enforcement_inbound) ||
+      changed(kPortInfo.partition_enforcement_outbound)) {
+    hardware.NoteChange(ref, mad::PortChange::kPKeys);
+  }
   if (ref.port != 0) ChangeState(hardware, ref, asked);
   if (AsksToReregister(port, asked)) hardware.NoteChange(ref, mad::PortChange::kClientReregister);
   return SmpStatus::kOk;

@@ -182,6 +182,15 @@ TEST_F(DataTest, WhenARouteGoesAndComesBackOnlyTheRestIsSent) {
   EXPECT_LE(received, 40'010);
 }
 
+TEST_F(DataTest, APortThatBeginsToEnforcePartitionsCutsAFlow) {
+  Connect();
+  EXPECT_EQ(StatusOf(SetSmp({1}, 3 << 16, mad::PKeyTable())), 0);
+  EXPECT_OK(client.qp->PostSend({.length = 400'000'000}));
+  EXPECT_EQ(SetPort({1}, 3, mad::kPortInfo.partition_enforcement_outbound, true), 0);
+  Advance(1s);
+  EXPECT_THAT(client.statuses(), ElementsAre(IBV_WC_RETRY_EXC_ERR));
+}
+
 TEST_F(DataTest, RetriesEndAtTheTimeThatTheFormulaGives) {
   client.attributes.retry_cnt = 3;
   Connect();
