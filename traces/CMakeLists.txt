@@ -1,3 +1,4 @@
+find_package(Threads REQUIRED)
 find_package(ZLIB REQUIRED)
 pkg_check_modules(Pcap REQUIRED IMPORTED_TARGET libpcap)
 pkg_check_modules(XxHash REQUIRED IMPORTED_TARGET libxxhash)
@@ -5,7 +6,8 @@ pkg_check_modules(XxHash REQUIRED IMPORTED_TARGET libxxhash)
 weft_proto(trace_proto trace.proto)
 weft_library(traces
   PUBLIC weft::mad
-  PRIVATE weft::trace_proto absl::node_hash_set PkgConfig::Pcap PkgConfig::XxHash ZLIB::ZLIB)
+  PRIVATE weft::trace_proto absl::node_hash_set PkgConfig::Pcap PkgConfig::XxHash
+          Threads::Threads ZLIB::ZLIB)
 
 # The page's style and scripts go into its HTML, and that into a header.
 set(scripts data ladder topology details main)

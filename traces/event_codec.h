@@ -2,6 +2,7 @@
 // encoder or decoder serves a whole trace, in order. For use within traces/ only.
 #pragma once
 
+#include <array>
 #include <optional>
 #include <string>
 
@@ -14,8 +15,8 @@ namespace weft::traces {
 
 class EventEncoder {
  public:
-  // `out` must be empty.
-  void Encode(const mad::Event& event, proto::Event& out);
+  // The result is valid until the next call.
+  const proto::Record& Encode(const mad::Event& event);
 
  private:
   void EncodeBody(const mad::MadSent& body, proto::Event& out);
@@ -35,6 +36,8 @@ class EventEncoder {
   mad::EventId id_;
   Time time_;
   RecentMads recent_;
+  // One for each kind of event, whose every field is overwritten: Clear would free its parts.
+  std::array<proto::Record, std::variant_size_v<mad::EventBody>> records_;
 };
 
 // Owns the text that the string_views of its events point to.

@@ -1,3 +1,5 @@
+#include <algorithm>
+#include <array>
 #include <variant>
 
 #include "traces/event_codec.h"
@@ -5,10 +7,19 @@
 namespace weft::traces {
 namespace {
 
-std::string WithoutTrailingZeros(const mad::Mad& mad) {
-  size_t size = mad.bytes.size();
-  while (size > 0 && mad.bytes[size - 1] == 0) --size;
-  return {reinterpret_cast<const char*>(mad.bytes.data()), size};
+// In place, so that `out` keeps its memory.
+void EncodeText(absl::string_view text, std::string* out) {
+  if (text != *out) out->assign(text.data(), text.size());
+}
+
+void EncodeMad(const mad::Mad& mad, std::string* out) {
+  constexpr std::array<uint8_t, 8> kZeros{};
+  const uint8_t* const start = mad.bytes.data();
+  const uint8_t* end = start + mad.bytes.size();
+  while (end != start && std::equal(kZeros.begin(), kZeros.end(), end - kZeros.size()))
+    end -= kZeros.size();
+  out->assign(reinterpret_cast<const char*>(start),
+              mad::WithoutPadding(absl::MakeSpan(start, end)).size());
 }
 
 void EncodeAddress(const mad::Address& address, proto::Address& out) {
@@ -18,7 +29,7 @@ void EncodeAddress(const mad::Address& address, proto::Address& out) {
   out.set_sl(address.sl);
   out.set_p_key_index(address.p_key_index);
   out.set_path_bits(address.path_bits);
-  if (!address.grh.has_value()) return;
+  if (!address.grh.has_value()) return out.clear_grh();
   proto::Grh& grh = *out.mutable_grh();
   grh.set_gid_prefix(address.grh->gid.prefix);
   grh.set_guid(address.grh->gid.guid.value());
@@ -30,25 +41,28 @@ void EncodeAddress(const mad::Address& address, proto::Address& out) {
 
 }  // namespace
 
-void EventEncoder::Encode(const mad::Event& event, proto::Event& out) {
+const proto::Record& EventEncoder::Encode(const mad::Event& event) {
+  proto::Record& record = records_[event.body.index()];
+  proto::Event& out = *record.mutable_event();
   out.set_ids_skipped(event.id.value() - id_.value() - 1);
   out.set_elapsed_ns((event.time - time_).count());
   id_ = event.id;
   time_ = event.time;
   out.set_cause_distance(DistanceTo(event.cause));
   out.set_condition_distance(DistanceTo(event.condition));
-  if (event.node != mad::kNoNode) out.set_node(event.node.value());
+  event.node != mad::kNoNode ? out.set_node(event.node.value()) : out.clear_node();
   std::visit([&](const auto& body) { EncodeBody(body, out); }, event.body);
+  return record;
 }
 
 void EventEncoder::EncodeBody(const mad::MadSent& body, proto::Event& out) {
   proto::MadSent& sent = *out.mutable_mad_sent();
-  sent.set_mad(WithoutTrailingZeros(body.mad));
+  EncodeMad(body.mad, sent.mutable_mad());
   EncodeAddress(body.to, *sent.mutable_to());
   sent.set_port(body.port);
   sent.set_source_lid(body.source_lid.value());
   sent.set_p_key(body.p_key.value());
-  if (body.destination.has_value()) sent.set_destination(body.destination->value());
+  body.destination ? sent.set_destination(body.destination->value()) : sent.clear_destination();
   recent_.Add(id_, body.mad);
 }
 
@@ -56,7 +70,9 @@ void EventEncoder::EncodeBody(const mad::MadReceived& body, proto::Event& out) c
   proto::MadReceived& received = *out.mutable_mad_received();
   const mad::Mad* as_sent = recent_.Find(body.sent);
   if (as_sent == nullptr || as_sent->bytes != body.mad.bytes) {
-    received.set_mad(WithoutTrailingZeros(body.mad));
+    EncodeMad(body.mad, received.mutable_mad());
+  } else {
+    received.clear_mad();
   }
   EncodeAddress(body.from, *received.mutable_from());
   received.set_port(body.port);
@@ -68,7 +84,7 @@ void EventEncoder::EncodeBody(const mad::MadReceived& body, proto::Event& out) c
 void EventEncoder::EncodeBody(const mad::MadLost& body, proto::Event& out) const {
   proto::MadLost& lost = *out.mutable_mad_lost();
   lost.set_sent_distance(DistanceTo(body.sent));
-  lost.set_reason(std::string(body.reason));
+  EncodeText(body.reason, lost.mutable_reason());
 }
 
 void EventEncoder::EncodeBody(const mad::MadFaulted& body, proto::Event& out) const {
@@ -82,16 +98,16 @@ void EventEncoder::EncodeBody(const mad::StateChanged& body, proto::Event& out) 
   proto::StateChanged& change = *out.mutable_state_changed();
   change.set_subject(static_cast<proto::Subject>(body.subject));
   change.set_number(body.number);
-  change.set_from(std::string(body.from));
-  change.set_to(std::string(body.to));
-  change.set_trigger(std::string(body.trigger));
+  EncodeText(body.from, change.mutable_from());
+  EncodeText(body.to, change.mutable_to());
+  EncodeText(body.trigger, change.mutable_trigger());
 }
 
 void EventEncoder::EncodeBody(const mad::Raised& body, proto::Event& out) {
   proto::Raised& raised = *out.mutable_raised();
   raised.set_subject(static_cast<proto::Subject>(body.subject));
   raised.set_number(body.number);
-  raised.set_kind(std::string(body.kind));
+  EncodeText(body.kind, raised.mutable_kind());
   raised.set_code(body.code);
 }
 
@@ -105,23 +121,23 @@ void EventEncoder::EncodeBody(const mad::Named& body, proto::Event& out) {
 void EventEncoder::EncodeBody(const mad::StaleConnection& body, proto::Event& out) {
   proto::StaleConnection& stale = *out.mutable_stale_connection();
   stale.set_identifier(static_cast<proto::StaleConnection::Identifier>(body.identifier));
-  stale.set_message(std::string(body.message));
+  EncodeText(body.message, stale.mutable_message());
   stale.set_remote_ca_guid(body.remote_ca_guid.value());
   stale.set_remote_comm_id(body.remote_comm_id.value());
   stale.set_remote_qpn(body.remote_qpn.value());
   stale.set_old_id(body.old_id.value());
-  stale.set_old_state(std::string(body.old_state));
+  EncodeText(body.old_state, stale.mutable_old_state());
   stale.set_timewait_left_ns(body.timewait_left.count());
 }
 
 void EventEncoder::EncodeBody(const mad::TimerFired& body, proto::Event& out) {
-  out.mutable_timer_fired()->set_name(std::string(body.name));
+  EncodeText(body.name, out.mutable_timer_fired()->mutable_name());
 }
 
 void EventEncoder::EncodeBody(const mad::Logged& body, proto::Event& out) {
   proto::Logged& logged = *out.mutable_logged();
   logged.set_severity(static_cast<proto::Logged::Severity>(body.severity));
-  logged.set_component(std::string(body.component));
+  EncodeText(body.component, logged.mutable_component());
   logged.set_text(body.text);
 }
 

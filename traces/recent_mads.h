@@ -19,6 +19,7 @@ class RecentMads {
     if (id <= last_) return;
     last_ = id;
     if (ids_.size() < kCapacity) {
+      mads_.reserve(kCapacity);
       ids_.push_back(id);
       mads_.push_back(mad);
       return;

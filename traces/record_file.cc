@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <csignal>
 #include <cstring>
 #include <utility>
 
@@ -21,6 +22,18 @@ constexpr int kGzipWindowBits = MAX_WBITS + 16;
 constexpr int kZlibMemoryLevel = 8;
 // The longest varint that a record's length may take. It bounds a record at 256 MiB.
 constexpr int kMaxLengthBytes = 4;
+
+// The caller's thread may begin to wait for a signal while this one still runs, and must get it.
+template <typename Work>
+std::future<void> StartDeafToSignals(Work work) {
+  sigset_t all;
+  sigset_t before;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &before);
+  std::future<void> done = std::async(work);
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  return done;
+}
 
 }  // namespace
 
@@ -42,23 +55,30 @@ void RecordWriter::Write(const proto::Record& record) {
   pending_.resize(start + CodedOutputStream::VarintSize64(size) + size);
   auto* const target = reinterpret_cast<uint8_t*>(&pending_[start]);
   record.SerializeWithCachedSizesToArray(CodedOutputStream::WriteVarint64ToArray(size, target));
-  if (pending_.size() >= kBatchBytes) Flush();
+  if (pending_.size() < kBatchBytes) return;
+  AwaitBatch();
+  batch_.swap(pending_);
+  batch_written_ = StartDeafToSignals([this] { Compress(batch_, Z_SYNC_FLUSH); });
 }
 
 void RecordWriter::Flush() {
-  if (pending_.empty()) return;
-  Compress(Z_SYNC_FLUSH);
-  file_.Flush();
+  AwaitBatch();
+  if (!pending_.empty()) Compress(pending_, Z_SYNC_FLUSH);
 }
 
 absl::Status RecordWriter::Close() {
-  Compress(Z_FINISH);
+  AwaitBatch();
+  Compress(pending_, Z_FINISH);
   return file_.Commit();
 }
 
-void RecordWriter::Compress(int flush_mode) {
-  stream_.next_in = reinterpret_cast<Bytef*>(pending_.data());
-  stream_.avail_in = pending_.size();
+void RecordWriter::AwaitBatch() {
+  if (batch_written_.valid()) batch_written_.get();
+}
+
+void RecordWriter::Compress(std::string& records, int flush_mode) {
+  stream_.next_in = reinterpret_cast<Bytef*>(records.data());
+  stream_.avail_in = records.size();
   std::array<char, 4096> output{};
   do {
     stream_.next_out = reinterpret_cast<Bytef*>(output.data());
@@ -66,7 +86,8 @@ void RecordWriter::Compress(int flush_mode) {
     deflate(&stream_, flush_mode);
     file_.Write(absl::string_view(output.data(), output.size() - stream_.avail_out));
   } while (stream_.avail_out == 0);
-  pending_.clear();
+  file_.Flush();
+  records.clear();
 }
 
 absl::StatusOr<RecordReader> RecordReader::Open(const std::string& path) {

@@ -4,6 +4,7 @@
 
 #include <zlib.h>
 
+#include <future>
 #include <memory>
 #include <string>
 
@@ -28,11 +29,16 @@ class RecordWriter {
   absl::Status Close();
 
  private:
-  void Compress(int flush_mode);
+  void AwaitBatch();
+  void Compress(std::string& records, int flush_mode);
 
   OutputFile file_;
   z_stream stream_{};
   std::string pending_;
+  // Another thread compresses a full batch while the run goes on, and has the file and the stream
+  // to itself until it is awaited. The bytes are the same as they would be without it.
+  std::string batch_;
+  std::future<void> batch_written_;
 };
 
 class RecordReader {

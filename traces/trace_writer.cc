@@ -37,10 +37,7 @@ class ProtobufTraceWriter final : public TraceWriter {
   }
 
   void OnEvent(const mad::Event& event) override {
-    proto::Event& out = *event_record_.mutable_event();
-    out.Clear();
-    encoder_.Encode(event, out);
-    records_.Write(event_record_);
+    records_.Write(encoder_.Encode(event));
     // A run that crashes then leaves all that came before the fatal statement.
     if (std::holds_alternative<mad::StatementRun>(event.body)) records_.Flush();
   }
@@ -60,7 +57,6 @@ class ProtobufTraceWriter final : public TraceWriter {
  private:
   RecordWriter records_;
   EventEncoder encoder_;
-  proto::Record event_record_;
 };
 
 }  // namespace

@@ -141,6 +141,20 @@ TEST_F(TraceFile, GivesBackEveryKindOfEvent) {
   EXPECT_EQ(reader_->end(), end_);
 }
 
+TEST_F(TraceFile, LeavesNothingOfAnEventInTheNextOfItsKind) {
+  Events events;
+  for (const mad::Event& full : EveryKind()) {
+    const auto blank = [](const auto& body) {
+      return mad::EventBody(std::decay_t<decltype(body)>());
+    };
+    events.push_back({.id = EventId(events.size() + 1), .node = NodeId(1), .body = full.body});
+    events.push_back({.id = EventId(events.size() + 1), .body = std::visit(blank, full.body)});
+  }
+  Record(events);
+  ASSERT_OK(Read());
+  EXPECT_EQ(DigestOf(read_), DigestOf(events));
+}
+
 TEST_F(TraceFile, StoresAMadOnceWhileItIsRecent) {
   sim::Random random(1, "mads");
   const auto bytes_per_mad = [&](size_t in_flight) {
