@@ -13,6 +13,11 @@ add_executable(weft main.cc)
 target_compile_definitions(weft PRIVATE WEFT_VERSION="${PROJECT_VERSION}")
 target_link_libraries(weft PRIVATE weft::cli CLI11::CLI11)
 add_dependencies(weft weft_dropin)
+# A run makes many small allocations. The sanitizers have an allocator of their own.
+pkg_check_modules(TcMalloc IMPORTED_TARGET libtcmalloc_minimal)
+if(TcMalloc_FOUND AND NOT WEFT_SANITIZE)
+  target_link_libraries(weft PRIVATE PkgConfig::TcMalloc)
+endif()
 
 # `weft` finds the library at the same place in the build folder and in a prefix.
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/weft)

@@ -5,40 +5,13 @@
 namespace weft::fabric {
 namespace {
 
-std::optional<PortRef> AcrossCable(const Hardware& hardware, NodeId node, PortNumber port) {
+inline std::optional<PortRef> AcrossCable(const Hardware& hardware, NodeId node, PortNumber port) {
   if (!hardware.HasPort(node, port)) return std::nullopt;
   return hardware.port({node, port}).peer;
 }
 
-// A shortcut for nearly every SMP: directed all the way, at its start, and with a cable at each
-// hop.
-std::optional<NodeId> EndOfPlainPath(const Hardware& hardware, PortRef start, const mad::Mad& smp) {
-  using mad::kSmp;
-  const bool returns = smp.Get(kSmp.returning);
-  const unsigned hops = smp.Get(kSmp.hop_count);
-  if (hops > mad::kMaxHops || smp.Get(kSmp.hop_pointer) != (returns ? hops + 1 : 0) ||
-      smp.Get(kSmp.dr_slid) != kPermissiveLid || smp.Get(kSmp.dr_dlid) != kPermissiveLid) {
-    return std::nullopt;
-  }
-  const mad::ByteSpan path = returns ? smp.Get(kSmp.return_path) : smp.Get(kSmp.initial_path);
-  NodeId at = start.node;
-  for (unsigned hop = 1; hop <= hops; ++hop) {
-    const PortNumber exit = path[returns ? hops + 1 - hop : hop];
-    const Node& node = hardware.node(at);
-    if (exit > node.port_count || (!node.is_switch && (hop > 1 || exit != start.port)))
-      return std::nullopt;
-    const std::optional<PortRef>& peer = hardware.port({at, exit}).peer;
-    if (!peer) return std::nullopt;
-    at = peer->node;
-  }
-  return at;
-}
-
 std::optional<NodeId> EndOfDirectedPath(const Hardware& hardware, PortRef start, bool is_sender,
                                         const mad::Mad& smp) {
-  if (const std::optional<NodeId> end =
-          is_sender ? EndOfPlainPath(hardware, start, smp) : std::nullopt)
-    return end;
   uint8_t hop_pointer = smp.Get(mad::kSmp.hop_pointer);
   for (std::optional<PortRef> at = start; at; is_sender = false) {
     const DirectedStep step =
@@ -74,7 +47,8 @@ std::optional<NodeId> HolderOf(const Hardware& hardware, PortRef from, Lid lid) 
   return hardware.LastHolder(lid);
 }
 
-std::optional<NodeId> DestinationOf(const Hardware& hardware, const Packet& packet) {
+[[gnu::flatten]] std::optional<NodeId> DestinationOf(const Hardware& hardware,
+                                                     const Packet& packet) {
   if (packet.is_directed() && StartsDirected(packet.mad)) {
     return EndOfDirectedPath(hardware, packet.at, /*is_sender=*/true, packet.mad);
   }

@@ -168,6 +168,7 @@ bool Fabric::awaits_repress(PortRef end) const { return parts_->traps.IsWaiting(
 const ForwardingTables& Fabric::forwarding_tables() const { return parts_->hardware.tables(); }
 uint64_t Fabric::revision() const { return parts_->hardware.revision(); }
 size_t Fabric::mads_in_flight() const { return parts_->pool.in_use(); }
+uint64_t Fabric::mads_sent() const { return parts_->network.mads_sent(); }
 
 std::vector<PortNumber> Fabric::MulticastPorts(NodeId node, Lid mlid) const {
   const Node& owner = parts_->hardware.node(node);

@@ -45,6 +45,10 @@ class Fabric {
   // Events. `sink` must live as long as anything emits.
 
   void AddSink(mad::EventSink& sink) { recorder_.AddSink(sink); }
+  // See Recorder.
+  void FilterSendings(absl::AnyInvocable<bool(const mad::Mad&) const> is_wanted) {
+    recorder_.FilterSendings(std::move(is_wanted));
+  }
   template <typename Body>
   mad::EventId Emit(NodeId node, Body&& body, mad::EventId condition = {}) {
     return recorder_.Emit(node, std::forward<Body>(body), condition);
@@ -127,6 +131,7 @@ class Fabric {
   uint64_t revision() const;
   // On cables, in SMAs' queues, or held by a delay.
   size_t mads_in_flight() const;
+  uint64_t mads_sent() const;
 
  private:
   struct Parts;

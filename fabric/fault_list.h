@@ -1,6 +1,7 @@
 // The faults of a run, and what they decide for each transmission.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <vector>
@@ -34,8 +35,12 @@ class FaultList {
     armed_for_data_.clear();
   }
 
-  // Whether any on MADs can still fire.
-  bool armed() const { return !armed_.empty(); }
+  // Whether any that can still fire is for its type.
+  bool MayActOn(const mad::Mad& mad) const {
+    return !armed_.empty() && std::ranges::any_of(armed_, [&](FaultId id) {
+      return entries_[id.value()].fault.match.type.Includes(mad);
+    });
+  }
 
   // Fires the faults that refuse `sent`; false if none was due.
   bool Refuses(NodeId sender, const mad::MadSent& sent);

@@ -83,7 +83,7 @@ class Hardware {
   // Also tells the node's software, if `ref` is an end port.
   void NoteChange(PortRef ref, mad::PortChange change);
 
-  // The same for a block of a switch's linear table.
+  // As NoteChange, and remembers what changed that block of the switch's linear table.
   void NoteBlockChange(NodeId id, size_t block);
   // What left the switch's entry for `lid` as it is.
   mad::EventId RouteChangedBy(NodeId id, Lid lid) const;

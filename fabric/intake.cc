@@ -9,7 +9,7 @@ namespace {
 
 std::optional<uint16_t> MatchingPKeyIndex(const Port& port, PKey key) {
   // A full membership is the better one to answer with.
-  for (const PKey wanted : {PKey(key.value() | 0x8000), PKey(PartitionOf(key))}) {
+  for (const PKey wanted : {AsFullMember(key), PKey(PartitionOf(key))}) {
     const auto keys = port.p_keys();
     const auto* found = std::ranges::find(keys, wanted);
     if (found != keys.end() && PKeysMatch(wanted, key)) return found - keys.begin();
@@ -24,10 +24,9 @@ std::optional<uint8_t> MatchingGidIndex(const Port& port, const Gid& gid) {
   return std::nullopt;
 }
 
-// Why `port` refuses `packet`, if it does. Otherwise `from` becomes the address for a reply.
+// Why `port` refuses `packet`, if it does. Otherwise it completes `from`, the address for a reply.
 std::optional<absl::string_view> Admit(Port& port, const Packet& packet, mad::Address& from) {
   if (packet.destination_qp != (packet.mad.is_smp() ? kSmiQpn : kGsiQpn)) return "wrong QP";
-  from = packet.ReturnAddress(port.lmc());
   if (packet.is_management()) return std::nullopt;
 
   if (packet.grh) {
@@ -61,13 +60,20 @@ bool IsForSma(const mad::Mad& mad) {
 
 void Intake::Receive(Packet& packet) {
   const PortRef end = hardware_.EndPort(packet.at);
-  mad::Address from;
+  mad::Address from = packet.ReturnAddress(hardware_.port(end));
   if (const auto refusal = Admit(hardware_.port(end), packet, from)) {
     return pool_.Lose(packet, *refusal, hardware_.port(end).changed_by);
   }
   if (recorder_.wants_mads()) {
-    recorder_.Emit(end.node, mad::MadReceived{packet.mad, from, end.port, packet.destination_lid,
-                                              packet.p_key, packet.sent});
+    arrival_.node = end.node;
+    auto& received = std::get<mad::MadReceived>(arrival_.body);
+    received.mad = packet.mad;
+    received.from = from;
+    received.port = end.port;
+    received.destination_lid = packet.destination_lid;
+    received.p_key = packet.p_key;
+    received.sent = packet.sent;
+    recorder_.Publish(arrival_);
   }
   if (IsForSma(packet.mad)) return sma_.Enqueue(packet);
   PassUp(packet, end, from);

@@ -2,8 +2,6 @@
 // or to the node's software.
 #pragma once
 
-#include <optional>
-
 #include "absl/strings/string_view.h"
 #include "fabric/hardware.h"
 #include "fabric/network.h"
@@ -30,6 +28,7 @@ class Intake {
   PacketPool& pool_;
   Network& network_;
   Sma& sma_;
+  mad::Event arrival_{.body = mad::MadReceived()};
 };
 
 }  // namespace weft::fabric

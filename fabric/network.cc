@@ -59,29 +59,38 @@ absl::Status Network::Transmit(PortRef from, const mad::Mad& mad, const mad::Add
     }
     packet.source_lid = kPermissiveLid;
   }
-  Fate fate;
-  if (recorder_.wants_mads() || faults_.armed()) {
-    const mad::MadSent sent{packet.mad,        to,           packet.at.port,
-                            packet.source_lid, packet.p_key, DestinationOf(hardware_, packet)};
-    if (faults_.Refuses(from.node, sent)) {
-      pool_.Free(packet);
-      return absl::ResourceExhaustedError("a fault refuses this MAD");
-    }
-    packet.sent = recorder_.Emit(from.node, sent);
-    fate = faults_.Apply(from.node, sent, packet.mad);
+  const bool may_be_faulted = faults_.MayActOn(mad);
+  if (!may_be_faulted && !recorder_.WantsSending(mad)) {
+    ++mads_sent_;
+    packet.sent = recorder_.SkipSending();
+    Launch(packet);
+    return absl::OkStatus();
   }
-  Submit(packet, fate);
+  sending_.node = from.node;
+  auto& sent = std::get<mad::MadSent>(sending_.body);
+  sent.mad = packet.mad;
+  sent.to = to;
+  sent.port = from.port;
+  sent.source_lid = packet.source_lid;
+  sent.p_key = packet.p_key;
+  sent.destination = DestinationOf(hardware_, packet);
+  if (may_be_faulted && faults_.Refuses(from.node, sent)) {
+    pool_.Free(packet);
+    return absl::ResourceExhaustedError("a fault refuses this MAD");
+  }
+  ++mads_sent_;
+  packet.sent = recorder_.Publish(sending_);
+  may_be_faulted ? Submit(packet, faults_.Apply(from.node, sent, packet.mad)) : Launch(packet);
   return absl::OkStatus();
 }
 
 Packet& Network::Pack(PortRef from, const mad::Mad& mad, const mad::Address& to) {
   const Port& port = hardware_.port(from);
-  const unsigned path_mask = (1U << port.lmc()) - 1;
   Packet& packet = pool_.New();
   packet.at = from;
   packet.switches_passed = 0;
   packet.sl = to.sl;
-  packet.source_lid = Lid((port.lid().value() & ~path_mask) | (to.path_bits & path_mask));
+  packet.source_lid = port.LidWith(to.path_bits);
   packet.destination_lid = to.lid;
   packet.destination_qp = to.qpn;
   packet.q_key = (to.q_key.value() & kControlledQKey) != 0 ? kGsiQKey : to.q_key;
@@ -102,13 +111,13 @@ void Network::Submit(Packet& packet, const Fate& fate) {
 
   const auto release = [&](Packet& one) {
     if (!fate.delayed) return Launch(one);
-    pool_.Schedule(one, now() + fate.delay, [this, &one] { Launch(one); });
+    pool_.Schedule<&Network::Launch>(*this, one, now() + fate.delay);
   };
   for (uint32_t i = 0; i < fate.duplicates; ++i) release(pool_.New() = packet);
   release(packet);
 }
 
-void Network::Launch(Packet& packet) {
+[[gnu::flatten]] void Network::Launch(Packet& packet) {
   const Node& node = hardware_.node(packet.at.node);
   if (!node.powered) return pool_.Lose(packet, "powered off", node.changed_by);
   if (!packet.is_directed() || !StartsDirected(packet.mad)) return RouteFromEndPort(packet);
@@ -146,11 +155,13 @@ void Network::RouteFromEndPort(Packet& packet) {
 
 void Network::LoopBack(Packet& packet) {
   packet.epoch = hardware_.node(packet.at.node).boot_count;
-  pool_.Schedule(packet, now() + parameters_.loopback_latency, [this, &packet] {
-    const Node& node = hardware_.node(packet.at.node);
-    if (!node.UpSince(packet.epoch)) return pool_.Lose(packet, "powered off", node.changed_by);
-    Terminate(packet);
-  });
+  pool_.Schedule<&Network::ComeBack>(*this, packet, now() + parameters_.loopback_latency);
+}
+
+void Network::ComeBack(Packet& packet) {
+  const Node& node = hardware_.node(packet.at.node);
+  if (!node.UpSince(packet.epoch)) return pool_.Lose(packet, "powered off", node.changed_by);
+  Terminate(packet);
 }
 
 void Network::Forward(Packet& packet) {
@@ -188,10 +199,11 @@ void Network::Leave(Packet& packet, PortNumber number) {
   packet.epoch = port.link_epoch;
   Time arrival = port.transmitter_free + parameters_.cable_latency;
   if (hardware_.node(packet.at.node).is_switch) arrival += parameters_.switch_latency;
-  pool_.Schedule(packet, arrival, [this, &packet] { Arrive(packet); });
+  pool_.Schedule<&Network::Arrive>(*this, packet, arrival);
 }
 
-void Network::Arrive(Packet& packet) {
+// Most steps are this one.
+[[gnu::flatten]] void Network::Arrive(Packet& packet) {
   Port& port = hardware_.port(packet.at);
   if (port.link_epoch != packet.epoch) return pool_.Lose(packet, "link down", port.changed_by);
   port.counters.CountReceived(1, CountedBytes(packet));

@@ -28,12 +28,15 @@ class Network {
     Transmit(from, mad, to).IgnoreError();
   }
 
+  uint64_t mads_sent() const { return mads_sent_; }
+
  private:
   // Each of these but Pack passes its packet on or frees it.
   Packet& Pack(PortRef from, const mad::Mad& mad, const mad::Address& to);
   void Submit(Packet& packet, const Fate& fate);
   void Launch(Packet& packet);
   void LoopBack(Packet& packet);
+  void ComeBack(Packet& packet);
   void RouteFromEndPort(Packet& packet);
   void Forward(Packet& packet);
   void Leave(Packet& packet, PortNumber number);
@@ -52,6 +55,8 @@ class Network {
   FaultList& faults_;
   PacketPool& pool_;
   Delivery deliver_;
+  uint64_t mads_sent_ = 0;
+  mad::Event sending_{.body = mad::MadSent()};
 };
 
 }  // namespace weft::fabric

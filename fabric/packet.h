@@ -4,10 +4,10 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
-#include <utility>
 #include <vector>
 
 #include "absl/strings/string_view.h"
+#include "fabric/port.h"
 #include "fabric/recorder.h"
 #include "fabric/topology/topology.h"
 #include "mad/address.h"
@@ -24,12 +24,14 @@ struct Packet {
     return is_management() && mad.mgmt_class() == mad::MgmtClass::kSubnDirected;
   }
 
-  // As far as the local route header tells it to a port with this LMC.
-  mad::Address ReturnAddress(uint8_t lmc) const {
-    mad::Address back = is_management() ? mad::SmiAddress(source_lid) : mad::Address{source_lid};
-    back.sl = sl;
-    if (IsUnicast(destination_lid)) back.path_bits = destination_lid.value() & ((1U << lmc) - 1);
-    return back;
+  // As far as the local route header tells it to the port that receives it.
+  mad::Address ReturnAddress(const Port& port) const {
+    return {
+        .lid = source_lid,
+        .qpn = is_management() ? kSmiQpn : kGsiQpn,
+        .q_key = is_management() ? QKey(0) : kGsiQKey,
+        .sl = sl,
+        .path_bits = IsUnicast(destination_lid) ? port.PathBitsOf(destination_lid) : uint8_t{0}};
   }
 
   PortRef at;          // The port that it has reached, or is on the way to.
@@ -69,14 +71,16 @@ class PacketPool {
   void Free(Packet& packet) { free_.push_back(&packet); }
 
   // Frees it, and records why it went no further. `reason` is a constant.
-  void Lose(Packet& packet, absl::string_view reason, mad::EventId condition = {}) {
+  [[gnu::cold, gnu::noinline]] void Lose(Packet& packet, absl::string_view reason,
+                                         mad::EventId condition = {}) {
     recorder_.Emit(packet.at.node, mad::MadLost{packet.sent, reason}, condition);
     Free(packet);
   }
 
-  // Runs `step` at `time`, unless the pool is gone by then.
-  void Schedule(Packet& packet, Time time, sim::EventQueue::Step&& step) {
-    packet.next_step = recorder_.queue().At(time, std::move(step));
+  // Hands it to that method of `owner` at `time`, unless the pool is gone by then.
+  template <auto Method, typename Owner>
+  void Schedule(Owner& owner, Packet& packet, Time time) {
+    packet.next_step = recorder_.queue().CallAt<Method>(time, owner, packet);
   }
 
   size_t in_use() const { return all_.size() - free_.size(); }

@@ -24,15 +24,26 @@ void Agenda::AddLater(uint64_t now, uint64_t time, uint64_t value) {
   Place({time, next_sequence_++, value});
 }
 
+Agenda::Entry Agenda::TakeFirst() {
+  const Entry& first = First();
+  const Entry taken = first;
+  Remove(first);
+  return taken;
+}
+
 void Agenda::RemoveNearest() {
   std::pop_heap(near_.begin(), near_.end(), Later());
   near_.pop_back();
 }
 
 void Agenda::RemoveIf(absl::FunctionRef<bool(const Entry&)> unwanted) {
-  std::erase_if(soon_, unwanted);
+  const size_t end = std::exchange(soon_end_, soon_begin_);
+  for (size_t place = soon_begin_; place != end; ++place) {
+    if (!unwanted(soon(place))) soon(soon_end_++) = soon(place);
+  }
   std::erase_if(near_, unwanted);
   std::make_heap(near_.begin(), near_.end(), Later());
+  if (far_size_ == 0) return;
   for (std::vector<Entry>& bucket : far_) {
     if (!bucket.empty()) far_size_ -= std::erase_if(bucket, unwanted);
   }

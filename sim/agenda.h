@@ -25,19 +25,30 @@ class Agenda {
     uint64_t value;
   };
 
-  size_t size() const { return soon_.size() + near_.size() + far_size_; }
+  size_t size() const { return soon_end_ - soon_begin_ + near_.size() + far_size_; }
 
   // `now` never decreases, and `time` is not before it.
   void Add(uint64_t now, uint64_t time, uint64_t value) {
-    if (time - now >= kSoon || soon_.size() == kMostSoon) return AddLater(now, time, value);
-    size_t place = soon_.size();
-    soon_.emplace_back();
-    for (; place > 0 && soon_[place - 1].time <= time; --place) soon_[place] = soon_[place - 1];
-    soon_[place] = {time, next_sequence_++, value};
+    if (time - now >= kSoon || soon_end_ - soon_begin_ == kMostSoon)
+      return AddLater(now, time, value);
+    size_t place = soon_end_++;
+    for (; place != soon_begin_ && soon(place - 1).time > time; --place)
+      soon(place) = soon(place - 1);
+    soon(place) = {time, next_sequence_++, value};
   }
-  // Both need an entry.
-  const Entry& First() { return IsFirstSoon() ? soon_.back() : near_.front(); }
-  void RemoveFirst() { IsFirstSoon() ? soon_.pop_back() : RemoveNearest(); }
+  // Needs an entry.
+  const Entry& First() {
+    if (near_.empty() && far_size_ != 0) SplitNearestBucket();
+    const bool is_soon =
+        soon_begin_ != soon_end_ && (near_.empty() || Later()(near_.front(), soon(soon_begin_)));
+    return is_soon ? soon(soon_begin_) : near_.front();
+  }
+  // `first` is what First has just returned.
+  void Remove(const Entry& first) {
+    if (&first == near_.data()) return RemoveNearest();
+    ++soon_begin_;
+  }
+  Entry TakeFirst();
   // Puts back an entry that was removed. Its `sequence` decides ties.
   void Restore(const Entry& entry) { Place(entry); }
   void RemoveIf(absl::FunctionRef<bool(const Entry&)> unwanted);
@@ -52,10 +63,7 @@ class Agenda {
     }
   };
 
-  bool IsFirstSoon() {
-    if (near_.empty() && far_size_ != 0) SplitNearestBucket();
-    return !soon_.empty() && (near_.empty() || Later()(near_.front(), soon_.back()));
-  }
+  Entry& soon(size_t place) { return soon_[place % kMostSoon]; }
   void AddLater(uint64_t now, uint64_t time, uint64_t value);
   void RemoveNearest();
   void Place(const Entry& entry);
@@ -64,7 +72,9 @@ class Agenda {
 
   uint64_t next_sequence_ = 0;
   uint64_t horizon_ = 0;
-  std::vector<Entry> soon_;  // The last is the first to run.
+  std::array<Entry, kMostSoon> soon_{};  // A ring, in order.
+  size_t soon_begin_ = 0;
+  size_t soon_end_ = 0;
   std::vector<Entry> near_;  // A heap of the entries up to the horizon.
   // The later ones, by the highest bit in which their time differs from the horizon.
   std::array<std::vector<Entry>, 64> far_;

@@ -13,6 +13,8 @@ constexpr uint8_t kUsualWeight = 4;  // In units of 64 bytes.
 // OpenSM's if `enabled`: VL 0 has high priority, and the others share the rest.
 QosProfile DefaultProfile(bool enabled) {
   QosProfile profile{.max_vls = kMostDataVls};
+  profile.sl_to_vl.reserve(kServiceLevels);
+  profile.low_priority.reserve(kMostDataVls);
   for (uint8_t vl = 0; vl < kMostDataVls; ++vl) {
     const bool is_urgent = enabled && vl == 0;
     profile.sl_to_vl.push_back(vl);

@@ -24,6 +24,7 @@ routing::Switch MakeGraphSwitch(const Subnet& subnet, NodeIndex index,
                                 const std::vector<routing::SwitchIndex>& switch_indices) {
   const Node& node = subnet.node(index);
   routing::Switch result{.guid = node.guid()};
+  result.links.reserve(node.port_count());
   AddDestinations(node.ports[0], 0, result);
   for (PortNumber port = 1; port <= node.port_count(); ++port) {
     const std::optional<PortRef> peer = node.ports[port].peer;

@@ -81,7 +81,7 @@ void Sma::Enqueue(Packet& packet) {
   ++node.sma_queued;
   node.sma_free = std::max(node.sma_free, queue_.now()) + parameters_.sma_service_time;
   packet.epoch = node.boot_count;
-  pool_.Schedule(packet, node.sma_free, [this, &packet] { Serve(packet); });
+  pool_.Schedule<&Sma::Serve>(*this, packet, node.sma_free);
 }
 
 void Sma::Serve(Packet& packet) {
@@ -99,7 +99,7 @@ void Sma::Serve(Packet& packet) {
   }
   if (smp.method() == mad::Method::kSend) return pool_.Lose(packet, "no receiver");
 
-  const mad::Address back = packet.ReturnAddress(hardware_.port(end).lmc());
+  const mad::Address back = packet.ReturnAddress(hardware_.port(end));
   Exchange exchange{hardware_, packet.at, smp, check == KeyCheck::kPassedButHideKey};
   const SmpStatus status = ServeAttribute(exchange);
   mad::Mad response = mad::MakeResponse(smp, static_cast<uint16_t>(status));

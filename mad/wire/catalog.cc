@@ -2,13 +2,13 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 #include <utility>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "mad/support/text.h"
@@ -56,7 +56,19 @@ MgmtClass FamilyOf(const Mad& mad) {
 }
 
 std::string Folded(absl::string_view name) {
-  return absl::AsciiStrToLower(absl::StrReplaceAll(name, {{"_", ""}}));
+  std::string folded = absl::AsciiStrToLower(name);
+  std::erase(folded, '_');
+  return folded;
+}
+
+// Whether Folded(name) is `folded`.
+bool FoldsTo(absl::string_view name, absl::string_view folded) {
+  for (const char letter : name) {
+    if (letter == '_') continue;
+    if (folded.empty() || folded.front() != absl::ascii_tolower(letter)) return false;
+    folded.remove_prefix(1);
+  }
+  return folded.empty();
 }
 
 absl::string_view WithoutHeaderPrefix(absl::string_view name) {
@@ -82,11 +94,11 @@ std::string MethodName(MgmtClass mgmt_class, Method method) {
 }
 
 absl::StatusOr<std::pair<MgmtClass, Method>> ParseMethod(absl::string_view name) {
-  std::vector<std::string> known;
   for (const auto& [mgmt_class, class_name] : kClassNames) {
+    if (!absl::StartsWithIgnoreCase(name, class_name)) continue;
+    const absl::string_view rest = name.substr(std::strlen(class_name));
     for (const auto& [method, method_name] : kMethodNames) {
-      known.push_back(MethodName(mgmt_class, method));
-      if (absl::EqualsIgnoreCase(name, known.back())) return std::pair(mgmt_class, method);
+      if (absl::EqualsIgnoreCase(rest, method_name)) return std::pair(mgmt_class, method);
     }
   }
   if (absl::string_view numbers = name; absl::ConsumePrefix(&numbers, "Class")) {
@@ -99,6 +111,11 @@ absl::StatusOr<std::pair<MgmtClass, Method>> ParseMethod(absl::string_view name)
       return std::pair(directed ? MgmtClass::kSubnLidRouted : static_cast<MgmtClass>(mgmt_class),
                        static_cast<Method>(method));
     }
+  }
+  std::vector<std::string> known;
+  for (const auto& mgmt_class : kClassNames) {
+    for (const auto& method : kMethodNames)
+      known.push_back(MethodName(mgmt_class.first, method.first));
   }
   return absl::InvalidArgumentError(
       absl::StrCat("unknown method '", Printable(name), "'", DidYouMean(name, known)));
@@ -116,13 +133,18 @@ absl::StatusOr<const AttributeEntry*> FindEntry(std::optional<MgmtClass> mgmt_cl
                                                 absl::string_view name) {
   const std::string wanted = Folded(name);
   const AttributeEntry* found = nullptr;
-  std::vector<std::string> known;
+  const auto is_of_class = [&](const AttributeEntry& entry) {
+    return !mgmt_class || entry.mgmt_class.value_or(*mgmt_class) == mgmt_class;
+  };
   for (const AttributeEntry& entry : AttributeList()) {
-    if (mgmt_class && entry.mgmt_class.value_or(*mgmt_class) != mgmt_class) continue;
-    known.emplace_back(entry.name);
-    if (Folded(entry.name) == wanted && (found == nullptr || !mgmt_class)) found = &entry;
+    if (is_of_class(entry) && FoldsTo(entry.name, wanted) && (found == nullptr || !mgmt_class))
+      found = &entry;
   }
   if (found != nullptr) return found;
+  std::vector<std::string> known;
+  for (const AttributeEntry& entry : AttributeList()) {
+    if (is_of_class(entry)) known.emplace_back(entry.name);
+  }
   return absl::InvalidArgumentError(absl::StrCat("unknown attribute '", Printable(name), "'",
                                                  mgmt_class ? " for this method" : "",
                                                  DidYouMean(name, known)));
@@ -232,7 +254,7 @@ absl::StatusOr<FieldSpec> MadType::FindField(absl::string_view name) const {
   for (const FieldSpec& field : fields()) {
     known.emplace_back(field.name);
     const absl::string_view bare = WithoutHeaderPrefix(field.name);
-    if (Folded(bare) == wanted && (!in_header || bare != field.name)) return field;
+    if (FoldsTo(bare, wanted) && (!in_header || bare != field.name)) return field;
   }
   return absl::InvalidArgumentError(
       absl::StrCat(this->name(), " has no field '", Printable(name), "'", DidYouMean(name, known)));

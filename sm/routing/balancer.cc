@@ -30,19 +30,23 @@ class Balancer {
         turns_(channels.switch_count()),
         movable_(channels.switch_count()) {}
 
-  BalancedRoutes Run() && {
-    for (SwitchIndex target = 0; target < channels_.switch_count(); ++target) RouteTo(target);
+  std::optional<BalancedRoutes> Run(uint64_t most_displaced) && {
+    const bool is_repair = has_previous_ && !graph_.has_new_cables;
+    for (SwitchIndex target = 0; target < channels_.switch_count(); ++target) {
+      RouteTo(target);
+      if (is_repair && displaced_ > most_displaced) return std::nullopt;
+    }
     step_limit_ = traffic_.work() + kSearchSteps +
                   kSearchStepsPerEntry * channels_.switch_count() * graph_.top_lid.value();
     MendGaps();
     Search();
     for (SwitchIndex target = 0; target < channels_.switch_count(); ++target) RouteAliases(target);
     const uint32_t max_load = traffic_.MaxLoad();
-    return {.matrix = std::move(matrix_),
-            .max_load = max_load,
-            .optimal = max_load <= least_possible_,
-            .displaced = displaced_,
-            .is_repair = has_previous_ && !graph_.has_new_cables};
+    return BalancedRoutes{.matrix = std::move(matrix_),
+                          .max_load = max_load,
+                          .optimal = max_load <= least_possible_,
+                          .displaced = displaced_,
+                          .is_repair = is_repair};
   }
 
  private:
@@ -219,7 +223,12 @@ class Balancer {
 }  // namespace
 
 BalancedRoutes Balance(const Graph& graph, const Channels& channels, const Ranking& ranking) {
-  return Balancer(graph, channels, ranking).Run();
+  return *BalanceWithin(UINT64_MAX, graph, channels, ranking);
+}
+
+std::optional<BalancedRoutes> BalanceWithin(uint64_t most_displaced, const Graph& graph,
+                                            const Channels& channels, const Ranking& ranking) {
+  return Balancer(graph, channels, ranking).Run(most_displaced);
 }
 
 }  // namespace weft::sm::routing

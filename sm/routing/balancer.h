@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "sm/routing/ranking.h"
 #include "sm/routing/route_matrix.h"
@@ -20,5 +21,9 @@ struct BalancedRoutes {
 // unless the graph has new cables. The time is in proportion to the table entries, plus a bounded
 // search. The result points to `graph` and `channels`.
 BalancedRoutes Balance(const Graph& graph, const Channels& channels, const Ranking& ranking);
+
+// The same, but it gives up a repair as soon as that displaces more than `most_displaced` entries.
+std::optional<BalancedRoutes> BalanceWithin(uint64_t most_displaced, const Graph& graph,
+                                            const Channels& channels, const Ranking& ranking);
 
 }  // namespace weft::sm::routing

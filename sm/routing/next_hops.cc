@@ -13,7 +13,7 @@ NextHops::NextHops(const Channels& channels, const Ranking& ranking)
   }
 }
 
-void NextHops::Aim(SwitchIndex target) {
+[[gnu::flatten]] void NextHops::Aim(SwitchIndex target) {
   for (State& state : states_) state = {.first = state.first, .rank = state.rank};
   states_[target].distance = 0;
   states_[target].descends = true;
@@ -36,15 +36,6 @@ void NextHops::Aim(SwitchIndex target) {
   for (size_t next = reached_.size(); --next > 0;) {
     if (affected[reached_[next]]) Prune(reached_[next]);
   }
-}
-
-bool NextHops::Allows(ChannelId id) const {
-  const State& from = states_[channels_[id].from];
-  const State& to = states_[channels_[id].to];
-  if (from.distance != to.distance + 1) return false;
-  if (!from.pruned) return to.rank < from.rank || to.descends;
-  const absl::Span<const ChannelId> allowed = choices(channels_[id].from);
-  return std::ranges::find(allowed, id) != allowed.end();
 }
 
 void NextHops::Expand(SwitchIndex nearer) {

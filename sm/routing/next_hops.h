@@ -2,6 +2,7 @@
 // routes arrive, are as short as the rule allows, and obey the ranking if there is one.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <vector>
 
@@ -49,5 +50,14 @@ class NextHops {
   std::vector<ChannelId> choices_;
   std::vector<SwitchIndex> reached_;
 };
+
+inline bool NextHops::Allows(ChannelId id) const {
+  const State& from = states_[channels_[id].from];
+  const State& to = states_[channels_[id].to];
+  if (from.distance != to.distance + 1) return false;
+  if (!from.pruned) return to.rank < from.rank || to.descends;
+  const absl::Span<const ChannelId> allowed = choices(channels_[id].from);
+  return std::ranges::find(allowed, id) != allowed.end();
+}
 
 }  // namespace weft::sm::routing

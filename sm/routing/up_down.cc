@@ -30,8 +30,9 @@ Routes BestOf(const Graph& graph, const Channels& channels, size_t count,
   };
   std::optional<BalancedRoutes> best;
   for (size_t i = 0; i < count; ++i) {
-    BalancedRoutes routes = Balance(graph, channels, ranking(i));
-    if (!best || badness(routes) < badness(*best)) best = std::move(routes);
+    std::optional<BalancedRoutes> routes =
+        BalanceWithin(best ? best->displaced : UINT64_MAX, graph, channels, ranking(i));
+    if (!best || (routes && badness(*routes) < badness(*best))) best = std::move(routes);
     if (best->is_repair ? best->displaced == 0 : best->optimal) break;
   }
   Routes routes{.deadlock_free = true};

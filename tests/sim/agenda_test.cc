@@ -32,7 +32,7 @@ TEST(Agenda, AgreesWithASortedSet) {
       ASSERT_EQ(std::pair(agenda.First().time, agenda.First().value), *sorted.begin());
       if (left == 0) break;
       now = sorted.extract(sorted.begin()).value().first;
-      agenda.RemoveFirst();
+      agenda.Remove(agenda.First());
     }
     ASSERT_EQ(agenda.size(), sorted.size());
   }

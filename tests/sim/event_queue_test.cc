@@ -42,6 +42,23 @@ TEST(EventQueue, AnOldTicketCannotCancelTheStepThatTookItsPlace) {
   EXPECT_TRUE(queue.IsPending(current));
 }
 
+TEST(EventQueue, CallsAndStepsShareOneOrderAndOneSlotInTurn) {
+  struct Log {
+    void Add(const char& name) { text += name; }
+    std::string text;
+  } log;
+  EventQueue queue;
+  std::string names = "abc";
+  const Time soon(Duration(1));
+  queue.Cancel(queue.CallAt<&Log::Add>(soon, log, names[0]));
+  queue.At(soon, [&] { log.Add('x'); });
+  queue.CallAt<&Log::Add>(soon, log, names[1]);
+  queue.Cancel(queue.At(soon, [&] { log.Add('y'); }));
+  queue.CallAt<&Log::Add>(Time(), log, names[2]);
+  queue.RunUntil(soon);
+  EXPECT_EQ(log.text, "cxb");
+}
+
 TEST(EventQueue, AStepStartsWithTheCauseUnderWhichItWasScheduled) {
   EventQueue queue;
   uint64_t seen = 0;
