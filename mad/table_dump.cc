@@ -34,6 +34,9 @@ class TableDumpReader {
     if (dump_.tables.empty()) {
       return file_.Error(1, "no forwarding table; expected the output of dump_fts or ibroute");
     }
+    if (table_ != nullptr && tables_have_ends_) {
+      return Error("the last table lacks its 'lids dumped' line; is the file cut short?");
+    }
     return std::move(dump_);
   }
 
@@ -62,12 +65,15 @@ class TableDumpReader {
       table_ = nullptr;
     } else if (table_ != nullptr && After("lids") == "dumped") {
       table_ = nullptr;
+      tables_have_ends_ = true;
       // OpenSM's "N lids dumped" is the top LID, and no count.
       const std::optional<uint64_t> count = Number(words_[0], 10);
       if (words_[1] == "valid" && count > entries_) {
         return Error(
             absl::StrCat("the table should have ", *count, " entries, but has ", entries_));
       }
+    } else if (!After("iberror").empty()) {
+      tables_have_ends_ = false;  // The tool gave up on this one, and its message says so.
     }
     return absl::OkStatus();
   }
@@ -117,6 +123,7 @@ class TableDumpReader {
   TableDump::Table* table_ = nullptr;  // The one being read.
   uint64_t entries_ = 0;
   bool in_multicast_ = false;
+  bool tables_have_ends_ = false;
 };
 
 }  // namespace

@@ -158,7 +158,7 @@ class ConfReader {
       return absl::InvalidArgumentError(absl::StrCat(
           "expected an option and its value, as in 'lmc 2', not '", Printable(line), "'"));
     }
-    if (value == kUnset) return absl::OkStatus();
+    if (absl::EqualsIgnoreCase(value, kUnset)) return absl::OkStatus();
     const auto setter = setters_.find(name);
     if (setter == setters_.end()) {
       NoteLacking(name);
@@ -276,8 +276,11 @@ class ConfReader {
     const std::vector<std::string> known = routing::EngineNames();
     std::vector<absl::string_view> chosen;
     for (const absl::string_view name : ListOf(value)) {
-      if (name == "no_fallback" ? !chosen.empty()
-                                : std::ranges::count(known, std::string(name)) > 0) {
+      const auto is_named = [&](const std::string& engine) {
+        return engine == name || engine == absl::AsciiStrToLower(name);
+      };
+      if (absl::EqualsIgnoreCase(name, "no_fallback") ? !chosen.empty()
+                                                      : std::ranges::any_of(known, is_named)) {
         chosen.push_back(name);
       } else {
         NoteLacking(absl::StrCat("routing_engine ", Printable(name)));

@@ -22,7 +22,7 @@ int LastShownPort(const fabric::NodeSpec& spec) {
 
 absl::StatusOr<scenarios::Place> FindPlace(const fabric::Topology& topology,
                                            const fabric::NodeNames& names, absl::string_view text) {
-  const size_t colon = names.Find(text).ok() ? absl::string_view::npos : text.rfind(':');
+  const size_t colon = names.Lookup(text) ? absl::string_view::npos : text.rfind(':');
   WEFT_ASSIGN_OR_RETURN(const NodeId node, names.Find(text.substr(0, colon)));
   if (colon == absl::string_view::npos) return scenarios::Place{node};
   const fabric::NodeSpec& spec = topology.node(node);

@@ -13,7 +13,13 @@ namespace weft::fabric {
 // description are written as \xNN.
 std::string FormatTopology(const Topology& topology);
 
-// Writes fabric.topo and lfts.dump, the latter as dump_fts prints it. Creates `folder` if need be.
+// Whether FormatTopology wrote the file, so that a new dump may take its place.
+bool IsOwnDump(const std::string& path);
+
+inline constexpr const char* kTopologyDump = "fabric.topo";
+inline constexpr const char* kTablesDump = "lfts.dump";
+
+// Writes those two files, the latter as dump_fts prints it. Creates `folder` if need be.
 absl::Status DumpFabric(const Topology& topology, const ForwardingTables& tables,
                         const std::string& folder);
 

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
@@ -166,7 +167,7 @@ std::vector<std::string> GeneratorNames() {
 
 absl::StatusOr<Topology> Generate(absl::string_view name, GivenParameters parameters) {
   for (const Generator& generator : AllGenerators()) {
-    if (generator.name != name) continue;
+    if (!absl::EqualsIgnoreCase(generator.name, name)) continue;
     absl::StatusOr<Topology> topology = RunGenerator(generator, parameters);
     if (topology.ok()) return topology;
     return absl::InvalidArgumentError(absl::StrCat(name, ": ", topology.status().message()));

@@ -22,6 +22,14 @@ absl::string_view LineScanner::rest() {
   return rest_;
 }
 
+absl::string_view WithoutBlanks(absl::string_view text) {
+  text = LineScanner(text).rest();
+  do {
+    text = absl::StripTrailingAsciiWhitespace(text);
+  } while (absl::ConsumeSuffix(&text, kNoBreakSpace));
+  return text;
+}
+
 bool LineScanner::Take(absl::string_view literal) {
   if (!absl::StartsWithIgnoreCase(rest(), literal)) return false;
   rest_.remove_prefix(literal.size());

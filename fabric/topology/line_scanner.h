@@ -39,4 +39,7 @@ class LineScanner {
   absl::string_view rest_;
 };
 
+// Without the blanks at both ends, no-break spaces included.
+absl::string_view WithoutBlanks(absl::string_view text);
+
 }  // namespace weft::fabric

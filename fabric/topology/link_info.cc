@@ -6,7 +6,6 @@
 #include <array>
 #include <utility>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
@@ -49,7 +48,7 @@ absl::StatusOr<RowEnd> ParseLinkEnd(absl::string_view text, RowEnd end) {
   LineScanner scanner(text);
   const auto take_description = [&] {
     if (const auto padded = scanner.TakeDescription('"')) {
-      end.description = absl::StripAsciiWhitespace(*padded);
+      end.description = WithoutBlanks(*padded);
     }
   };
   if (scanner.Take("0x")) end.guid = Guid(scanner.TakeHex().value_or(0));
@@ -77,8 +76,7 @@ std::optional<PortRow> ParseLinkHeading(absl::string_view line) {
   } else {
     return std::nullopt;
   }
-  heading.own.description = absl::StripAsciiWhitespace(
-      absl::StripSuffix(absl::StripAsciiWhitespace(scanner.rest()), ":"));
+  heading.own.description = WithoutBlanks(absl::StripSuffix(WithoutBlanks(scanner.rest()), ":"));
   return heading;
 }
 

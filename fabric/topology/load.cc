@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "fabric/topology/generators.h"
@@ -12,33 +13,42 @@
 #include "mad/support/text.h"
 
 namespace weft::fabric {
+namespace {
+
+// Never empty. A space also parts them, as it does in a scenario.
+std::vector<std::string> WordsOfFabric(absl::string_view fabric) {
+  std::vector<std::string> words =
+      absl::StrSplit(fabric, absl::ByAnyChar(":, "), absl::SkipEmpty());
+  if (words.empty()) words.emplace_back();
+  return words;
+}
+
+}  // namespace
+
+bool NamesFile(absl::string_view fabric) {
+  std::error_code error;
+  return fabric == "-" || WordsOfFabric(fabric).front().find_first_of("/.") != std::string::npos ||
+         (std::ranges::count(GeneratorNames(), fabric) == 0 &&
+          std::filesystem::exists(std::string(fabric), error));
+}
 
 absl::StatusOr<Topology> LoadFabric(absl::string_view fabric) {
-  const std::string path(fabric);
-  // A space also parts them, as it does in a scenario.
-  const std::vector<std::string> words =
-      absl::StrSplit(fabric, absl::ByAnyChar(":, "), absl::SkipEmpty());
-  const std::string name = words.empty() ? "" : words.front();
-  const std::vector<std::string> generators = GeneratorNames();
-  const bool known = std::ranges::count(generators, name) != 0;
-  std::error_code error;
-  if (path == "-" || name.find_first_of("/.") != std::string::npos ||
-      (!(known && path == name) && std::filesystem::exists(path, error))) {
-    return ReadTopology(path);
-  }
-  if (!known) {
+  if (NamesFile(fabric)) return ReadTopology(std::string(fabric));
+  const std::vector<std::string> words = WordsOfFabric(fabric);
+  const std::string& name = words.front();
+  if (std::ranges::count(GeneratorNames(), absl::AsciiStrToLower(name)) == 0) {
     return absl::InvalidArgumentError(absl::StrCat("'", Printable(fabric),
                                                    "' is neither a file nor a generator",
-                                                   DidYouMean(name, generators)));
+                                                   DidYouMean(name, GeneratorNames())));
   }
   std::vector<GeneratorParameter> parameters;
-  for (const std::string& word : absl::MakeSpan(words).subspan(1)) {
+  for (const std::string& word : absl::MakeConstSpan(words).subspan(1)) {
     const size_t equals = word.find('=');
     if (equals == std::string::npos) {
       return absl::InvalidArgumentError(
           absl::StrCat(name, ": expected key=value, not '", Printable(word), "'"));
     }
-    parameters.push_back({word.substr(0, equals), word.substr(equals + 1)});
+    parameters.push_back({absl::AsciiStrToLower(word.substr(0, equals)), word.substr(equals + 1)});
   }
   return Generate(name, parameters);
 }

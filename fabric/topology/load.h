@@ -11,4 +11,7 @@ namespace weft::fabric {
 // standard input. A file that has a generator's name is "./pair". Errors are INVALID_ARGUMENT.
 absl::StatusOr<Topology> LoadFabric(absl::string_view fabric);
 
+// Whether LoadFabric would read it, and not generate it.
+bool NamesFile(absl::string_view fabric);
+
 }  // namespace weft::fabric

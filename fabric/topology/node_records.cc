@@ -9,7 +9,6 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "fabric/topology/line_scanner.h"
 #include "fabric/topology/record_comment.h"
@@ -85,20 +84,13 @@ absl::string_view BareDescription(absl::string_view comment) {
   return absl::StripAsciiWhitespace(absl::StripPrefix(comment, "#"));
 }
 
-// Even with a bad port number, but not a prompt such as `[root@head ~]#`.
+// Even with a bad port number, but not a mail's `[1] https://...`.
 bool IsCableLine(LineScanner scanner) {
   const std::optional<absl::string_view> port = scanner.TakeBetween('[', ']');
+  if (absl::StrContains(LineScanner(scanner).TakeWord(), "://") && !LineScanner(scanner).Take("\""))
+    return false;
   return port && (ParseNumber(absl::StripAsciiWhitespace(*port)) || scanner.Take("\"") ||
                   scanner.Take("("));
-}
-
-// Whether this is the tail of a line that a mail program broke: a rate, an LMC or a description.
-bool IsWrappedTail(absl::string_view line) {
-  std::vector<absl::string_view> words =
-      absl::StrSplit(line, absl::ByAnyChar(" \t"), absl::SkipEmpty());
-  return !words.empty() && (mad::LinkRate::Parse(words.back()) ||
-                            (words.front().front() == '"' && words.back().back() == '"') ||
-                            (words.size() >= 2 && words[words.size() - 2] == "lmc"));
 }
 
 // ibsim's `include FILE`, and `do COMMAND` with a command that changes the fabric.
@@ -115,7 +107,9 @@ class RecordParser {
   absl::Status Parse(const TextLine& line) {
     line_ = line.number;
     LineScanner scanner(line.text);
-    if (scanner.done() || scanner.Take("#")) return absl::OkStatus();
+    if (scanner.done()) return absl::OkStatus();
+    const bool may_lack_comment = std::exchange(last_lacks_comment_, false);
+    if (scanner.Take("#")) return may_lack_comment ? RefuseIfWrapped(line) : absl::OkStatus();
     if (IsCableLine(scanner)) return ParseCable(scanner);
     const absl::string_view written = scanner.TakeLetters();
     const std::string word = absl::AsciiStrToLower(written);
@@ -135,10 +129,7 @@ class RecordParser {
       return absl::InvalidArgumentError(absl::StrCat(
           "ibsim's '", word, "' is not supported; write the nodes and cables out in this file"));
     }
-    if (!draft_.empty() && IsWrappedTail(line.text)) {
-      return absl::InvalidArgumentError("this looks like the end of a wrapped line; join the two");
-    }
-    return absl::OkStatus();
+    return draft_.empty() ? absl::OkStatus() : RefuseIfWrapped(line);
   }
 
   size_t node_count() const { return draft_.size(); }
@@ -153,6 +144,18 @@ class RecordParser {
     NodeSpec spec;
     Guid port_guid;
   };
+
+  static absl::Status RefuseIfWrapped(const TextLine& line) {
+    if (!IsRestOfComment(line.text)) return absl::OkStatus();
+    return absl::InvalidArgumentError("this looks like the end of a wrapped line; join the two");
+  }
+
+  // The tools name every node by its GUID.
+  absl::StatusOr<RecordComment> ParseComment(const RecordName& name, absl::string_view rest) {
+    const Author author = name.guid != Guid() ? Author::kTool : Author::kPerson;
+    last_lacks_comment_ = author == Author::kTool && rest.empty();
+    return ParseRecordComment(rest, author);
+  }
 
   absl::Status ParseAttribute(absl::string_view key, LineScanner scanner) {
     const std::vector<std::string> keys = {"vendid", "devid",   "sysimgguid", "switchguid",
@@ -200,7 +203,7 @@ class RecordParser {
     }
     spec.type = type;
     spec.ports.resize(ports + 1);
-    WEFT_ASSIGN_OR_RETURN(const RecordComment comment, ParseRecordComment(scanner.rest()));
+    WEFT_ASSIGN_OR_RETURN(const RecordComment comment, ParseComment(name, scanner.rest()));
     spec.description = std::string(comment.description.value_or(
         name.guid == Guid() ? name.id : BareDescription(scanner.rest())));
     if (spec.is_switch()) {
@@ -219,7 +222,7 @@ class RecordParser {
     WEFT_ASSIGN_OR_RETURN(const RecordPort own, TakeRecordPort(scanner));
     WEFT_ASSIGN_OR_RETURN(RecordName peer, TakeRecordName(scanner));
     WEFT_ASSIGN_OR_RETURN(const RecordPort far, TakeRecordPort(scanner));
-    WEFT_ASSIGN_OR_RETURN(const RecordComment comment, ParseRecordComment(scanner.rest()));
+    WEFT_ASSIGN_OR_RETURN(const RecordComment comment, ParseComment(peer, scanner.rest()));
     DraftNode& node = draft_.back();
     if (!node.spec.is_switch() && own.number <= node.spec.port_count()) {
       node.spec.ports[own.number] = {
@@ -233,6 +236,7 @@ class RecordParser {
   Draft draft_;
   Attributes next_;
   int line_ = 0;
+  bool last_lacks_comment_ = false;  // A tool's line, which then may go on in the next.
 };
 
 }  // namespace

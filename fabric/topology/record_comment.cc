@@ -1,5 +1,6 @@
 #include "fabric/topology/record_comment.h"
 
+#include <algorithm>
 #include <array>
 #include <bit>
 
@@ -49,19 +50,37 @@ bool IsIbsimOption(absl::string_view word) {
   return word.size() >= 2 && word[1] == '=' && absl::StrContains("wseWSE", word[0]);
 }
 
+bool IsBareWidth(absl::string_view word) {
+  LineScanner scanner(word);
+  return scanner.TakeDecimal().value_or(0) != 0 && scanner.Take("x") && scanner.done();
+}
+
+// What the tools print beside the words that we read.
+bool IsFiller(absl::string_view word) {
+  constexpr std::array kFillers = {"base", "enhanced", "port", "(scp)"};
+  return std::ranges::count(kFillers, word) != 0 || ParseNumber(word) ||
+         (word.size() > 2 && word[1] == '=');
+}
+
 class CommentParser {
  public:
-  explicit CommentParser(absl::string_view text) : scanner_(text) {}
+  CommentParser(absl::string_view text, Author author) : scanner_(text), author_(author) {}
 
   absl::StatusOr<RecordComment> Run() {
     while (!scanner_.done()) {
       if (scanner_.Take("#")) continue;
-      WEFT_RETURN_IF_ERROR(scanner_.rest().front() == '"' ? TakeDescription() : TakeWord());
+      const bool describes = scanner_.rest().front() == '"' && !is_prose();
+      WEFT_RETURN_IF_ERROR(describes ? TakeDescription() : TakeWord());
     }
     return comment_;
   }
 
+  bool rate_is_spelt_out() const { return rate_is_spelt_out_; }
+  bool has_other_words() const { return has_other_words_; }
+
  private:
+  bool is_prose() const { return author_ == Author::kPerson && has_other_words_; }
+
   absl::Status TakeDescription() {
     comment_.description = scanner_.TakeDescription('"');
     if (comment_.description) return absl::OkStatus();
@@ -70,20 +89,34 @@ class CommentParser {
   }
 
   absl::Status TakeWord() {
-    const absl::string_view word = scanner_.TakeWord();
-    if (absl::EqualsIgnoreCase(word, "lid")) return TakeLid();
-    if (absl::EqualsIgnoreCase(word, "lmc")) return TakeLmc();
-    if (LooksLikeRate(word)) {
-      comment_.rate = mad::LinkRate::Parse(word);
-      rate_is_spelt_out_ = true;
-      if (comment_.rate) return absl::OkStatus();
-      return absl::InvalidArgumentError(absl::StrCat(
-          "unknown link rate '", Printable(word), "'; expected a width and speed such as 4xEDR"));
+    absl::string_view word = scanner_.TakeWord();
+    const bool is_by_tool = author_ == Author::kTool;
+    if (is_by_tool || LineScanner(scanner_).TakeDecimal()) {
+      if (absl::EqualsIgnoreCase(word, "lid")) return TakeLid();
+      if (absl::EqualsIgnoreCase(word, "lmc")) return TakeLmc();
     }
+    if (is_by_tool && scanner_.done() && IsBareWidth(word)) {
+      return absl::InvalidArgumentError("the link has no speed; is the line cut short?");
+    }
+    if (!is_by_tool) word = word.substr(0, word.find_last_not_of(",;.") + 1);
+    const bool is_rate = is_by_tool || scanner_.done() ? LooksLikeRate(word)
+                                                       : !is_prose() && mad::LinkRate::Parse(word);
+    if (is_rate) return TakeRate(word);
     // `ibnetdiscover -f` repeats the rate under the same keys, with another meaning of w.
-    if (!IsIbsimOption(word) || rate_is_spelt_out_) return absl::OkStatus();
-    comment_.rate = comment_.rate.value_or(mad::LinkRate());
-    return ApplyIbsimOption(word, *comment_.rate);
+    if (IsIbsimOption(word) && !rate_is_spelt_out_) {
+      comment_.rate = comment_.rate.value_or(mad::LinkRate());
+      return ApplyIbsimOption(word, *comment_.rate);
+    }
+    has_other_words_ |= !IsFiller(word);
+    return absl::OkStatus();
+  }
+
+  absl::Status TakeRate(absl::string_view word) {
+    comment_.rate = mad::LinkRate::Parse(word);
+    rate_is_spelt_out_ = true;
+    if (comment_.rate) return absl::OkStatus();
+    return absl::InvalidArgumentError(absl::StrCat("unknown link rate '", Printable(word),
+                                                   "'; expected a width and speed such as 4xEDR"));
   }
 
   absl::Status TakeLid() {
@@ -100,14 +133,27 @@ class CommentParser {
   }
 
   LineScanner scanner_;
+  const Author author_;
   RecordComment comment_;
+  bool has_other_words_ = false;
   bool rate_is_spelt_out_ = false;
 };
 
 }  // namespace
 
-absl::StatusOr<RecordComment> ParseRecordComment(absl::string_view text) {
-  return CommentParser(text).Run();
+absl::StatusOr<RecordComment> ParseRecordComment(absl::string_view text, Author author) {
+  return CommentParser(text, author).Run();
+}
+
+bool IsRestOfComment(absl::string_view line) {
+  CommentParser parser(line, Author::kTool);
+  const absl::StatusOr<RecordComment> comment = parser.Run();
+  if (!comment.ok()) return false;
+  // The oldest dumps have a description with no quotes before this.
+  if (absl::StrContains(line, "port 0 lid ")) return true;
+  return !parser.has_other_words() &&
+         (comment->description || comment->lid_before != Lid() || absl::StrContains(line, "lmc ") ||
+          parser.rate_is_spelt_out());
 }
 
 }  // namespace weft::fabric

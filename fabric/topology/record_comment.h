@@ -21,8 +21,15 @@ struct RecordComment {
   std::optional<mad::LinkRate> rate;
 };
 
+// A person's comments may be prose: there, a description must come before any other word, and a
+// rate before any or last.
+enum class Author : uint8_t { kTool, kPerson };
+
 // Reads `# lid 4 lmc 1 "switch" lid 6 4xSDR` and ibsim's `w=4 s=2`, and passes over other words.
 // The errors have no file or line.
-absl::StatusOr<RecordComment> ParseRecordComment(absl::string_view text);
+absl::StatusOr<RecordComment> ParseRecordComment(absl::string_view text, Author author);
+
+// Whether `line` tells something in the tools' words, and holds no others.
+bool IsRestOfComment(absl::string_view line);
 
 }  // namespace weft::fabric

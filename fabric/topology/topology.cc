@@ -83,18 +83,6 @@ size_t Topology::switch_count() const {
   return std::ranges::count(nodes_, mad::NodeType::kSwitch, &NodeSpec::type);
 }
 
-size_t Topology::host_count() const {
-  return std::ranges::count(nodes_, mad::NodeType::kCa, &NodeSpec::type);
-}
-
-size_t Topology::cable_count() const {
-  size_t ends = 0;
-  for (const NodeSpec& spec : nodes_) {
-    ends += std::ranges::count_if(spec.ports, [](const PortSpec& end) { return !!end.peer; });
-  }
-  return ends / 2;
-}
-
 NodeNames::NodeNames(const Topology& topology) {
   const std::vector<NodeSpec>& nodes = topology.nodes();
   for (uint32_t index = 0; index < nodes.size(); ++index) {
@@ -115,7 +103,7 @@ std::string NodeNames::PortName(PortRef ref) const {
   return absl::StrCat(QuotedIfNeeded((*this)[ref.node]), ":", ref.port);
 }
 
-absl::StatusOr<NodeId> NodeNames::Find(absl::string_view name) const {
+std::optional<NodeId> NodeNames::Lookup(absl::string_view name) const {
   const auto described = by_description_.find(name);
   if (described != by_description_.end() && described->second.size() == 1) {
     return described->second.front();
@@ -125,6 +113,12 @@ absl::StatusOr<NodeId> NodeNames::Find(absl::string_view name) const {
       return found->second;
     }
   }
+  return std::nullopt;
+}
+
+absl::StatusOr<NodeId> NodeNames::Find(absl::string_view name) const {
+  if (const std::optional<NodeId> node = Lookup(name)) return *node;
+  const auto described = by_description_.find(name);
   if (described == by_description_.end()) {
     return absl::InvalidArgumentError(
         absl::StrCat("unknown node '", Printable(name), "'", DidYouMean(name, names_)));

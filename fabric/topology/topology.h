@@ -80,8 +80,6 @@ class Topology {
   std::vector<PortRef> EndPorts() const;
 
   size_t switch_count() const;
-  size_t host_count() const;  // Channel adapters.
-  size_t cable_count() const;
 
  private:
   std::vector<NodeSpec> nodes_;
@@ -99,8 +97,9 @@ class NodeNames {
   // "leaf0:3", as a scenario would write it; safe to print.
   std::string PortName(PortRef ref) const;
 
-  // Takes a description, a node GUID or a port GUID. The error suggests the nearest name, or the
-  // GUIDs of the nodes that share the description.
+  // Takes a description, a node GUID or a port GUID.
+  std::optional<NodeId> Lookup(absl::string_view name) const;
+  // The error suggests the nearest name, or the GUIDs of the nodes that share the description.
   absl::StatusOr<NodeId> Find(absl::string_view name) const;
 
  private:

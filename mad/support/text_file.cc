@@ -16,6 +16,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "mad/support/pasted_text.h"
 #include "mad/support/status_macros.h"
 #include "mad/support/text.h"
 
@@ -107,23 +108,6 @@ absl::StatusOr<std::string> ToUtf8(absl::string_view name, std::string wide, con
                    absl::StrCat("the ", encoding, " text is damaged or cut short"));
 }
 
-absl::string_view WithoutMailQuoting(absl::string_view line) {
-  const size_t marker = line.substr(0, line.find_first_not_of("> \t")).rfind('>');
-  return marker == absl::string_view::npos ? line : absl::StripPrefix(line.substr(marker + 1), " ");
-}
-
-// A capture of a terminal, or of `grep --color`, holds ESC [ ... m and ESC [ K.
-std::string WithoutColours(absl::string_view line) {
-  std::string plain;
-  for (size_t start = 0; (start = line.find("\x1b[")) != absl::string_view::npos;) {
-    const size_t end = line.find_first_not_of("0123456789;", start + 2);
-    const bool colour = end != absl::string_view::npos && absl::StrContains("mK", line[end]);
-    absl::StrAppend(&plain, line.substr(0, colour ? start : start + 1));
-    line.remove_prefix((colour ? end : start) + 1);
-  }
-  return plain.append(line.data(), line.size());
-}
-
 absl::StatusOr<std::string> CleanLines(absl::string_view name, absl::string_view raw) {
   absl::ConsumeSuffix(&raw, "\x1a");  // DOS's end of file.
   std::string text;
@@ -146,7 +130,7 @@ absl::StatusOr<std::string> CleanLines(absl::string_view name, absl::string_view
     // On any line, since files get concatenated.
     absl::ConsumePrefix(&line, "\xef\xbb\xbf");
     line = line.substr(0, line.find_last_not_of('\r') + 1);
-    absl::StrAppend(&text, WithoutMailQuoting(WithoutColours(line)), "\n");
+    absl::StrAppend(&text, AsBeforePasting(line), "\n");
   }
   return text;
 }

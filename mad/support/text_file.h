@@ -1,7 +1,6 @@
 // The one reader of users' text files: topologies, scenarios, tables and configuration. It undoes
 // what saving and sending did to them: gzip, UTF-16 and UTF-32, byte order marks, CRLF and CR line
-// ends, a missing final newline, colour codes, and the "> " of quoted mail. Other bytes stay as
-// they are.
+// ends, a missing final newline, and what pasted_text.h lists. Other bytes stay as they are.
 #pragma once
 
 #include <cstddef>

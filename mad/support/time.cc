@@ -4,6 +4,7 @@
 #include <array>
 
 #include "absl/numeric/int128.h"
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
@@ -44,7 +45,7 @@ absl::StatusOr<Duration> ParseDuration(absl::string_view text) {
     decimals = digits.size() - point;
   }
   const auto* unit = std::find_if(kTimeUnits.begin(), kTimeUnits.end(), [&](const TimeUnit& u) {
-    return text.substr(number_end) == u.suffix;
+    return absl::EqualsIgnoreCase(text.substr(number_end), u.suffix);
   });
   uint64_t mantissa = 0;
   if (unit == kTimeUnits.end() || decimals > 18 || !absl::SimpleAtoi(digits, &mantissa)) {

@@ -5,6 +5,8 @@
 #include <map>
 #include <utility>
 
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
@@ -97,7 +99,7 @@ class EngineList final : public Engine {
 };
 
 absl::StatusOr<EngineEntry> FindEngine(absl::string_view name) {
-  const auto* found = std::ranges::find(kEngines, name, &EngineEntry::name);
+  const auto* found = std::ranges::find(kEngines, absl::AsciiStrToLower(name), &EngineEntry::name);
   if (found != kEngines.end()) return *found;
   if (const auto added = AddedEngines().find(name); added != AddedEngines().end()) {
     return EngineEntry{.name = added->first, .added = added->second};
@@ -118,7 +120,7 @@ absl::StatusOr<mad::TableDump> LoadLftsFile(const std::string& path) {
 }  // namespace
 
 absl::StatusOr<Handle> AddEngine(const std::string& name, const Engine& engine) {
-  if (name == kNoFallback || FindEngine(name).ok()) {
+  if (absl::EqualsIgnoreCase(name, kNoFallback) || FindEngine(name).ok()) {
     return absl::AlreadyExistsError(absl::StrCat("'", Printable(name), "' is taken"));
   }
   AddedEngines()[name] = &engine;
@@ -140,13 +142,13 @@ absl::StatusOr<std::unique_ptr<Engine>> MakeEngine(absl::string_view names,
   bool falls_back = true;
   for (const absl::string_view name :
        absl::StrSplit(names, absl::ByAnyChar(", "), absl::SkipEmpty())) {
-    if (name == kNoFallback) {
+    if (absl::EqualsIgnoreCase(name, kNoFallback)) {
       falls_back = false;
       continue;
     }
     WEFT_ASSIGN_OR_RETURN(const EngineEntry entry, FindEngine(name));
     entries.push_back(entry);
-    if (name != "file") continue;
+    if (entry.name != "file") continue;
     WEFT_ASSIGN_OR_RETURN(inputs.dump, LoadLftsFile(settings.lfts_file));
   }
   if (entries.empty()) return absl::InvalidArgumentError("no routing engine is named");

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "fabric/topology/load.h"
+#include "tests/fabric/counts.h"
 #include "tests/support/files.h"
 #include "tests/support/process.h"
 #include "tests/support/status.h"
@@ -29,8 +30,8 @@ TEST(GeneratorsTest, ShapesHaveTheirCounts) {
     SCOPED_TRACE(fabric);
     ASSERT_OK_AND_ASSIGN(const Topology topology, LoadFabric(fabric));
     EXPECT_EQ(topology.switch_count(), switches);
-    EXPECT_EQ(topology.host_count(), hosts);
-    EXPECT_EQ(topology.cable_count(), cables);
+    EXPECT_EQ(test::HostCount(topology), hosts);
+    EXPECT_EQ(test::CableCount(topology), cables);
     EXPECT_EQ(topology.nodes().front().description, "host0");
   }
 }

@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include "tests/fabric/counts.h"
 #include "tests/fabric/rig.h"
 
 namespace weft::test {
@@ -125,7 +126,7 @@ TEST_F(NetworkTest, PulledCableLosesItsPacketAndComesBackInInit) {
   const uint64_t revision = fabric.revision();
   ASSERT_OK(fabric.Transmit({kHost0, 1}, GetSmp<mad::NodeInfo>({1}), mad::kDirectedAddress));
   fabric.LinkDown({kHost0, 1});
-  EXPECT_EQ(fabric.Snapshot().cable_count(), 3);
+  EXPECT_EQ(test::CableCount(fabric.Snapshot()), 3);
   fabric.LinkUp({kLeft, 1});
   Advance();
   EXPECT_THAT(Losses(), ElementsAre("link down"));

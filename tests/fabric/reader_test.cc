@@ -11,6 +11,7 @@
 #include "absl/strings/str_replace.h"
 #include "fabric/topology/dump.h"
 #include "fabric/topology/shapes.h"
+#include "tests/fabric/counts.h"
 #include "tests/support/files.h"
 #include "tests/support/process.h"
 #include "tests/support/status.h"
@@ -93,6 +94,10 @@ TEST(ReaderTest, EveryFormGivesTheSameFabric) {
            RecordsWith("\n", "\nibwarn: [42] mad_rpc: failed\n[root@head ~]# \n"),
            RecordsWith("Ca\t2 \"H-000000bb", "HCA\t2 \"h-BB"),
            RecordsWith("[3]", "[3][ext 12]"),
+           absl::StrCat("[1] 234\n", kRecords, "All should be 4xEDR\n[1] https://example.org/\n"),
+           absl::StrCat("[1] 234\n\x1b[?2004l\r", kPortsReport, "[1] https://example.org/\n"),
+           absl::StrReplaceAll(kLinkInfo, {{"\"host\"", "\" \xc2\xa0host\xc2\xa0\""},
+                                           {"CA: host:", "CA: host\xc2\xa0:\xc2\xa0"}}),
            RecordsWith("[1]\t\"H", "[1](1) \"H"),
            RecordsWith("0xaa00000010(aa00000010)", "0x77(77)\t# ISR9288 Spine 1"),
            RecordsWith("4xEDR", "4xEDR s=4 w=2 v=4"),
@@ -137,6 +142,24 @@ Switch 8 "alone"
   EXPECT_EQ(topology.node(NodeId(1)).type, mad::NodeType::kRouter);
 }
 
+TEST(ReaderTest, APersonsCommentsMayBeProse) {
+  for (const auto& [comment, rate] : std::vector<std::pair<std::string, std::string>>{
+           {"not 1xSDR any more", "4xQDR"},
+           {"2xQSFP cable", "4xQDR"},
+           {"lid is unknown, 3\" long", "4xQDR"},
+           {"4xEDR, new", "4xEDR"},
+           {"uplink, 4xEDR", "4xEDR"},
+           {"lid 0 lmc 0 \"leaf\" lid 0 4xEDR s=4 w=2", "4xEDR"}}) {
+    ASSERT_OK_AND_ASSIGN(
+        const Topology topology,
+        ParseText("Switch 1 \"leaf\" # the \"big\" one\n# \"hosts\"\n[1] \"a\"[1]\n"
+                  "Hca 1 \"a\"\n[1] \"leaf\"[1] # " +
+                  comment));
+    EXPECT_EQ(topology.node(NodeId(0)).description, "leaf");
+    EXPECT_EQ(topology.port({NodeId(0), 1}).rate.text(), rate) << comment;
+  }
+}
+
 TEST(ReaderTest, MistakesHaveALineAndACause) {
   for (const auto& [text, message] : std::vector<std::pair<std::string, std::string>>{
            {"", "f:1: no nodes: the file is empty"},
@@ -159,6 +182,11 @@ TEST(ReaderTest, MistakesHaveALineAndACause) {
            {RecordsWith("lmc 1", "lmc 8"), "f:11: expected an LMC from 0 to 7"},
            {RecordsWith("4xEDR", "4xEDT"), "f:4: unknown link rate '4xEDT'"},
            {RecordsWith(" 4xEDR", "\n4xEDR"), "f:5: this looks like the end of a wrapped line"},
+           {RecordsWith(" 4xEDR", "\n4xEDR s=4 w=2 v=4"), "f:5: this looks like the end"},
+           {RecordsWith("\t\t# \"host\"\n", "\n# \"host\"\n"), "f:11: this looks like the end"},
+           {RecordsWith("\t\t# lid 6", "\n# lid 6"), "f:13: this looks like the end"},
+           {RecordsWith(" enhanced port", "\nenhanced port"), "f:4: this looks like the end"},
+           {RecordsWith("lid 1 1xSDR\n", "lid 1 1x"), "f:12: the link has no speed"},
            {RecordsWith("bb00000021", "aa00000010"), "f:10: duplicate GUID 0x000000aa00000010"},
            {absl::StrCat(kRecords, kRecords), "f:15: duplicate node"},
            {absl::StrCat(kRecords, "vendid=0x2c9"), "f:13: no node follows"},
@@ -239,8 +267,8 @@ TEST(ReaderTest, PublishedFabricsHaveTheirCounts) {
     SCOPED_TRACE(name);
     ASSERT_OK_AND_ASSIGN(const Topology read, ReadTopology(test::SharedPath("topologies/" + name)));
     EXPECT_EQ(read.switch_count(), switches);
-    EXPECT_EQ(read.host_count(), hosts);
-    EXPECT_EQ(read.cable_count(), cables);
+    EXPECT_EQ(test::HostCount(read), hosts);
+    EXPECT_EQ(test::CableCount(read), cables);
     ASSERT_OK_AND_ASSIGN(const Topology again, ParseText(FormatTopology(read)));
     EXPECT_TRUE(FormatTopology(again) == FormatTopology(read));
     if (absl::StartsWith(name, "saved-forms/") && !absl::StrContains(name, "/desc-") &&

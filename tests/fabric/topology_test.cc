@@ -1,6 +1,7 @@
 #include "fabric/topology/topology.h"
 
 #include "fabric/topology/shapes.h"
+#include "tests/fabric/counts.h"
 #include "tests/support/status.h"
 
 namespace weft::fabric {
@@ -11,7 +12,7 @@ using test::FailsWith;
 TEST(TopologyTest, DisconnectFreesBothEnds) {
   Topology star = MakeStar(2, 2, {});
   star.Disconnect({NodeId(0), 1});
-  EXPECT_EQ(star.cable_count(), 3);
+  EXPECT_EQ(test::CableCount(star), 3);
   EXPECT_FALSE(star.port({NodeId(2), 1}).peer);
   EXPECT_EQ(star.FirstCabledHostPort(), (PortRef{NodeId(0), 2}));
   EXPECT_EQ(star.EndPorts(),

@@ -36,6 +36,7 @@ LOG = b"""Jun 01 13:37:01 5 [44808960] 0x20 -> SA MAD dump:
 \tcomp_mask...............0x8081
 """
 HAND_WRITTEN_TOPOLOGY = b'Switch 4 "s"\n[1] "h"[1]\n\nHca 2 "h"\n[1] "s"[1] w=4\n'
+PASTED = b"\x1b[?2004h\x1b]0;t\a[me@head ~]$ cat\n\x1b[?2004l\r[1] 23\n> ibwarn: x\n[1]+ Done\n"
 OPENSM_CONF = b"""lmc 1\nqos TRUE\nqos_sl2vl 0,1,2\nqos_ca_vlarb_low 0:4,1:8\nm_key 0x5
 routing_engine ftree,updn\nsweep_interval 10\nsubnet_prefix 0xfe80000000000000\n"""
 
@@ -82,6 +83,7 @@ class Seeds:
             return [
                 self.dumped("fabric.topo"),
                 HAND_WRITTEN_TOPOLOGY,
+                PASTED + HAND_WRITTEN_TOPOLOGY.replace(b"w=4", b'# the "x" one, 4xEDR.'),
                 *(
                     self.output("exec", "--fabric", "star:hosts=2", "--sm", "--", *tool)
                     for tool in tools

@@ -11,6 +11,7 @@
 #include "fabric/checks/route_check.h"
 #include "fabric/topology/load.h"
 #include "mad/support/text.h"
+#include "tests/fabric/counts.h"
 #include "tests/support/status.h"
 
 namespace weft::test {
@@ -61,10 +62,10 @@ class SmOnIbsim : public testing::Test {
   }
 
   void ExpectEveryPortActiveAndEveryPairReachable() const {
-    const size_t cables = ibsim_.topology().cable_count();
+    const size_t cables = test::CableCount(ibsim_.topology());
     EXPECT_EQ(CountOf(Tool({"iblinkinfo"}), "Active/"), 2 * cables);
     const fabric::Topology found = Discover();
-    EXPECT_EQ(found.cable_count(), cables);
+    EXPECT_EQ(test::CableCount(found), cables);
     const fabric::RouteReport report =
         fabric::CheckRoutes(found, ParseDumpFts(Tool({"dump_fts"}), found));
     EXPECT_EQ(report.host_pairs.pairs, 16 * 15);

@@ -29,6 +29,10 @@ TEST(TextFileTest, EverySavedFormGivesTheSameLines) {
            "\357\273\277a\n\né\n"s,
            "\033[01;31m\033[Ka\033[m\n\né\n"s,
            "> a\n>\n> > é\n"s,
+           "\033[?2004l\ra\n\033[?2004h\033]0;me@head: ~\a\033[01;32mme@head\033[m:~$ ls\né\n"s,
+           "a\n> [root@head log]# cat x\né\n"s,
+           "a\nibwarn: [7] mad_rpc: failed\né\n"s,
+           "a\n[1]+  Done  opensm\né\n"s,
            "\377\376a\0\r\0\n\0\n\0\351\0"s,
            "\376\377\0a\0\n\0\n\0\351"s,
            "a\0\n\0\n\0\351\0"s,
@@ -40,6 +44,13 @@ TEST(TextFileTest, EverySavedFormGivesTheSameLines) {
     std::vector<std::string> lines;
     for (const TextLine& line : file) lines.push_back(absl::StrCat(line.number, ":", line.text));
     EXPECT_THAT(lines, testing::ElementsAre("1:a", "2:", "3:é")) << testing::PrintToString(saved);
+  }
+}
+
+TEST(TextFileTest, KeepsWhatOnlyResemblesAPrompt) {
+  for (const std::string line : {"[1] \"a@b\"[1]# x", "[1]", "a@b=1:ALL;# x", "$x", "#a@b# x"}) {
+    ASSERT_OK_AND_ASSIGN(const TextFile file, TextFile::FromMemory("f", line));
+    EXPECT_EQ(file.text(), line + "\n");
   }
 }
 
@@ -76,6 +87,7 @@ TEST(OutputFileTest, ReplacesAFileOnlyOnCommit) {
     ASSERT_OK(abandoned);
     abandoned->Write("half");
     abandoned->Flush();
+    EXPECT_EQ(test::ReadFile(path), "old");
   }
   EXPECT_EQ(test::ReadFile(path), "old");
   EXPECT_OK(WriteFile(path, "new"));

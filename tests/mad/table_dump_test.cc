@@ -42,6 +42,8 @@ TEST(TableDumpTest, NamesTheLineThatIsWrong) {
            {heading + "0xc000 001", "lfts:2: expected a unicast LID and a port"},
            {heading + "0x0001 256", "lfts:2: expected a unicast LID and a port"},
            {heading + "0x0001 001\n2 valid lids dumped", "lfts:3: the table should have 2"},
+           {absl::StrCat(heading, "0 lids dumped\n", heading, "0x0001 001"),
+            "lfts:4: the last table"},
            {absl::StrCat(heading, "0x0001 001\n", heading, "0x0001 002"),
             "lfts:4: this switch already"}}) {
     EXPECT_THAT(DumpOf(text), test::FailsWith(absl::StatusCode::kInvalidArgument, cause));

@@ -3,6 +3,7 @@
 #include "fabric/topology/load.h"
 #include "sim/random.h"
 #include "sm/subnet.h"
+#include "tests/fabric/counts.h"
 #include "tests/sm/testbed.h"
 #include "tests/support/status.h"
 
@@ -52,8 +53,8 @@ TEST(SweepTest, BringsUpEveryShapeAndThenWritesNothing) {
     const Summary summary = sm.summary();
     EXPECT_TRUE(summary.subnet_up && summary.settled) << summary.problem;
     EXPECT_EQ(summary.switches, bed.fabric().topology().switch_count());
-    EXPECT_EQ(summary.hosts, bed.fabric().topology().host_count());
-    EXPECT_EQ(summary.links, bed.fabric().topology().cable_count());
+    EXPECT_EQ(summary.hosts, test::HostCount(bed.fabric().topology()));
+    EXPECT_EQ(summary.links, test::CableCount(bed.fabric().topology()));
     EXPECT_EQ(summary.requests, bed.CountSent("SubnGet.*") + bed.CountSent("SubnSet.*"));
 
     bed.ClearHistory();
@@ -77,7 +78,7 @@ TEST(SweepTest, TakesParallelCablesAndACableWithinOneSwitch) {
   const SubnetManager& sm = bed.Start("host0");
   bed.Run(1s);
   EXPECT_TRUE(bed.IsUp("host0"));
-  EXPECT_EQ(sm.summary().links, topology.cable_count());
+  EXPECT_EQ(sm.summary().links, test::CableCount(topology));
 }
 
 TEST(SweepTest, AnIdleSubnetCostsOneSmpForEachSwitchAndAShareOfTheReadingBack) {
