@@ -12,13 +12,8 @@ constexpr size_t kHistoryForHints = 10'000;
 
 }  // namespace
 
-std::vector<uint8_t> WithoutPadding(mad::ByteSpan private_data) {
-  while (!private_data.empty() && private_data.back() == 0) private_data.remove_suffix(1);
-  return {private_data.begin(), private_data.end()};
-}
-
 void History::OnEvent(const mad::Event& event) {
-  if (!closed_ && Keeps(event)) entries_.push_back({event});
+  if (!closed_ && Keeps(event)) entries_.emplace_back(event);
 }
 
 void History::Widen(const Interests& more) {
@@ -33,15 +28,19 @@ void History::Attribute(const Application& application, Application* request,
              "an event is recorded just before it is delivered");
   entries_.back().application = &application;
   entries_.back().request = request;
-  entries_.back().private_data = WithoutPadding(private_data);
+  const mad::ByteSpan used = mad::WithoutPadding(private_data);
+  entries_.back().private_data.assign(used.begin(), used.end());
+}
+
+bool History::Keeps(const mad::Mad& mad) const {
+  if (closed_) return false;
+  return (!mad.is_smp() && entries_.size() < kHistoryForHints) ||
+         std::ranges::any_of(interests_.mads,
+                             [&](const mad::MadType& type) { return type.Includes(mad); });
 }
 
 bool History::Keeps(const mad::Event& event) const {
-  if (const auto* sent = std::get_if<mad::MadSent>(&event.body)) {
-    return (!sent->mad.is_smp() && entries_.size() < kHistoryForHints) ||
-           std::any_of(interests_.mads.begin(), interests_.mads.end(),
-                       [&](const mad::MadType& type) { return type.Includes(sent->mad); });
-  }
+  if (const auto* sent = std::get_if<mad::MadSent>(&event.body)) return Keeps(sent->mad);
   if (std::holds_alternative<mad::Logged>(event.body)) return interests_.logs;
   return std::holds_alternative<mad::Raised>(event.body) ||
          std::holds_alternative<mad::StaleConnection>(event.body);

@@ -19,12 +19,11 @@ struct Interests {
   bool logs = false;
 };
 
-// A receiver gets the whole field, whatever length was sent.
-std::vector<uint8_t> WithoutPadding(mad::ByteSpan private_data);
-
 class History final : public mad::EventSink {
  public:
   struct Entry {
+    explicit Entry(const mad::Event& kept) : event(kept) {}
+
     mad::Event event;                          // A MadSent, Raised, StaleConnection or Logged.
     const Application* application = nullptr;  // Whom a Raised is for.
     Application* request = nullptr;            // The ID that a CONNECT_REQUEST brings.
@@ -34,6 +33,9 @@ class History final : public mad::EventSink {
   explicit History(Interests interests) : interests_(std::move(interests)) {}
 
   void OnEvent(const mad::Event& event) override;
+
+  // Whether it would keep the sending of `mad` now.
+  bool Keeps(const mad::Mad& mad) const;
 
   // From now on, also keeps what `more` asks for.
   void Widen(const Interests& more);

@@ -1,6 +1,5 @@
 #include "scenarios/plan.h"
 
-#include <algorithm>
 #include <filesystem>
 #include <optional>
 #include <utility>
@@ -25,6 +24,7 @@ absl::Status ReadFabricFile(const proto::Statement& statement, Plan& plan) {
   if (statement.options_size() != 1 || statement.options(0).key() != "path") {
     return absl::InvalidArgumentError("'fabric file' takes path=, and nothing else");
   }
+  plan.file_options.emplace(statement.line(), "path");
   const std::string path = PathBeside(plan.file, statement.options(0).value().text());
   WEFT_ASSIGN_OR_RETURN(const TextFile file, TextFile::Read(path));
   WEFT_ASSIGN_OR_RETURN(plan.topology, fabric::ParseTopology(file));
@@ -88,6 +88,7 @@ class PlanChecker {
   absl::StatusOr<Plan> Finish(proto::Scenario scenario) {
     if (!scope_) return LineError(plan_.file, 1, "the scenario has no 'fabric' line");
     plan_.interests = scope_->interests();
+    plan_.file_options.insert(scope_->file_options().begin(), scope_->file_options().end());
     plan_.text = PrintScenario(scenario);
     plan_.scenario = std::make_shared<const proto::Scenario>(std::move(scenario));
     return std::move(plan_);
@@ -143,15 +144,16 @@ absl::StatusOr<Plan> Plan::CheckWhatIsValid(proto::Scenario scenario, const std:
 }
 
 absl::StatusOr<Plan> Plan::OfFabric(const std::string& fabric) {
-  const std::vector<std::string> generators = fabric::GeneratorNames();
-  const bool generated = std::find(generators.begin(), generators.end(),
-                                   fabric.substr(0, fabric.find(':'))) != generators.end();
+  if (std::error_code error; fabric == "-" || std::filesystem::is_fifo(fabric, error)) {
+    return absl::InvalidArgumentError(
+        "a scenario names its fabric, so that cannot be standard input or a pipe; save it first");
+  }
   // This words its errors for the command line.
   WEFT_ASSIGN_OR_RETURN(const fabric::Topology topology, fabric::LoadFabric(fabric));
   if (!topology.FirstCabledHostPort()) {
     return absl::InvalidArgumentError(absl::StrCat(Printable(fabric), ": no host has a cable"));
   }
-  const std::string line = generated
+  const std::string line = !fabric::NamesFile(fabric)
                                ? absl::StrReplaceAll(fabric, {{":", " "}, {",", " "}})
                                : "file path=" + Quoted(std::filesystem::absolute(fabric).string());
   WEFT_ASSIGN_OR_RETURN(const TextFile file, TextFile::FromMemory("fabric.weft", "fabric " + line));

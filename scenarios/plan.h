@@ -2,12 +2,14 @@
 #pragma once
 
 #include <memory>
+#include <set>
 #include <string>
 
 #include "absl/status/statusor.h"
 #include "fabric/topology/topology.h"
 #include "mad/support/text_file.h"
 #include "scenarios/history.h"
+#include "scenarios/language/option_place.h"
 
 namespace weft::scenarios {
 
@@ -37,8 +39,9 @@ struct Plan {
 
   std::string file;
   std::string title;
-  std::string text;  // Of the scenario.
-  FileTexts files;   // Those that it names, as they were when it was checked.
+  std::string text;                    // Of the scenario.
+  FileTexts files;                     // Those that it names, as they were when it was checked.
+  std::set<OptionPlace> file_options;  // Those that name one.
   std::shared_ptr<const proto::Scenario> scenario;
   fabric::Topology topology;
   Interests interests;

@@ -46,6 +46,11 @@ Run::Run(const fabric::Topology& topology, const fabric::NodeNames& names, uint6
 
 Run::~Run() = default;
 
+void Run::SkipIdleSendings() {
+  world_.fabric().FilterSendings(
+      [this](const mad::Mad& mad) { return Checkers::MayJudge(mad) || history_.Keeps(mad); });
+}
+
 void Run::AddFault(const fabric::Fault& fault, int line, bool optional) {
   faults_.push_back({world_.fabric().AddFault(fault), line, optional});
   checkers_->excuses().refused_sends |= fault.refuses;
@@ -56,6 +61,15 @@ void Run::AddFault(const fabric::Fault& fault, int line, bool optional) {
 void Run::Heal() {
   world_.fabric().Heal();
   silenced_.clear();
+}
+
+inline void Run::CountStep() {
+  if (now() != instant_) {
+    // All that is pending may be due now, and each of those may lead to a few more.
+    instant_ = now();
+    steps_left_in_instant_ = 100'000 + 16 * world_.queue().pending();
+  }
+  if (++steps_ > kMaxSteps || --steps_left_in_instant_ == 0) NoteRunaway();
 }
 
 absl::StatusOr<bool> Run::Await(Time deadline, absl::FunctionRef<bool()> done) {
@@ -87,19 +101,11 @@ absl::Status Run::CheckInvariants() {
   return Failure(absl::StrCat("invariant broken: ", text));
 }
 
-void Run::CountStep() {
-  if (++steps_ > kMaxSteps) {
-    runaway_ = Failure(absl::StrCat("the run is past its limit of ", kMaxSteps, " steps"));
-  }
-  if (now() != instant_) {
-    // All that is pending may be due now, and each of those may lead to a few more.
-    instant_ = now();
-    steps_left_in_instant_ = 100'000 + 16 * world_.queue().pending();
-  }
-  if (--steps_left_in_instant_ == 0) {
-    runaway_ =
-        Failure(absl::StrCat("invariant broken: time does not advance past ", FormatTime(now())));
-  }
+void Run::NoteRunaway() {
+  runaway_ = Failure(
+      steps_ > kMaxSteps
+          ? absl::StrCat("the run is past its limit of ", kMaxSteps, " steps")
+          : absl::StrCat("invariant broken: time does not advance past ", FormatTime(now())));
 }
 
 void Run::CountTie(Time deadline) {

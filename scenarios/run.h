@@ -53,6 +53,10 @@ class Run {
   const traces::EventFormatter& formatter() const { return formatter_; }
   Time now() { return world_.queue().now(); }
 
+  // For a run whose other sinks have no use for the sending of SMPs that only read, which is most
+  // of its events: records those only where an expectation or a fault may be about them.
+  void SkipIdleSendings();
+
   void AddFault(const fabric::Fault& fault, int line, bool optional);
   void Heal();
   const std::vector<SetFault>& faults() const { return faults_; }
@@ -85,6 +89,7 @@ class Run {
 
  private:
   void CountStep();
+  void NoteRunaway();
   void CountTie(Time deadline);
 
   traces::EventFormatter formatter_;

@@ -4,7 +4,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "absl/strings/str_join.h"
 #include "cm/protocol.h"
 #include "mad/wire/cm_messages.h"
 #include "scenarios/world.h"
@@ -88,18 +87,18 @@ void CoverageRecorder::OnEvent(const mad::Event& event) {
   if (const auto* change = std::get_if<mad::StateChanged>(&event.body))
     OnChange(event.node, *change);
   const auto* received = std::get_if<mad::MadReceived>(&event.body);
-  if (received == nullptr || world_->paused(event.node)) return;
-  if (received->mad.mgmt_class() == mad::MgmtClass::kCm) {
-    OnCmMessage(event.node, received->mad);
-  } else if (const absl::string_view name = SmEventOf(received->mad); !name.empty()) {
-    MeetSm(event.node, name);
-  }
+  if (received == nullptr) return;
+  const bool is_cm = received->mad.mgmt_class() == mad::MgmtClass::kCm;
+  const absl::string_view sm_event = SmEventOf(received->mad);
+  if ((!is_cm && sm_event.empty()) || world_->paused(event.node)) return;
+  is_cm ? OnCmMessage(event.node, received->mad) : MeetSm(event.node, sm_event);
 }
 
 std::vector<std::string> CoverageRecorder::cells() const {
   std::vector<std::string> names;
   names.reserve(cells_.size());
   for (const auto& [table, row, column] : cells_) names.push_back(CellName(table, row, column));
+  std::ranges::sort(names);
   return names;
 }
 

@@ -3,12 +3,12 @@
 
 #include <cstdint>
 #include <map>
-#include <set>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "mad/events.h"
 
 namespace weft::scenarios {
@@ -54,7 +54,7 @@ class CoverageRecorder final : public mad::EventSink {
   absl::flat_hash_map<NodeId, CommId> last_sender_;
   absl::flat_hash_map<NodeId, Sm> sms_;
   std::pair<NodeId, const char*> last_met_;
-  std::set<Cell> cells_;
+  absl::flat_hash_set<Cell> cells_;
 };
 
 }  // namespace weft::scenarios

@@ -1,6 +1,5 @@
 #include "scenarios/explore/explorer.h"
 
-#include <algorithm>
 #include <utility>
 #include <vector>
 

@@ -13,14 +13,6 @@
 namespace weft::scenarios {
 namespace {
 
-struct MadCounter final : mad::EventSink {
-  void OnEvent(const mad::Event& event) override {
-    if (std::holds_alternative<mad::MadSent>(event.body)) ++count;
-  }
-
-  uint64_t count = 0;
-};
-
 struct EventLog final : mad::EventSink {
   void OnEvent(const mad::Event& event) override { events.push_back(event); }
 
@@ -75,22 +67,24 @@ class DeviationLister final : public mad::EventSink {
 
 Verdict Try(const Plan& plan, const TrialOptions& options) {
   Verdict verdict;
-  MadCounter mads;
   CoverageRecorder coverage;
   DeviationLister lister(verdict.deviations);
   EventLog first;
-  ReplayOptions replay{.sinks = {&mads, &coverage}, .with_digest = options.repeat};
+  ReplayOptions replay{.sinks = {&coverage}, .with_digest = options.repeat};
   if (options.list_deviations) replay.sinks.push_back(&lister);
   if (options.repeat) replay.sinks.push_back(&first);
+  const fabric::Fabric* fabric = nullptr;
   replay.before_first_line = [&](Run& run) {
     coverage.Watch(run.world());
     if (options.list_deviations) lister.Watch(run);
+    if (!options.list_deviations && !options.repeat) run.SkipIdleSendings();
+    fabric = &run.world().fabric();
   };
+  replay.at_end = [&] { verdict.mads = fabric->mads_sent(); };
   replay.after_last_line = [&] { lister.Stop(); };
 
   const Outcome outcome = Replay(plan, replay);
   verdict.failure = outcome.failure;
-  verdict.mads = mads.count;
   verdict.simulated = outcome.simulated;
   verdict.coverage = coverage.cells();
 

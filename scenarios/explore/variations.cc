@@ -1,11 +1,9 @@
 #include "scenarios/explore/variations.h"
 
 #include <algorithm>
-#include <array>
 #include <filesystem>
 #include <utility>
 
-#include "absl/strings/match.h"
 #include "mad/support/status_macros.h"
 #include "scenarios/explore/disturbances.h"
 #include "scenarios/language/syntax.h"
@@ -26,14 +24,11 @@ void MakeOptional(proto::Statement& statement) {
 }
 
 // A finding is saved in another folder than its workload.
-void MakePathsAbsolute(const std::string& file, proto::Statement& statement) {
-  if (!HasWord(statement, 0, "fabric") && !HasWord(statement, 0, "sm")) return;
-  constexpr std::array kKeysOfFiles = {"path", "config", "partitions", "root_guid_file",
-                                       "lfts_file"};
+void MakePathsAbsolute(const Plan& plan, proto::Statement& statement) {
   for (proto::Option& option : *statement.mutable_options()) {
-    if (std::ranges::find(kKeysOfFiles, option.key()) == kKeysOfFiles.end()) continue;
+    if (!plan.file_options.contains({statement.line(), option.key()})) continue;
     proto::Value& path = *option.mutable_value();
-    path.set_text(std::filesystem::absolute(file).parent_path() / path.text());
+    path.set_text(std::filesystem::absolute(plan.file).parent_path() / path.text());
     path.set_quoted(true);
   }
 }
@@ -44,7 +39,7 @@ absl::StatusOr<Plan> AsWorkload(const Plan& plan) {
   if (!plan.topology.FirstCabledHostPort()) return LineError(plan.file, 1, "no host has a cable");
   proto::Scenario workload;
   for (proto::Statement statement : plan.scenario->statements()) {
-    MakePathsAbsolute(plan.file, statement);
+    MakePathsAbsolute(plan, statement);
     if (Plan::Runs(statement)) {
       MakeOptional(statement);
     } else if (!HasWord(statement, 0, "fabric")) {

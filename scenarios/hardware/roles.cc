@@ -220,7 +220,7 @@ class Caster {
     bool known = true;
     if (const auto id = ids_.find(RootName(owner)); id != ids_.end()) {
       known = id->second == Role::kOurs;
-    } else if (names_.Find(owner).ok()) {
+    } else if (names_.Lookup(owner)) {
       WEFT_ASSIGN_OR_RETURN(const Role side, SideAt(owner));
       known = side == Role::kOurs || !absl::EndsWithIgnoreCase(reference, "guid");
     }

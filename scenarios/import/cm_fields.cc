@@ -1,13 +1,10 @@
 #include "scenarios/import/cm_fields.h"
 
-#include <algorithm>
-
 #include "absl/algorithm/container.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "scenarios/history.h"
 
 namespace weft::scenarios {
 namespace {
@@ -43,7 +40,7 @@ bool IsLeftToTheRun(absl::string_view name) {
 }  // namespace
 
 std::string PrivateOption(const mad::Mad& mad) {
-  const std::vector<uint8_t> data = WithoutPadding(cm::PrivateDataOf(mad));
+  const mad::ByteSpan data = mad::WithoutPadding(cm::PrivateDataOf(mad));
   if (data.empty()) return "";
   return " private=hex:" + absl::BytesToHexString(std::string(data.begin(), data.end()));
 }

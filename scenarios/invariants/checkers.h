@@ -3,6 +3,7 @@
 
 #include <string>
 
+#include "mad/wire/smp_attributes.h"
 #include "scenarios/invariants/cm_checker.h"
 #include "scenarios/invariants/cm_duties.h"
 #include "scenarios/invariants/group_model.h"
@@ -16,6 +17,12 @@ class Checkers final : public mad::EventSink {
  public:
   // Both must outlive it, and `formatter` must see each event first.
   Checkers(const World& world, const traces::EventFormatter& formatter);
+
+  // Most MADs are SMPs that read a fabric, or their answers, which no rule is about.
+  static bool MayJudge(const mad::Mad& mad) {
+    return !mad.is_smp() || mad.attribute_id() == mad::SmInfo::kId ||
+           (mad.method() != mad::Method::kGet && mad.method() != mad::Method::kGetResp);
+  }
 
   void OnEvent(const mad::Event& event) override;
   // False if the step had no event that a rule is about, and so can have broken nothing.

@@ -47,7 +47,6 @@ void GroupModel::OnEvent(const mad::Event& event) {
   } else if (const auto* change = std::get_if<mad::StateChanged>(&event.body)) {
     const fabric::PortRef port{event.node, static_cast<PortNumber>(change->number)};
     if (change->subject == mad::Subject::kSm) {
-      sms_started_ += change->from.empty() ? 1 : 0;
       terms_.erase(port);
     } else if (change->subject == mad::Subject::kSweep && terms_.contains(port)) {
       ForgetAbsentPorts(port, terms_[port]);
@@ -106,7 +105,8 @@ void GroupModel::OnJoined(const mad::Event& event, Term& term, const mad::McMemb
     violation_.Report(event, "a member's join state is not the sum of its joins and leaves");
   }
   // The port's table may be another SM's work.
-  const std::optional<fabric::PortRef> port = sms_started_ == 1 ? ActivePort(guid) : std::nullopt;
+  const std::optional<fabric::PortRef> port =
+      excuses_.sms_started == 1 ? ActivePort(guid) : std::nullopt;
   if (port && !excuses_.forged_smps &&
       std::ranges::none_of(world_.fabric().port(*port).p_keys(), [&](PKey key) {
         return PartitionOf(key) == PartitionOf(group.p_key);

@@ -57,7 +57,6 @@ class GroupModel {
   const Excuses& excuses_;
   Violation& violation_;
   std::map<fabric::PortRef, Term> terms_;
-  int sms_started_ = 0;
 
   // Of this step.
   std::optional<mad::MadReceived> request_;

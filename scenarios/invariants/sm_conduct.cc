@@ -11,7 +11,6 @@ namespace weft::scenarios {
 namespace {
 
 constexpr uint32_t kHandover = 1;
-constexpr uint32_t kClassManager = 4;
 
 bool IsSmp(const mad::Mad& mad, mad::Method method, mad::AttributeId attribute) {
   return mad.attribute_id() == attribute && mad.method() == method && mad.is_smp() &&
@@ -79,7 +78,8 @@ void SmConduct::OnSent(const mad::Event& event, const mad::MadSent& sent) {
   } else if (IsSmp(smp, mad::Method::kGetResp, mad::SmInfo::kId)) {
     if (smp.attribute_modifier() == kHandover) sm.asked_to_register.clear();
   } else if (IsSmp(smp, mad::Method::kTrap, mad::Notice::kId) &&
-             smp.payload<mad::Notice>().Get(mad::kNotice.producer_type) == kClassManager) {
+             smp.payload<mad::Notice>().Get(mad::kNotice.producer_type) ==
+                 mad::Notice::kClassManager) {
     sm.has_called_for_handover = sm.state == "STANDBY";
     if (owes_call_ && owes_call_->node == event.node) owes_call_.reset();
   }
@@ -89,7 +89,6 @@ void SmConduct::OnChange(const mad::Event& event, const mad::StateChanged& chang
   const fabric::PortRef port{event.node, static_cast<PortNumber>(change.number)};
   const auto has_top = [&] { return world_.fabric().forwarding_tables().top(event.node) != Lid(); };
   if (change.subject == mad::Subject::kSm) {
-    sms_started_ += change.from.empty() ? 1 : 0;
     Sm& sm = sms_[port];
     sm = {.state = change.to, .phase = change.from.empty() ? "" : sm.phase};
     if (owes_call_ && owes_call_->node == event.node) owes_call_.reset();
@@ -102,7 +101,8 @@ void SmConduct::OnChange(const mad::Event& event, const mad::StateChanged& chang
     }
   } else if (change.subject == mad::Subject::kPort && change.to == "ACTIVE") {
     // A Set that is late, or another SM's, may activate a port at any time.
-    const bool is_undisturbed = sms_started_ == 1 && !smps_disturbed_ && !excuses_.forged_smps;
+    const bool is_undisturbed =
+        excuses_.sms_started == 1 && !smps_disturbed_ && !excuses_.forged_smps;
     if (is_undisturbed && reset_in_sweep_.contains(event.node) && !has_top()) {
       violation_.Report(event, "a port becomes Active on a switch that has lost its tables");
     }

@@ -7,7 +7,6 @@
 #include <optional>
 #include <set>
 #include <string>
-#include <utility>
 
 #include "fabric/topology/topology.h"
 #include "mad/wire/smp_attributes.h"
@@ -50,7 +49,6 @@ class SmConduct {
   std::map<fabric::PortRef, Sm> sms_;
   std::optional<mad::Event> owes_call_;  // The answer to a poll, in this instant.
   std::set<NodeId> reset_in_sweep_;      // Switches that have lost the tables of this sweep.
-  int sms_started_ = 0;
   bool smps_disturbed_ = false;
 };
 

@@ -32,6 +32,7 @@ class Violation {
 
 // What a scenario has done that excuses the CM or SM from some rules.
 struct Excuses {
+  int sms_started = 0;
   bool refused_sends = false;
   bool forged_smps = false;
   bool is_forging = false;  // What is being sent now is the scenario's own.

@@ -66,9 +66,8 @@ std::vector<uint8_t> Argument::Bytes() const {
   if (const std::optional<mad::FieldValue> source = Referenced()) {
     // Private data arrives at its field's full length; the padding was never part of it.
     std::vector<uint8_t> bytes = WireBytes(*source);
-    while (source->field.notation == mad::Notation::kBytes && !bytes.empty() && bytes.back() == 0) {
-      bytes.pop_back();
-    }
+    if (source->field.notation == mad::Notation::kBytes)
+      bytes.resize(mad::WithoutPadding(bytes).size());
     return bytes;
   }
   return owner_.ValueOr(mad::ParseBytes(value_->text(), value_->quoted()), {});
@@ -128,7 +127,7 @@ Place Argument::AnyPlace() const {
   const std::string text = Text();
   const size_t colon = text.rfind(':');
   const fabric::NodeNames& names = owner_.scope().node_names();
-  if (colon == std::string::npos || names.Find(text).ok()) return {Node()};
+  if (colon == std::string::npos || names.Lookup(text)) return {Node()};
   const absl::StatusOr<NodeId> node = names.Find(text.substr(0, colon));
   if (!node.ok()) return {owner_.ValueOr(node, NodeId())};
 
@@ -215,22 +214,26 @@ bool Arguments::SkipWord(absl::string_view keyword) {
   return true;
 }
 
-Argument Arguments::Option(const char* key) {
-  if (std::find(keys_asked_.begin(), keys_asked_.end(), key) == keys_asked_.end()) {
-    keys_asked_.emplace_back(key);
-  }
+Argument Arguments::Option(absl::string_view key) {
+  keys_asked_.push_back(key);
   for (int i = 0; i < statement_.options_size(); ++i) {
     if (statement_.options(i).key() != key) continue;
     option_read_[i] = true;
     return {*this, absl::StrCat(key, "="), &statement_.options(i).value()};
   }
-  return {*this, key, nullptr};
+  return {*this, "", nullptr};
 }
 
-Argument Arguments::Required(const char* key) {
+Argument Arguments::Required(absl::string_view key) {
   Argument argument = Option(key);
-  if (!argument && mistake_.empty() && missing_key_.empty()) missing_key_ = key;
+  if (!argument && mistake_.empty() && missing_key_.empty()) missing_key_ = std::string(key);
   return argument;
+}
+
+std::optional<std::string> Arguments::Path(absl::string_view key) {
+  const Argument name = Option(key);
+  if (!name) return std::nullopt;
+  return scope_.PathOf({line(), std::string(key)}, name.Text());
 }
 
 std::vector<mad::FieldValue> Arguments::Fields(const mad::MadType& type, absl::string_view prefix) {
@@ -246,12 +249,20 @@ std::vector<mad::FieldValue> Arguments::Fields(const mad::MadType& type, absl::s
     } else if (!prefix.empty() || absl::StartsWith(name, "byte.")) {
       Fail(field.status().message());
     } else if (mistake_.empty()) {
-      std::vector<std::string> known = keys_asked_;
+      std::vector<std::string> known = KeysAsked();
       for (const mad::FieldSpec& spec : type.fields()) known.emplace_back(spec.name);
       mistake_ = absl::StrCat(type.name(), " has no field '", name, "'", DidYouMean(name, known));
     }
   }
   return values;
+}
+
+std::vector<std::string> Arguments::KeysAsked() const {
+  std::vector<std::string> keys;
+  for (const absl::string_view key : keys_asked_) {
+    if (std::ranges::find(keys, key) == keys.end()) keys.emplace_back(key);
+  }
+  return keys;
 }
 
 void Arguments::Fail(absl::string_view cause) {
@@ -270,9 +281,10 @@ absl::Status Arguments::Finish() const {
   for (int i = 0; i < statement_.options_size(); ++i) {
     if (option_read_[i]) continue;
     const std::string& key = statement_.options(i).key();
-    std::string hint = DidYouMean(key, keys_asked_);
-    if (hint.empty() && !keys_asked_.empty()) {
-      hint = absl::StrCat("; it takes ", absl::StrJoin(keys_asked_, "=, "), "=");
+    const std::vector<std::string> known = KeysAsked();
+    std::string hint = DidYouMean(key, known);
+    if (hint.empty() && !known.empty()) {
+      hint = absl::StrCat("; it takes ", absl::StrJoin(known, "=, "), "=");
     }
     return absl::InvalidArgumentError(absl::StrCat("'", verb_, "' has no key '", key, "'", hint));
   }

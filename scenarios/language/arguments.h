@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/container/inlined_vector.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "absl/types/span.h"
@@ -91,8 +92,11 @@ class Arguments {
   Argument Word(const char* what);
   // Passes over the next word if it is that keyword.
   bool SkipWord(absl::string_view keyword);
-  Argument Option(const char* key);
-  Argument Required(const char* key);
+  // `key` must outlive this.
+  Argument Option(absl::string_view key);
+  Argument Required(absl::string_view key);
+  // Where the file is that the option names, if it is there.
+  std::optional<std::string> Path(absl::string_view key);
 
   // Reads all options not asked for so far whose keys start with `prefix` as fields of `type`.
   // With no prefix, call it last.
@@ -115,12 +119,14 @@ class Arguments {
  private:
   friend class Argument;
 
+  std::vector<std::string> KeysAsked() const;  // Each once.
+
   const proto::Statement& statement_;
   Scope& scope_;
   std::string verb_;
   int next_word_;
   std::vector<bool> option_read_;
-  std::vector<std::string> keys_asked_;
+  absl::InlinedVector<absl::string_view, 24> keys_asked_;
   std::string mistake_;
   std::string missing_key_;  // Ranks below an unknown key, which is often the same one misspelt.
   absl::Status missing_id_;

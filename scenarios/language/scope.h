@@ -17,6 +17,7 @@
 #include "mad/support/paths.h"
 #include "scenarios/applications.h"
 #include "scenarios/history.h"
+#include "scenarios/language/option_place.h"
 
 namespace weft::scenarios {
 
@@ -63,7 +64,11 @@ class Scope {
   const fabric::NodeNames& node_names() const { return node_names_; }
   // Paths in statements count from the folder of `scenario_file`, or else from the current one.
   void set_file(const std::string& scenario_file) { file_ = scenario_file; }
-  std::string PathOf(const std::string& name) const { return PathBeside(file_, name); }
+  std::string PathOf(OptionPlace option, const std::string& name) {
+    file_options_.insert(std::move(option));
+    return PathBeside(file_, name);
+  }
+  const std::set<OptionPlace>& file_options() const { return file_options_; }
   bool running() const { return run_ != nullptr; }
 
   // The cabled adapters whose CM is on: what `on=*` stands for.
@@ -99,6 +104,7 @@ class Scope {
   const fabric::NodeNames& node_names_;
   Run* run_;
   std::string file_;
+  std::set<OptionPlace> file_options_;
   std::set<NodeId> scripted_;
   std::map<std::string, IdName> ids_;
   std::map<std::string, Capture> captures_;

@@ -289,7 +289,7 @@ Step ReadPauseOrResume(Arguments& arguments) {
   const Argument word = arguments.Word("an ID or a node");
   const std::string text = word.Text();
   const bool is_id = scope.FindId(text.substr(0, text.find('.'))) != nullptr;
-  const bool is_node = scope.node_names().Find(text).ok();
+  const bool is_node = scope.node_names().Lookup(text).has_value();
   if (is_id && is_node) {
     arguments.Fail(absl::StrCat("'", Printable(text), "' is both an ID and a node; rename the ID"));
   }

@@ -1,5 +1,4 @@
 // What an administrator does to nodes and cables, and to the CM and adapter on a node.
-#include <algorithm>
 
 #include "absl/strings/str_cat.h"
 #include "mad/support/text.h"

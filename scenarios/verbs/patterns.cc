@@ -22,13 +22,15 @@ void AppendNearest(Run& run, absl::FunctionRef<Differences(const History::Entry&
   const History& history = run.history();
   size_t nearest = 0;
   Differences fewest;
-  for (size_t index = 0; index < history.entries().size(); ++index) {
+  for (size_t index = history.entries().size(); index-- > 0;) {
+    // What is before the cursor differs at least in that.
+    if (fewest && fewest->size() <= (index < history.cursor ? 1 : 0)) break;
     Differences differences = compare(history.entries()[index]);
     if (!differences) continue;
     if (index < history.cursor) {
       differences->emplace_back("it is not after the last match or 'mark'");
     }
-    if (fewest && differences->size() > fewest->size()) continue;
+    if (fewest && differences->size() >= fewest->size()) continue;
     fewest = std::move(differences);
     nearest = index;
   }
@@ -150,7 +152,10 @@ Pattern ReadEventPattern(Arguments& arguments, const Argument* as) {
     code = status.Choice({"OK", "TIMEDOUT"}) == 0 ? 0 : -ETIMEDOUT;
   }
   std::optional<std::vector<uint8_t>> data;
-  if (const Argument option = arguments.Option("private")) data = WithoutPadding(option.Bytes());
+  if (const Argument option = arguments.Option("private")) {
+    data = option.Bytes();
+    data->resize(mad::WithoutPadding(*data).size());
+  }
   Pattern pattern = Comparing(text, [=](const History::Entry& entry) -> Differences {
     if (entry.application == nullptr || !id.Selects(*entry.application)) return std::nullopt;
     const auto& raised = std::get<mad::Raised>(entry.event.body);

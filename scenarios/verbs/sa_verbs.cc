@@ -1,7 +1,6 @@
 // Asking the SA as an application does, and seeing whom a multicast group's packets reach.
 #include <infiniband/umad_sa_mcm.h>
 
-#include <algorithm>
 #include <optional>
 #include <set>
 #include <string>

@@ -16,24 +16,23 @@ namespace {
 // The statement's other keys are laid over what these say.
 sm::Options ReadConfigurationFiles(Arguments& arguments, std::vector<std::string>& warnings) {
   sm::Options options;
-  const auto path_of = [&](const Argument& file) { return arguments.scope().PathOf(file.Text()); };
-  if (const Argument file = arguments.Option("config")) {
-    const absl::Status status = sm::ReadOpenSmConf(path_of(file), options, warnings);
+  if (const auto path = arguments.Path("config")) {
+    const absl::Status status = sm::ReadOpenSmConf(*path, options, warnings);
     if (!status.ok()) arguments.Fail(status.message());
   }
-  if (const Argument file = arguments.Option("partitions")) {
+  if (const auto path = arguments.Path("partitions")) {
     options.partitions =
-        arguments.ValueOr(sm::ReadPartitionsConf(path_of(file), warnings), options.partitions);
+        arguments.ValueOr(sm::ReadPartitionsConf(*path, warnings), options.partitions);
   }
   if (const Argument rules = arguments.Option("partition_rules")) {
     const absl::StatusOr<TextFile> text = TextFile::FromMemory("partition_rules", rules.Text());
     options.partitions = arguments.ValueOr(
         text.ok() ? sm::ParsePartitionsConf(*text, warnings) : text.status(), options.partitions);
   }
-  if (const Argument file = arguments.Option("root_guid_file")) {
-    options.root_guids = arguments.ValueOr(sm::ReadGuidList(path_of(file)), {});
+  if (const auto path = arguments.Path("root_guid_file")) {
+    options.root_guids = arguments.ValueOr(sm::ReadGuidList(*path), {});
   }
-  if (const Argument file = arguments.Option("lfts_file")) options.lfts_file = path_of(file);
+  if (const auto path = arguments.Path("lfts_file")) options.lfts_file = *path;
   return options;
 }
 

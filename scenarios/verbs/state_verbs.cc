@@ -2,7 +2,6 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
-#include "mad/support/status_macros.h"
 #include "mad/support/text.h"
 #include "scenarios/invariants/subnet.h"
 #include "scenarios/verbs/verbs.h"

@@ -8,7 +8,6 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/str_split.h"
 #include "mad/support/status_macros.h"
 #include "mad/support/text.h"
 #include "scenarios/scenario.pb.h"

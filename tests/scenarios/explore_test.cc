@@ -166,6 +166,31 @@ TEST(Explorer, TriesEveryDeviationOfAHandshake) {
   EXPECT_TRUE(result.coverage.contains("cm ESTABLISHED REP"));
 }
 
+// A trial that is repeated records every sending, and the others skip the idle ones.
+TEST(Trial, SkippingIdleSendingsChangesNoVerdict) {
+  for (uint64_t seed = 1; seed <= 30; ++seed) {
+    ASSERT_OK_AND_ASSIGN(const Plan plan, GenerateScenario(seed, nullptr));
+    const Verdict quick = Try(plan, {});
+    const Verdict full = Try(plan, {.repeat = true});
+    EXPECT_EQ(std::tie(quick.failure, quick.mads, quick.simulated, quick.coverage),
+              std::tie(full.failure, full.mads, full.simulated, full.coverage));
+  }
+}
+
+TEST(Trial, StillSeesTheReadsThatALineIsAbout) {
+  ASSERT_OK_AND_ASSIGN(const Plan plan,
+                       PlanOfText("fabric pair\ndrop SubnGet.NodeInfo to=host1\nsm start on=host0\n"
+                                  "expect mad SubnGet.PortInfo to=host1"));
+  EXPECT_EQ(Try(plan, {}).failure, "");
+}
+
+TEST(Generator, TakesAFabricHoweverItsWordsAreParted) {
+  for (const char* fabric : {"star:hosts=3", "star,hosts=3", "star hosts=3"}) {
+    ASSERT_OK_AND_ASSIGN(const Plan plan, Plan::OfFabric(fabric));
+    EXPECT_EQ(plan.text, "fabric star hosts=3\n");
+  }
+}
+
 TEST(Workload, FindsItsFilesFromAnyFolder) {
   const test::TempDir dir;
   dir.Write("lab/p.conf", "Default=0x7fff: ALL=full;\n");
