@@ -14,6 +14,7 @@
 #include "mad/support/status_macros.h"
 #include "mad/support/text.h"
 #include "scenarios/invariants/lanes.h"
+#include "scenarios/replay.h"
 #include "sm/subnet_manager.h"
 
 namespace weft::cli {
@@ -52,7 +53,7 @@ absl::StatusOr<RouteVerdict> JudgeOurSm(fabric::Topology topology, const sm::Opt
   const fabric::PortRef port =
       topology.FirstCabledHostPort().value_or(topology.DefaultPort(NodeId(0)));
   sim::EventQueue queue;
-  fabric::Fabric fabric(queue, std::move(topology), /*seed=*/1);
+  fabric::Fabric fabric(queue, std::move(topology), scenarios::kDefaultSeed);
   hca_model::Host host(fabric, port.node);
   bool settled = false;
   const auto on_sweep = [&](const sm::Summary& sweep) { settled = sweep.settled; };

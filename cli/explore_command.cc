@@ -9,9 +9,9 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "cli/explore_folder.h"
+#include "mad/support/output_file.h"
 #include "mad/support/status_macros.h"
 #include "mad/support/text.h"
 #include "scenarios/explore/explorer.h"
@@ -138,10 +138,11 @@ absl::StatusOr<Exploration> Search(const ExploreFlags& flags) {
   return result;
 }
 
-absl::StatusOr<Exploration> MergeFolders(const std::vector<std::string>& folders) {
+absl::StatusOr<Exploration> MergeFolders(const ExploreFlags& flags) {
+  WEFT_RETURN_IF_ERROR(CheckOutputs({flags.out}, flags.merge));
   Exploration all;
   std::set<std::filesystem::path> seen;
-  for (const std::string& folder : folders) {
+  for (const std::string& folder : flags.merge) {
     WEFT_ASSIGN_OR_RETURN(const Exploration one, ReadExploration(folder));
     std::error_code ignored;
     if (seen.insert(std::filesystem::canonical(folder, ignored)).second) all.Merge(one);
@@ -180,7 +181,7 @@ ExitStatus ExploreCommand(const ExploreFlags& flags) {
     return printed.ok() ? ExitStatus::kPassed : Report(printed, flags.json);
   }
   const absl::StatusOr<Exploration> result =
-      flags.merge.empty() ? Search(flags) : MergeFolders(flags.merge);
+      flags.merge.empty() ? Search(flags) : MergeFolders(flags);
   if (!result.ok()) return Report(result.status(), flags.json);
   flags.json ? PrintJson(ToJson(*result)) : PrintExploration(flags, *result);
   if (const absl::Status saved = Save(flags, *result); !saved.ok())

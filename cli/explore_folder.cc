@@ -39,8 +39,7 @@ absl::Status WriteExploration(const scenarios::Exploration& exploration,
                               const std::string& folder) {
   std::error_code error;
   std::filesystem::create_directories(folder, error);
-  if (error)
-    return absl::InvalidArgumentError(absl::StrCat(Printable(folder), ": ", error.message()));
+  if (error) return CannotWrite(folder, error.value());
   for (const auto& [cause, finding] : exploration.findings) {
     // The remark comes last, so that the failure's line numbers hold.
     WEFT_RETURN_IF_ERROR(WriteFile(folder + "/" + FindingFile(cause),

@@ -2,6 +2,7 @@
 #include <CLI/CLI.hpp>
 #include <iostream>
 
+#include "absl/strings/str_cat.h"
 #include "cli/check_command.h"
 #include "cli/cm_command.h"
 #include "cli/exec_command.h"
@@ -13,6 +14,7 @@
 #include "cli/serve_command.h"
 #include "cli/sm_command.h"
 #include "cli/trace_command.h"
+#include "mad/support/output_file.h"
 #include "mad/support/text.h"
 #include "sm/options.h"
 
@@ -63,32 +65,33 @@ std::pair<CLI::App&, Flags&> AddCommand(CLI::App& parent, const std::string& nam
   return {app, *flags};
 }
 
-// A number from 0 to `most`, for a narrower or an optional `value`.
+// For a narrower or an optional `value`.
 template <typename Number, typename Value>
-void AddNumberUpTo(CLI::App& app, const std::string& name, Number most, Value& value,
-                   const std::string& help) {
-  const auto read = [name, most, &value](const std::string& text) {
+CLI::Option* AddNumberBetween(CLI::App& app, const std::string& name, uint64_t least, uint64_t most,
+                              Value& value, const std::string& help) {
+  const auto read = [name, least, most, &value](const std::string& text) {
     const std::optional<uint64_t> number = ParseNumber(text);
-    if (!number || *number > most) {
+    if (!number || *number < least || *number > most) {
       throw CLI::ValidationError(
-          name, "'" + text + "' is not a number from 0 to " + std::to_string(most));
+          name, absl::StrCat("'", text, "' is not a number from ", least, " to ", most));
     }
     value = static_cast<Number>(*number);
   };
-  app.add_option_function<std::string>(name, read, help)->type_name("N");
+  return app.add_option_function<std::string>(name, read, help)->type_name("N");
 }
 
 void AddCmPort(CLI::App& app, CmPortFlags& flags) {
   AddHardware(app, flags.hardware);
-  AddNumberUpTo<uint8_t>(app, "--class-version", 7, flags.class_version,
-                         "Of the CM (default 2); 3 lets two Wefts talk beside ib_cm");
+  AddNumberBetween<uint8_t>(app, "--class-version", 0, 7, flags.class_version,
+                            "Of the CM (default 2); 3 lets two Wefts talk beside ib_cm");
   app.add_flag("--no-verbs", flags.no_verbs, "Make up QPNs, and open no verbs device");
 }
 
 CLI::Option* AddPeer(CLI::App& app, const std::string& name, CmPortFlags& flags) {
   CLI::Option* peer =
       app.add_option(name, flags.peer, "The peer's LID or GID, or on RoCE its IP address");
-  AddNumberUpTo<uint8_t>(app, "--gid-index", UINT8_MAX, flags.gid_index, "The GID to send from");
+  AddNumberBetween<uint8_t>(app, "--gid-index", 0, UINT8_MAX, flags.gid_index,
+                            "The GID to send from");
   app.add_option("--local-ip", flags.local_ip, "For rdma_cm: ours, if it is not our GID")
       ->type_name("IP");
   app.add_option("--peer-ip", flags.peer_ip, "For rdma_cm: the peer's, if it is not its GID")
@@ -98,14 +101,14 @@ CLI::Option* AddPeer(CLI::App& app, const std::string& name, CmPortFlags& flags)
 
 void AddConversation(CLI::App& app, CmFlags& flags) {
   AddCmPort(app, flags.port);
-  AddNumberUpTo<uint64_t>(app, "--service", UINT64_MAX, flags.service, "The service ID");
-  AddNumberUpTo<uint16_t>(app, "--ip-port", UINT16_MAX, flags.ip_port,
-                          "Or a port of rdma_cm's TCP space");
+  AddNumberBetween<uint64_t>(app, "--service", 0, UINT64_MAX, flags.service, "The service ID");
+  AddNumberBetween<uint16_t>(app, "--ip-port", 0, UINT16_MAX, flags.ip_port,
+                             "Or a port of rdma_cm's TCP space");
   app.add_option("--private", flags.agenda.private_data, "Private data for the REQ or REP");
-  AddNumberUpTo<uint32_t>(app, "--messages", 1024, flags.agenda.messages,
-                          "How many to send, and to receive (default 0)");
-  AddNumberUpTo<uint32_t>(app, "--size", 1 << 20, flags.agenda.message_bytes,
-                          "Of a message, in bytes (default 100)");
+  AddNumberBetween<uint32_t>(app, "--messages", 0, 1024, flags.agenda.messages,
+                             "How many to send, and to receive (default 0)");
+  AddNumberBetween<uint32_t>(app, "--size", 0, 1 << 20, flags.agenda.message_bytes,
+                             "Of a message, in bytes (default 100)");
   app.add_option("--text", flags.agenda.text, "What each message starts with");
   app.add_option("--disconnect", flags.disconnect, "Who does (default: the side that connects)")
       ->check(CLI::IsMember({"local", "peer"}));
@@ -121,18 +124,18 @@ void AddCm(CLI::App& weft, ExitStatus& status) {
       AddCommand(app, "listen", "Accept connections",
                  "weft cm listen --backend umad --service 0x51", CmListenCommand, status);
   AddConversation(listen, passive);
-  AddNumberUpTo<uint32_t>(listen, "--connections", UINT32_MAX, passive.connections,
-                          "How many to serve (default 1; 0 for no end)");
+  AddNumberBetween<uint32_t>(listen, "--connections", 0, UINT32_MAX, passive.connections,
+                             "How many to serve (default 1; 0 for no end)");
 
   auto [connect, active] = AddCommand(
       app, "connect", "Make one connection",
       "weft cm connect --backend umad --to 192.0.2.2 --ip-port 7471", CmConnectCommand, status);
   AddPeer(connect, "--to", active.port)->required();
   AddConversation(connect, active);
-  AddNumberUpTo<uint8_t>(connect, "--retries", 15, active.options.retries,
-                         "Of each message, on both sides (default 15)");
-  AddNumberUpTo<uint8_t>(connect, "--response-timeout", cm::kMaxTimeout,
-                         active.options.response_timeout, "As 4.096 us x 2^N (default 20)");
+  AddNumberBetween<uint8_t>(connect, "--retries", 0, 15, active.options.retries,
+                            "Of each message, on both sides (default 15)");
+  AddNumberBetween<uint8_t>(connect, "--response-timeout", 0, cm::kMaxTimeout,
+                            active.options.response_timeout, "As 4.096 us x 2^N (default 20)");
 }
 
 void AddRun(CLI::App& weft, ExitStatus& status) {
@@ -164,7 +167,8 @@ void AddSm(CLI::App& weft, ExitStatus& status) {
   app.add_option("--routing", flags.routing, "The routing engine")
       ->type_name("ENGINE")
       ->default_str(sm::Options().routing);
-  AddNumberUpTo<uint8_t>(app, "--priority", 15, flags.priority, "0 to 15; the highest is master");
+  AddNumberBetween<uint8_t>(app, "--priority", 0, 15, flags.priority,
+                            "0 to 15; the highest is master");
   app.add_option("-F,--config", flags.config, "An opensm.conf; other flags override it")
       ->type_name("FILE");
   app.add_option("-P,--partitions", flags.partitions, "A partitions.conf")->type_name("FILE");
@@ -172,7 +176,7 @@ void AddSm(CLI::App& weft, ExitStatus& status) {
       ->type_name("FILE");
   app.add_option("-U,--lfts-file,--lfts_file", flags.lfts_file, "The tables for --routing file")
       ->type_name("FILE");
-  AddNumberUpTo<uint8_t>(app, "--lmc", 7, flags.lmc, "Give each host port 2^N LIDs");
+  AddNumberBetween<uint8_t>(app, "--lmc", 0, 7, flags.lmc, "Give each host port 2^N LIDs");
   app.add_flag("--dry-run", flags.dry_run, "Discover and route, send no Set, and stop");
   app.add_flag("--once", flags.once, "Stop when the subnet is up");
   app.add_option("--dump", flags.dump, "Write fabric.topo and lfts.dump there")->type_name("DIR");
@@ -192,17 +196,15 @@ void AddExplore(CLI::App& weft, ExitStatus& status) {
                      ->excludes(file);
   auto* seeds = app.add_option("--seeds", flags.seeds, "The seeds to try, both ends included")
                     ->type_name("A:B");
-  app.add_option("--exhaustive", flags.exhaustive, "Try every choice of up to K faults and swaps")
+  AddNumberBetween<int>(app, "--exhaustive", 0, 16, flags.exhaustive,
+                        "Try every choice of up to K faults and swaps")
       ->type_name("K")
-      ->check(CLI::Range(0, 16))
       ->needs(file)
       ->excludes(seeds);
   app.add_option("--merge", flags.merge, "Search nothing; add up these output folders")
       ->type_name("DIR")
       ->excludes(file, fabric, seeds);
-  app.add_option("--jobs", flags.jobs, "Worker processes")
-      ->type_name("N")
-      ->check(CLI::Range(1, 256));
+  AddNumberBetween<int>(app, "--jobs", 1, 256, flags.jobs, "Worker processes");
   app.add_option("--time", flags.time, "Stop searching after this long")->type_name("T");
   app.add_flag("--first", flags.first, "Stop searching at the first finding");
   app.add_option("--run-limit", flags.run_limit, "A run that takes more processor time is a hang")
@@ -313,8 +315,7 @@ void AddCheck(CLI::App& weft, ExitStatus& status) {
       ->type_name("ENGINE")
       ->capture_default_str()
       ->excludes(tables);
-  app.add_option("--lmc", flags.options.lmc, "And gives each host 2^N LIDs")
-      ->type_name("N")
+  AddNumberBetween<int>(app, "--lmc", 0, 7, flags.options.lmc, "And gives each host 2^N LIDs")
       ->excludes(tables);
   AddJson(app, flags.json);
 }
@@ -377,6 +378,7 @@ std::string UsageHint(const CLI::App& weft) {
 }
 
 ExitStatus Main(int argc, char** argv) {
+  HoldStandardDescriptors();
   ExitStatus status = ExitStatus::kPassed;
   CLI::App weft("A deterministic InfiniBand fabric, with a real CM and SM", "weft");
   weft.set_version_flag("--version", "weft " WEFT_VERSION);

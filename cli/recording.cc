@@ -1,17 +1,18 @@
 #include "cli/recording.h"
 
-#include <set>
+#include <algorithm>
 
+#include "mad/support/output_file.h"
 #include "mad/support/status_macros.h"
 
 namespace weft::cli {
 
 absl::StatusOr<Recording> Recording::Start(const RecordingFlags& flags,
-                                           const traces::TraceHeader& header) {
-  const std::multiset<std::string> paths = {flags.trace, flags.pcap, flags.html};
-  for (const std::string& path : paths) {
-    if (path.empty() || paths.count(path) == 1) continue;
-    return absl::InvalidArgumentError("--trace, --pcap and --html need a file each");
+                                           const traces::TraceHeader& header,
+                                           const std::vector<std::string>& inputs) {
+  WEFT_RETURN_IF_ERROR(CheckOutputs(flags.paths(), inputs));
+  if (!flags.may_take_standard_output && std::ranges::any_of(flags.paths(), IsStandardOutput)) {
+    return absl::InvalidArgumentError("standard output is taken; name a file");
   }
   Recording recording;
   if (!flags.html.empty()) {

@@ -15,16 +15,20 @@ namespace weft::cli {
 // An empty path asks for no file.
 struct RecordingFlags {
   bool any() const { return !trace.empty() || !pcap.empty() || !html.empty(); }
+  std::vector<std::string> paths() const { return {trace, pcap, html}; }
 
   std::string trace;
   std::string pcap;
   std::string html;
+  bool may_take_standard_output = false;  // If the command prints nothing there.
 };
 
 class Recording {
  public:
+  // Refuses to write over one of `inputs`.
   static absl::StatusOr<Recording> Start(const RecordingFlags& flags,
-                                         const traces::TraceHeader& header);
+                                         const traces::TraceHeader& header,
+                                         const std::vector<std::string>& inputs = {});
 
   std::vector<mad::EventSink*> sinks() const;
 

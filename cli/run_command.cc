@@ -1,16 +1,13 @@
 #include "cli/run_command.h"
 
-#include <filesystem>
 #include <iostream>
 #include <optional>
-#include <set>
 #include <sstream>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "absl/strings/str_join.h"
+#include "cli/jobs.h"
 #include "cli/json.h"
-#include "cli/library.h"
 #include "cli/run_on_hardware.h"
 #include "cli/why.h"
 #include "mad/support/output_file.h"
@@ -20,7 +17,6 @@
 #include "traces/cause_graph.h"
 #include "traces/junit.h"
 #include "traces/ladder.h"
-#include "traces/trace_reader.h"
 
 namespace weft::cli {
 namespace {
@@ -28,91 +24,30 @@ namespace {
 using scenarios::Outcome;
 using scenarios::Plan;
 
-struct Job {
-  Plan plan;
-  uint64_t seed;
-};
-
-// A trace brings its scenario, the files that it names, and its seed.
-absl::StatusOr<Job> LoadJob(const std::string& file, std::optional<uint64_t> seed) {
-  if (!traces::TraceReader::IsTrace(file)) {
-    WEFT_ASSIGN_OR_RETURN(Plan plan, Plan::Load(file));
-    return Job{std::move(plan), seed.value_or(scenarios::kDefaultSeed)};
-  }
-  WEFT_ASSIGN_OR_RETURN(const auto reader, traces::TraceReader::Open(file));
-  const traces::TraceHeader& header = reader->header();
-  if (header.scenario_text.empty()) {
+absl::Status CheckOutputsOfRun(const RunFlags& flags, const std::vector<Job>& jobs) {
+  if (flags.recording.any() && jobs.size() > 1) {
     return absl::InvalidArgumentError(absl::StrCat(
-        Printable(file), ": this trace is not of a scenario, so it cannot be repeated"));
-  }
-  WEFT_ASSIGN_OR_RETURN(const TextFile text,
-                        TextFile::FromMemory(header.scenario_file, header.scenario_text));
-  WEFT_ASSIGN_OR_RETURN(Plan plan, Plan::Parse(text, header.files));
-  return Job{std::move(plan), seed.value_or(header.seed)};
-}
-
-// Nothing runs unless all are sound, and the error has the first mistake of each.
-absl::StatusOr<std::vector<Plan>> LoadPlans(const RunFlags& flags, std::vector<uint64_t>& seeds) {
-  std::vector<Plan> plans;
-  std::vector<std::string> mistakes;
-  for (const std::string& path : flags.paths) {
-    const absl::StatusOr<std::vector<std::string>> files = ScenariosAt(path);
-    if (!files.ok()) {
-      mistakes.emplace_back(files.status().message());
-      continue;
-    }
-    for (const std::string& file : *files) {
-      if (absl::StatusOr<Job> job = LoadJob(file, flags.seed); job.ok()) {
-        plans.push_back(std::move(job->plan));
-        seeds.push_back(job->seed);
-      } else {
-        mistakes.emplace_back(job.status().message());
-      }
-    }
-  }
-  if (!mistakes.empty()) return absl::InvalidArgumentError(absl::StrJoin(mistakes, "\n"));
-  return plans;
-}
-
-absl::Status CheckOutputs(const RunFlags& flags, const std::vector<Plan>& plans) {
-  if (flags.recording.any() && plans.size() > 1) {
-    return absl::InvalidArgumentError(absl::StrCat(
-        "--trace, --pcap and --html record one scenario, but ", plans.size(), " were given"));
+        "--trace, --pcap and --html record one scenario, but ", jobs.size(), " were given"));
   }
   std::vector<std::string> inputs = flags.paths;
-  for (const Plan& plan : plans) {
-    inputs.push_back(plan.file);
-    for (const auto& [path, text] : plan.files) inputs.push_back(path);
+  for (const Job& job : jobs) {
+    inputs.push_back(job.plan.file);
+    for (const auto& [path, text] : job.plan.files) inputs.push_back(path);
   }
-  std::set<std::filesystem::path> outputs;
-  for (const std::string& output :
-       {flags.recording.trace, flags.recording.pcap, flags.recording.html, flags.junit}) {
-    if (output.empty()) continue;
-    if (output == "-") return absl::InvalidArgumentError("standard output is taken; name a file");
-    for (const std::string& input : inputs) {
-      if (std::error_code missing; std::filesystem::equivalent(output, input, missing)) {
-        return absl::InvalidArgumentError(
-            absl::StrCat(Printable(output), ": the output would overwrite this scenario's file"));
-      }
-    }
-    std::error_code unresolved;
-    const auto place =
-        std::filesystem::weakly_canonical(std::filesystem::absolute(output), unresolved);
-    if (!unresolved && place != "/dev/null" && !outputs.insert(place).second) {
-      return absl::InvalidArgumentError(
-          absl::StrCat(Printable(output), ": two outputs name this file"));
-    }
-  }
-  return absl::OkStatus();
+  std::vector<std::string> outputs = flags.recording.paths();
+  outputs.push_back(flags.junit);
+  if (flags.junit == "-")
+    return absl::InvalidArgumentError("standard output is taken; name a file");
+  return CheckOutputs(outputs, inputs);
 }
 
 // Nothing in simulation.
 absl::StatusOr<std::optional<HardwareRunner>> OpenHardware(const RunFlags& flags,
-                                                           const std::vector<Plan>& plans) {
+                                                           const std::vector<Job>& jobs) {
   WEFT_RETURN_IF_ERROR(flags.port.hardware.Validate());
   if (flags.port.hardware.on_hardware()) {
     if (flags.seed) return absl::InvalidArgumentError("--seed is only for a simulated run");
-    return HardwareRunner::Open(plans, flags.port, flags.on);
+    return HardwareRunner::Open(jobs, flags.port, flags.on);
   }
   if (flags.on.empty() && flags.port.is_default()) return std::optional<HardwareRunner>();
   return absl::InvalidArgumentError(
@@ -145,7 +80,6 @@ absl::StatusOr<Outcome> ReplayWithLadder(HardwareRunner* hardware, const Plan& p
 
 absl::StatusOr<Outcome> ReplayOne(HardwareRunner* hardware, const Plan& plan, const RunFlags& flags,
                                   scenarios::ReplayOptions options, bool show_ladder) {
-  if (hardware != nullptr) options.seed = hardware->DrawSeed();
   const fabric::NodeNames names(plan.topology);
   traces::TraceHeader header = scenarios::HeaderOf(plan.topology, options.seed);
   header.scenario_file = plan.file;
@@ -178,19 +112,19 @@ absl::StatusOr<Outcome> ReplayOne(HardwareRunner* hardware, const Plan& plan, co
 }
 
 absl::StatusOr<ExitStatus> ReplayAll(const RunFlags& flags) {
-  std::vector<uint64_t> seeds;
-  WEFT_ASSIGN_OR_RETURN(const std::vector<Plan> plans, LoadPlans(flags, seeds));
-  WEFT_RETURN_IF_ERROR(CheckOutputs(flags, plans));
-  WEFT_ASSIGN_OR_RETURN(std::optional<HardwareRunner> hardware, OpenHardware(flags, plans));
-  const bool show_ladder = plans.size() == 1 && !flags.json && !flags.quiet;
+  WEFT_ASSIGN_OR_RETURN(std::vector<Job> jobs, LoadJobs(flags.paths, flags.seed));
+  WEFT_RETURN_IF_ERROR(CheckOutputsOfRun(flags, jobs));
+  WEFT_ASSIGN_OR_RETURN(std::optional<HardwareRunner> hardware, OpenHardware(flags, jobs));
+  const bool show_ladder = jobs.size() == 1 && !flags.json && !flags.quiet;
   std::vector<traces::JUnitCase> cases;
   Json results = Json::array();
   size_t failures = 0;
   std::optional<CrashWitness> witness;
-  if (!hardware) witness.emplace(plans, seeds);
-  for (size_t index = 0; index < plans.size(); ++index) {
-    const Plan& plan = plans[index];
-    scenarios::ReplayOptions options{.seed = seeds[index]};
+  if (!hardware) witness.emplace(jobs);
+  for (size_t index = 0; index < jobs.size(); ++index) {
+    auto& [plan, seed] = jobs[index];
+    if (hardware) seed = hardware->DrawSeed();
+    scenarios::ReplayOptions options{.seed = seed};
     if (witness) CrashWitness::Watch(index, options);
     WEFT_ASSIGN_OR_RETURN(const Outcome outcome, ReplayOne(hardware ? &*hardware : nullptr, plan,
                                                            flags, options, show_ladder));
@@ -199,7 +133,7 @@ absl::StatusOr<ExitStatus> ReplayAll(const RunFlags& flags) {
         {plan.file, plan.title, outcome.passed(), outcome.failure, outcome.simulated_seconds()});
     results.push_back({{"file", plan.file},
                        {"title", plan.title},
-                       {"seed", seeds[index]},
+                       {"seed", seed},
                        {"passed", outcome.passed()},
                        {"digest", outcome.digest},
                        {"simulated_seconds", outcome.simulated_seconds()}});
@@ -209,8 +143,8 @@ absl::StatusOr<ExitStatus> ReplayAll(const RunFlags& flags) {
   }
   if (!flags.junit.empty()) WEFT_RETURN_IF_ERROR(WriteFile(flags.junit, traces::JUnitXml(cases)));
   if (flags.json) {
-    PrintJson({{"seed", seeds.front()}, {"scenarios", results}});
-  } else if (plans.size() > 1) {
+    PrintJson({{"seed", jobs.front().seed}, {"scenarios", results}});
+  } else if (jobs.size() > 1) {
     std::cout << cases.size() - failures << " passed, " << failures << " failed\n";
   }
   return failures == 0 ? ExitStatus::kPassed : ExitStatus::kFailed;

@@ -11,12 +11,12 @@
 
 namespace weft::cli {
 
-absl::StatusOr<HardwareRunner> HardwareRunner::Open(const std::vector<scenarios::Plan>& plans,
+absl::StatusOr<HardwareRunner> HardwareRunner::Open(const std::vector<Job>& jobs,
                                                     const CmPortFlags& flags,
                                                     const std::string& on) {
   HardwareRunner runner;
   std::vector<std::string> refusals;
-  for (const scenarios::Plan& plan : plans) {
+  for (const auto& [plan, seed] : jobs) {
     auto roles = scenarios::Roles::Assign(plan, {.local = on, .may_choose_qpns = flags.no_verbs});
     if (roles.ok()) {
       runner.roles_[plan.file] = *std::move(roles);

@@ -7,6 +7,7 @@
 
 #include "absl/status/statusor.h"
 #include "cli/cm_port.h"
+#include "cli/jobs.h"
 #include "scenarios/hardware/roles.h"
 #include "scenarios/replay.h"
 
@@ -16,8 +17,8 @@ class HardwareRunner {
  public:
   // Refuses the first line of each plan that hardware cannot do, before it touches a device. `on`
   // names the node that the port plays, or is empty.
-  static absl::StatusOr<HardwareRunner> Open(const std::vector<scenarios::Plan>& plans,
-                                             const CmPortFlags& flags, const std::string& on);
+  static absl::StatusOr<HardwareRunner> Open(const std::vector<Job>& jobs, const CmPortFlags& flags,
+                                             const std::string& on);
 
   // A real peer remembers the identifiers of earlier runs, so each run needs a seed of its own.
   uint64_t DrawSeed();

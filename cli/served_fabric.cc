@@ -88,7 +88,7 @@ absl::StatusOr<ExitStatus> SetUpAndServe(
   WEFT_RETURN_IF_ERROR(FindPlaces(topology, names, flags.on).status());
   WEFT_ASSIGN_OR_RETURN(
       Recording recording,
-      Recording::Start(flags.recording, scenarios::HeaderOf(topology, flags.seed)));
+      Recording::Start(flags.recording, scenarios::HeaderOf(topology, flags.seed), {flags.fabric}));
   LogFilter log(flags.verbose ? mad::Severity::kInfo : mad::Severity::kWarning);
   traces::Digest digest;
   std::vector<mad::EventSink*> sinks = recording.sinks();

@@ -8,8 +8,11 @@
 #include "cli/json.h"
 #include "cli/sm_on_hardware.h"
 #include "cli/sm_on_model.h"
+#include "fabric/topology/dump.h"
+#include "mad/support/output_file.h"
 #include "mad/support/status_macros.h"
 #include "mad/support/text.h"
+#include "mad/support/text_file.h"
 #include "sm/opensm_conf.h"
 #include "sm/partitions_conf.h"
 
@@ -59,9 +62,26 @@ absl::StatusOr<sm::Options> ReadSmOptions(const SmFlags& flags) {
   return options;
 }
 
+absl::Status CheckOutputsOfSm(const SmFlags& flags, const FileTexts& option_files) {
+  std::vector<std::string> inputs = {flags.lfts_file.value_or("")};
+  for (const auto& [path, text] : option_files) inputs.push_back(path);
+  std::vector<std::string> outputs = flags.recording.paths();
+  WEFT_RETURN_IF_ERROR(CheckOutputs(outputs, {flags.fabric}));
+  if (!flags.dump.empty()) {
+    for (const char* name : {fabric::kTopologyDump, fabric::kTablesDump})
+      outputs.push_back(flags.dump + "/" + name);
+    if (!fabric::IsOwnDump(flags.fabric)) inputs.push_back(flags.fabric);
+  }
+  return CheckOutputs(outputs, inputs);
+}
+
 absl::StatusOr<sm::Summary> ManageSubnet(const SmFlags& flags) {
   WEFT_RETURN_IF_ERROR(CheckFlagsFitBackend(flags));
+  // The tables of the file engine are read twice, which a pipe would not allow.
+  FileTexts files;
+  const FileCache cache(files);
   WEFT_ASSIGN_OR_RETURN(const sm::Options options, ReadSmOptions(flags));
+  WEFT_RETURN_IF_ERROR(CheckOutputsOfSm(flags, files));
   return flags.hardware.on_hardware() ? ManageRealSubnet(flags, options)
                                       : ManageModelledSubnet(flags, options);
 }

@@ -1,6 +1,7 @@
 #include "cli/sm_on_model.h"
 
 #include <csignal>
+#include <iostream>
 #include <optional>
 
 #include "absl/strings/str_format.h"
@@ -13,6 +14,7 @@
 #include "mad/support/text.h"
 #include "scenarios/replay.h"
 #include "scenarios/trace_header.h"
+#include "sm/subnet.h"
 #include "traces/digest.h"
 
 namespace weft::cli {
@@ -68,6 +70,11 @@ absl::StatusOr<sm::Summary> ManageModelledSubnet(const SmFlags& flags, const sm:
       sm::SubnetManager::Create(host.env(), host.transport(port.port), options,
                                 [&](const sm::Summary& sweep) { settled = sweep.settled; }));
   while (!settled && queue.RunNext()) {
+  }
+  if (const sm::Subnet* found = sm->subnet();
+      found != nullptr && found->nodes().size() < names.all().size()) {
+    std::cerr << "warning: the SM reaches only " << found->nodes().size() << " of the fabric's "
+              << names.all().size() << " nodes\n";
   }
   if (!flags.dump.empty()) {
     WEFT_RETURN_IF_ERROR(

@@ -137,14 +137,11 @@ absl::StatusOr<ExitStatus> CompareTraces(const TraceFlags& flags) {
 absl::StatusOr<ExitStatus> ConvertTrace(const TraceFlags& flags, std::string RecordingFlags::*kind,
                                         const char* extension) {
   WEFT_ASSIGN_OR_RETURN(FilteredTrace trace, FilteredTrace::Open(flags));
-  RecordingFlags outputs;
+  RecordingFlags outputs{.may_take_standard_output = true};
   std::string& output = outputs.*kind = flags.other;
   if (output.empty()) output = std::filesystem::path(flags.trace).replace_extension(extension);
-  if (std::error_code missing; std::filesystem::equivalent(output, flags.trace, missing)) {
-    return absl::InvalidArgumentError(
-        absl::StrCat(Printable(output), ": the output would overwrite the trace"));
-  }
-  WEFT_ASSIGN_OR_RETURN(Recording recording, Recording::Start(outputs, trace.reader->header()));
+  WEFT_ASSIGN_OR_RETURN(Recording recording,
+                        Recording::Start(outputs, trace.reader->header(), {flags.trace}));
   mad::EventSink& sink = *recording.sinks().front();
   trace.ForEach([&](const mad::Event& event, bool passes) {
     if (passes) sink.OnEvent(event);

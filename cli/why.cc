@@ -84,8 +84,7 @@ std::string WhyItFailed(const scenarios::Plan& plan, uint64_t seed, mad::EventId
   return traces::FormatWhy(graph.ExplainFailure(blamed));
 }
 
-CrashWitness::CrashWitness(const std::vector<scenarios::Plan>& plans,
-                           const std::vector<uint64_t>& seeds) {
+CrashWitness::CrashWitness(const std::vector<Job>& jobs) {
   std::array<int, 2> ends{};
   if (pipe2(ends.data(), O_CLOEXEC) != 0) return;
   std::fflush(nullptr);
@@ -94,9 +93,9 @@ CrashWitness::CrashWitness(const std::vector<scenarios::Plan>& plans,
     close(ends[1]);
     LastWords words{};
     if (read(ends[0], &words, sizeof words) == sizeof words) {
-      const scenarios::Plan& plan = plans[words.run];
+      const auto& [plan, seed] = jobs[words.run];
       Testimony testimony(fabric::NodeNames(plan.topology).all(), mad::EventId(words.event));
-      scenarios::Replay(plan, {.seed = seeds[words.run], .sinks = {&testimony}});
+      scenarios::Replay(plan, {.seed = seed, .sinks = {&testimony}});
     }
     _exit(0);
   }

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "cli/jobs.h"
 #include "scenarios/replay.h"
 
 namespace weft::cli {
@@ -19,8 +20,8 @@ std::string WhyItFailed(const scenarios::Plan& plan, uint64_t seed, mad::EventId
 // prints the chain. There may be one at a time. Without a child, a crash is simply not explained.
 class CrashWitness {
  public:
-  // The runs that may crash, each with its seed.
-  CrashWitness(const std::vector<scenarios::Plan>& plans, const std::vector<uint64_t>& seeds);
+  // `jobs` are the runs that may crash.
+  explicit CrashWitness(const std::vector<Job>& jobs);
   CrashWitness(const CrashWitness&) = delete;
   CrashWitness& operator=(const CrashWitness&) = delete;
   ~CrashWitness();

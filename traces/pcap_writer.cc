@@ -102,7 +102,7 @@ class ErfPcapWriter final : public PcapWriter {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<PcapWriter>> PcapWriter::Create(const std::string& path) {
-  WEFT_ASSIGN_OR_RETURN(OutputFile file, OutputFile::Create(path, OutputFile::Mode::kStream));
+  WEFT_ASSIGN_OR_RETURN(OutputFile file, OutputFile::Create(path));
   return std::make_unique<ErfPcapWriter>(std::move(file));
 }
 

@@ -13,7 +13,7 @@ namespace weft::traces {
 // part of the run.
 class PcapWriter : public mad::EventSink {
  public:
-  // Creates or empties the file at `path`.
+  // An older file at `path` stays until Close succeeds.
   static absl::StatusOr<std::unique_ptr<PcapWriter>> Create(const std::string& path);
 
   // Returns the first error of any write. Call it once, last.

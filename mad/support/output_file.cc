@@ -7,6 +7,7 @@
 #include <cerrno>
 #include <filesystem>
 #include <optional>
+#include <set>
 #include <system_error>
 
 #include "absl/strings/numbers.h"
@@ -20,13 +21,14 @@ namespace weft {
 namespace {
 
 constexpr mode_t kNewFileMode = 0666;  // Less the umask.
+constexpr const char* kOwnDescriptors = "/proc/self/fd/";
 
 // Opening such a path again would truncate a file that the shell has redirected to.
 std::optional<int> DescriptorNamedBy(absl::string_view path) {
   if (path == "-" || path == "/dev/stdout") return STDOUT_FILENO;
   if (path == "/dev/stderr") return STDERR_FILENO;
   int descriptor = 0;
-  if ((absl::ConsumePrefix(&path, "/dev/fd/") || absl::ConsumePrefix(&path, "/proc/self/fd/")) &&
+  if ((absl::ConsumePrefix(&path, "/dev/fd/") || absl::ConsumePrefix(&path, kOwnDescriptors)) &&
       absl::SimpleAtoi(path, &descriptor)) {
     return descriptor;
   }
@@ -48,6 +50,44 @@ absl::Status CannotWrite(absl::string_view path, int error) {
   return {
       bad_path ? absl::StatusCode::kInvalidArgument : absl::ErrnoToStatusCode(error),
       absl::StrCat(Printable(path), ": cannot write it: ", std::generic_category().message(error))};
+}
+
+absl::Status CheckOutputs(const std::vector<std::string>& outputs,
+                          const std::vector<std::string>& inputs) {
+  std::set<std::filesystem::path> places;
+  for (const std::string& output : outputs) {
+    if (output.empty()) continue;
+    for (const std::string& input : inputs) {
+      if (std::error_code missing;
+          std::filesystem::equivalent(output, input == "-" ? "/dev/stdin" : input, missing)) {
+        return absl::InvalidArgumentError(
+            absl::StrCat(Printable(output), ": the output would overwrite an input"));
+      }
+    }
+    std::error_code unresolved;
+    const auto place =
+        std::filesystem::weakly_canonical(std::filesystem::absolute(output), unresolved);
+    if (!unresolved && place != "/dev/null" && !places.insert(place).second) {
+      return absl::InvalidArgumentError(
+          absl::StrCat(Printable(output), ": two outputs name this file"));
+    }
+  }
+  return absl::OkStatus();
+}
+
+bool IsStandardOutput(const std::string& path) {
+  if (DescriptorNamedBy(path) == STDOUT_FILENO) return true;
+  std::error_code error;
+  return std::filesystem::is_regular_file(path, error) &&
+         std::filesystem::equivalent(path, "/dev/stdout", error);
+}
+
+void HoldStandardDescriptors() {
+  for (const int descriptor : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    // The wrong way round, so that it still fails as a closed one does.
+    if (fcntl(descriptor, F_GETFD) < 0)
+      open("/dev/null", descriptor == STDIN_FILENO ? O_WRONLY : O_RDONLY);
+  }
 }
 
 absl::StatusOr<OutputFile> OutputFile::Create(const std::string& path, Mode mode) {
@@ -81,15 +121,29 @@ int OutputFile::OpenReplacement() {
   const bool exists = stat(target_.c_str(), &old) == 0;
   // A rename would get around the protection of a read-only file.
   if (exists && access(target_.c_str(), W_OK) != 0) return -1;
-  int descriptor = -1;
-  int attempt = 0;
-  do {
-    temporary_ = std::filesystem::path(target_).replace_filename(
-        absl::StrCat(".weft-", getpid(), "-", attempt++));
-    descriptor = open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, kNewFileMode);
-  } while (descriptor < 0 && errno == EEXIST);
+  // With no name until it is complete, it is not left behind if we are killed.
+  const std::filesystem::path folder = std::filesystem::absolute(target_, missing).parent_path();
+  int descriptor = access(kOwnDescriptors, X_OK) != 0
+                       ? -1
+                       : open(folder.c_str(), O_WRONLY | O_TMPFILE | O_CLOEXEC, kNewFileMode);
+  if (descriptor < 0) {
+    descriptor = NameTemporary([](const char* name) {
+      return open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, kNewFileMode);
+    });
+  }
   if (descriptor >= 0 && exists) fchmod(descriptor, old.st_mode & ACCESSPERMS);
   return descriptor;
+}
+
+// Returns the result of `create`, which fails with EEXIST for a name that is taken.
+int OutputFile::NameTemporary(absl::FunctionRef<int(const char*)> create) {
+  for (int attempt = 0;; ++attempt) {
+    const std::string name = std::filesystem::path(target_).replace_filename(
+        absl::StrCat(".weft-", getpid(), "-", attempt));
+    const int result = create(name.c_str());
+    if (result >= 0) temporary_ = name;
+    if (result >= 0 || errno != EEXIST) return result;
+  }
 }
 
 OutputFile::~OutputFile() {
@@ -109,6 +163,13 @@ void OutputFile::Flush() {
 
 absl::Status OutputFile::Commit() {
   WEFT_CHECK(file_ != nullptr, "a file is committed once");
+  if (!target_.empty() && temporary_.empty()) {
+    const std::string unnamed = absl::StrCat(kOwnDescriptors, fileno(file_.get()));
+    const auto link = [&](const char* name) {
+      return linkat(AT_FDCWD, unnamed.c_str(), AT_FDCWD, name, AT_SYMLINK_FOLLOW);
+    };
+    if (error_ == 0 && NameTemporary(link) != 0) error_ = errno;
+  }
   if (std::fclose(file_.release()) != 0 && error_ == 0) error_ = errno;
   if (!temporary_.empty()) {
     if (error_ == 0 && std::rename(temporary_.c_str(), target_.c_str()) != 0) error_ = errno;

@@ -5,7 +5,9 @@
 #include <cstdio>
 #include <memory>
 #include <string>
+#include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 
@@ -13,6 +15,16 @@ namespace weft {
 
 // For an errno: INVALID_ARGUMENT if no such path can be written, and else that errno's code.
 absl::Status CannotWrite(absl::string_view path, int error);
+
+// Refuses two outputs that are one file, and one that is an input. An empty path stands for none.
+absl::Status CheckOutputs(const std::vector<std::string>& outputs,
+                          const std::vector<std::string>& inputs);
+
+// By name, or because the shell has redirected it there.
+bool IsStandardOutput(const std::string& path);
+
+// Keeps a file from taking the number of a closed standard stream, and with it that stream's text.
+void HoldStandardDescriptors();
 
 class OutputFile {
  public:
@@ -44,10 +56,11 @@ class OutputFile {
   OutputFile() = default;
 
   int OpenReplacement();
+  int NameTemporary(absl::FunctionRef<int(const char*)> create);
 
-  std::string path_;       // As the user gave it.
-  std::string target_;     // What the replacement takes the place of, past any symbolic links.
-  std::string temporary_;  // The replacement; empty when writing in place.
+  std::string path_;    // As the user gave it.
+  std::string target_;  // What is replaced, past any symbolic links. Empty when writing in place.
+  std::string temporary_;  // The replacement, once it has a name.
   std::unique_ptr<std::FILE, Closer> file_;
   int error_ = 0;
 };

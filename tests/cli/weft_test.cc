@@ -46,12 +46,24 @@ TEST_F(RunCommand, PrintsOnlyJsonOnStandardOutput) {
 
 TEST_F(RunCommand, RefusesBadUsageAndRunsNothing) {
   const std::string wrong = dir_.Write("wrong.weft", "fabric pair\nmute hots1");
+  const std::string fabric =
+      dir_.Write("two.net", "Hca 1 \"a\"\n[1] \"b\"[1]\n\nHca 1 \"b\"\n[1] \"a\"[1]\n");
+  const std::string partitions = dir_.Write("p.conf", "Default=0x7fff: ALL=full;\n");
+  const std::string config = dir_.Write("opensm.conf", "partition_config_file p.conf\n");
   const std::vector<std::pair<std::vector<std::string>, std::string>> cases = {
       {{"run", good_, wrong}, wrong + ":2: "},
       {{"run", dir_.Path("absent.weft")}, "absent.weft"},
       {{"run", good_, "--sed", "1"}, "did you mean '--seed'?"},
       {{"run", good_, "--seed", "-1"}, "is not a number"},
-      {{"run", good_, "--trace", good_}, "would overwrite this scenario"},
+      {{"run", good_, "--trace", good_}, "would overwrite an input"},
+      {{"sm", "--fabric", fabric, "--once", "--trace", fabric}, "would overwrite an input"},
+      {{"sm", "--fabric", "pair", "--config", config, "--once", "--pcap", config}, "an input"},
+      {{"sm", "--fabric", "pair", "--config", config, "--once", "--pcap", partitions}, "an input"},
+      {{"explore", "--fabric", "-", "--seeds", "1:1"}, "cannot be standard input"},
+      {{"exec", "--fabric", fabric, "--html", fabric, "--", "true"}, "would overwrite an input"},
+      {{"sm", "--fabric", "pair", "--once", "--pcap", dir_.Path("p"), "--html", dir_.Path("./p")},
+       "two outputs"},
+      {{"explore", "--seeds", "1:1", "--jobs", "0"}, "'0' is not a number from 1 to 256"},
       {{"run", good_, failing_, "--pcap", dir_.Path("p")}, "record one scenario"},
       {{"run", good_, "--pcap", dir_.Path("p"), "--junit", dir_.Path("./p")}, "two outputs"},
       {{"run", "no-such-name", wrong}, wrong + ":2: "},
