@@ -1,13 +1,25 @@
 """A temporary folder to work in, with the built weft on PATH."""
 
 import os
+import re
 import subprocess
 import tempfile
 import unittest
+from collections.abc import Iterator
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("WEFT_BUILD", ROOT / "build"))
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def fenced_blocks() -> Iterator[tuple[Path, str, str, str]]:
+    """The page, kind, name and text of each."""
+    for page in PAGES:
+        for kind, name, text in re.findall(
+            r"^```(\w*) ?(\S*)\n(.*?)^```$", page.read_text(), re.MULTILINE | re.DOTALL
+        ):
+            yield page, kind, name, text
 
 
 class Desk(unittest.TestCase):

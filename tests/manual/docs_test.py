@@ -7,9 +7,9 @@ import unittest
 from collections.abc import Iterator
 from pathlib import Path
 
-from desk import ROOT, Desk
+from desk import PAGES, ROOT, Desk, fenced_blocks
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+RUN_BY_OTHER_TESTS = ["shell", "ini", "guests"]
 OPENING = "fabric star hosts=4\nsm start on=host0\nexpect subnet up\n"
 BAD_USAGE = 2
 
@@ -70,19 +70,13 @@ class Docs(Desk):
             source = " ".join((ROOT / name).read_text().split())
             for line in text.splitlines():
                 self.assertIn(" ".join(line.split()), source)
-        elif kind == "shell":
-            self.check_hardware(text)
         else:
-            self.assertEqual(kind, "text", "a block must say what kind it is")
+            self.assertIn(kind, ["text", *RUN_BY_OTHER_TESTS], "a block must say what kind it is")
 
     def test_every_block(self) -> None:
-        for page in PAGES:
-            blocks = re.findall(
-                r"^```(\w*) ?(\S*)\n(.*?)^```$", page.read_text(), re.MULTILINE | re.DOTALL
-            )
-            for kind, name, text in blocks:
-                with self.subTest(page=page.name, block=text[:50]):
-                    self.check_block(kind, name, text)
+        for page, kind, name, text in fenced_blocks():
+            with self.subTest(page=page.name, block=text[:50]):
+                self.check_block(kind, name, text)
 
     def test_every_link(self) -> None:
         for page in PAGES:

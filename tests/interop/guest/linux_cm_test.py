@@ -21,7 +21,8 @@ SKIPPED = 77
 HOST_PROGRAMS = ["qemu-system-x86_64", "apt-get", "cpio", "depmod"]
 GUEST_PROGRAMS = ["rdma", "ucmatose"]
 HERE = Path(__file__).resolve().parent
-SHARED_SCENARIOS = HERE.parents[2] / "scenarios/library/peer"
+ROOT = HERE.parents[2]
+SHARED_SCENARIOS = ROOT / "scenarios/library/peer"
 LINUX_SCENARIOS = HERE / "differences"
 UCMATOSE = "--ip-port 7471"
 
@@ -132,6 +133,30 @@ class LinuxCmTest(unittest.TestCase):
         client = self.ours.run(self.connect(f"{common} --text ping --private hello"))
         self.assert_connection(client, 0, first_message="pong", private_data="welcome")
         self.assert_connection(listener.wait(), 0, first_message="ping", private_data="hello")
+
+    def test_the_commands_in_the_docs(self) -> None:
+        """Each is a server, and then its client."""
+        blocks = re.findall(r"^```guests\n(.*?)^```", (ROOT / "docs/linux-cm.md").read_text(),
+                            re.MULTILINE | re.DOTALL)
+        lines = re.findall(r"(linux|here)\$ +(.*)", "".join(blocks))
+        self.assertTrue(lines)
+        for (side, server), (_, client) in zip(lines[::2], lines[1::2], strict=True):
+            if side == "linux":
+                self.start_linux_server(server)
+                self.ours.check(client.replace("scenarios/library", ""))
+            else:
+                listener = self.start(self.ours, server)
+                listener.await_output("listening")
+                self.linux.check(client)
+                self.assertEqual(listener.wait().status, 0)
+            self.doCleanups()
+
+    def test_a_run_reports_the_seed_that_it_drew(self) -> None:
+        command = (f"weft run --backend umad --json --peer {self.linux.address}"
+                   " /peer/no-listener.weft")
+        first, second = (re.findall(r'"seed": (\d+)', self.ours.check(command)) for _ in range(2))
+        self.assertEqual(first[0], first[1])
+        self.assertNotEqual(first, second)
 
     def replay(self, scenario: Path) -> Finished:
         """Runs it against the program that its comment names."""
