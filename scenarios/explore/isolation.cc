@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -12,6 +13,7 @@
 #include <csignal>
 #include <cstdio>
 #include <cstring>
+#include <deque>
 #include <list>
 #include <string>
 
@@ -26,6 +28,8 @@ namespace {
 
 constexpr int kPollMilliseconds = 100;
 constexpr size_t kLongestCrashReport = 256 << 10;  // A sanitizer's summary comes last.
+// Enough that a worker never waits for us, and so few that all workers end together.
+constexpr size_t kIndicesInHand = 4;
 
 // Its length, then the message.
 std::string FrameOf(const Verdict& verdict) {
@@ -57,20 +61,8 @@ std::optional<Verdict> TakeFrame(absl::string_view& bytes) {
                  {message.deviations().begin(), message.deviations().end()}};
 }
 
-// Every `stride`th index from `next` to `last`.
-struct Share {
-  void Advance() {
-    done = last - next < stride;
-    next += stride;
-  }
-
-  uint64_t next;
-  uint64_t last;
-  uint64_t stride;
-  bool done = false;
-};
-
-[[noreturn]] void Work(Share share, int verdicts, Duration time_limit,
+// Reads indices from `socket`, and writes a verdict for each.
+[[noreturn]] void Work(int socket, Duration time_limit,
                        absl::FunctionRef<Verdict(uint64_t)> trial) {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   // A terminal or a batch system signals the whole group, and the parent decides what follows.
@@ -80,19 +72,19 @@ struct Share {
   setrlimit(RLIMIT_CORE, &no_core);
   const int64_t microseconds = std::max<int64_t>(time_limit.count() / 1000, 1);
   const itimerval limit{.it_value = {microseconds / 1'000'000, microseconds % 1'000'000}};
-  std::FILE* out = fdopen(verdicts, "w");
-  for (; !share.done; share.Advance()) {
+  std::FILE* out = fdopen(socket, "w");
+  for (uint64_t index = 0; recv(socket, &index, sizeof index, MSG_WAITALL) == sizeof index;) {
     setitimer(ITIMER_PROF, &limit, nullptr);
-    const std::string frame = FrameOf(trial(share.next));
+    const std::string frame = FrameOf(trial(index));
     if (std::fwrite(frame.data(), frame.size(), 1, out) != 1 || std::fflush(out) != 0) break;
   }
   _exit(0);
 }
 
-// A child that works through a Share, and is killed when this goes.
+// A child that tries the indices that it is dealt, and is killed when this goes.
 class Worker {
  public:
-  explicit Worker(const Share& share) : share_(share) {}
+  Worker() = default;
   Worker(const Worker&) = delete;
   Worker& operator=(const Worker&) = delete;
   ~Worker() {
@@ -100,32 +92,39 @@ class Worker {
     Reap();
   }
 
-  int descriptor() const { return verdicts_; }
+  int descriptor() const { return socket_; }
   bool running() const { return pid_ > 0; }
-  bool done() const { return share_.done; }
+  size_t in_hand() const { return hand_.size(); }
+
+  void Deal(uint64_t index) {
+    hand_.push_back(index);
+    if (running()) Send(index);
+  }
 
   absl::Status Start(Duration time_limit, absl::FunctionRef<Verdict(uint64_t)> trial) {
     std::array<int, 2> ends{};
     errors_ = memfd_create("weft-worker-errors", 0);
-    if (errors_ < 0 || pipe(ends.data()) != 0) return StartError();
-    verdicts_ = ends[0];
+    if (errors_ < 0 || socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data()) != 0) return StartError();
+    socket_ = ends[0];
     std::fflush(nullptr);  // Or the child would write what is buffered too.
     pid_ = fork();
     if (pid_ == 0) {
       dup2(errors_, STDERR_FILENO);
-      Work(share_, ends[1], time_limit, trial);
+      Work(ends[1], time_limit, trial);
     }
     absl::Status status = pid_ < 0 ? StartError() : absl::OkStatus();
     close(ends[1]);
+    for (const uint64_t index : hand_) Send(index);
     return status;
   }
 
   // Call it when the descriptor is readable.
   void Collect(absl::FunctionRef<void(uint64_t, Verdict)> report) {
     std::array<char, 1 << 16> chunk;
-    const ssize_t count = read(verdicts_, chunk.data(), chunk.size());
-    if (count < 0) return;  // Interrupted.
-    if (count == 0) {
+    const ssize_t count = read(socket_, chunk.data(), chunk.size());
+    if (count < 0 && errno == EINTR) return;
+    // A child that dies with indices unread resets the socket.
+    if (count <= 0) {
       const std::string errors = ErrorOutput();
       Deliver({.failure = CrashReport(Reap(), errors)}, report);
       return;
@@ -152,9 +151,12 @@ class Worker {
     return text;
   }
 
+  // If the child is dead, Collect finds that out.
+  void Send(uint64_t index) const { send(socket_, &index, sizeof index, MSG_NOSIGNAL); }
+
   void Deliver(Verdict verdict, absl::FunctionRef<void(uint64_t, Verdict)> report) {
-    const uint64_t index = share_.next;
-    share_.Advance();
+    const uint64_t index = hand_.front();
+    hand_.pop_front();
     report(index, std::move(verdict));
   }
 
@@ -169,7 +171,7 @@ class Worker {
     int status = 0;
     while (pid_ > 0 && waitpid(pid_, &status, 0) < 0 && errno == EINTR) {
     }
-    for (int* descriptor : {&verdicts_, &errors_}) {
+    for (int* descriptor : {&socket_, &errors_}) {
       if (*descriptor >= 0) close(std::exchange(*descriptor, -1));
     }
     pid_ = -1;
@@ -177,9 +179,9 @@ class Worker {
     return status;
   }
 
-  Share share_;
+  std::deque<uint64_t> hand_;  // Dealt, and without a verdict. The child is at the first.
   pid_t pid_ = -1;
-  int verdicts_ = -1;
+  int socket_ = -1;
   int errors_ = -1;  // The child's standard error.
   std::string unread_;
 };
@@ -189,12 +191,18 @@ class Worker {
 absl::Status RunIsolated(uint64_t first, uint64_t last, const IsolationOptions& options,
                          absl::FunctionRef<Verdict(uint64_t)> trial,
                          absl::FunctionRef<void(uint64_t, Verdict)> done) {
-  const auto jobs = static_cast<uint64_t>(options.jobs);
-  std::list<Worker> workers;
-  for (uint64_t job = 0; job < jobs && job <= last - first; ++job) {
-    workers.emplace_back(Share{first + job, last, jobs});
-  }
-  while (!workers.empty() && options.keep_going()) {
+  std::list<Worker> workers(options.jobs);
+  std::optional<uint64_t> next = first;
+  while (true) {
+    for (size_t round = 0; round < kIndicesInHand; ++round) {
+      for (Worker& worker : workers) {
+        if (!next || worker.in_hand() > round) continue;
+        worker.Deal(*next);
+        next = *next < last ? std::optional(*next + 1) : std::nullopt;
+      }
+    }
+    workers.remove_if([](const Worker& worker) { return worker.in_hand() == 0; });
+    if (workers.empty() || !options.keep_going()) return absl::OkStatus();
     std::vector<pollfd> waiting;
     for (Worker& worker : workers) {
       if (!worker.running()) WEFT_RETURN_IF_ERROR(worker.Start(options.time_limit, trial));
@@ -205,9 +213,7 @@ absl::Status RunIsolated(uint64_t first, uint64_t last, const IsolationOptions& 
     for (Worker& worker : workers) {
       if (ready++->revents != 0) worker.Collect(done);
     }
-    workers.remove_if([](const Worker& worker) { return worker.done(); });
   }
-  return absl::OkStatus();
 }
 
 }  // namespace weft::scenarios

@@ -1,7 +1,11 @@
 #include <gmock/gmock.h>
+#include <poll.h>
+#include <unistd.h>
 
+#include <array>
 #include <cstdio>
 #include <cstdlib>
+#include <set>
 
 #include "absl/strings/match.h"
 #include "scenarios/explore/cause.h"
@@ -104,6 +108,28 @@ TEST(Isolation, ACrashOrAHangIsAVerdictAndTheRestStillRun) {
                                                        {4, ""},
                                                        {5, ""},
                                                        {6, ""}}));
+}
+
+TEST(Isolation, ASlowTrialDoesNotHoldUpHalfOfTheRest) {
+  constexpr uint64_t kFirst = UINT64_MAX - 39;
+  std::array<int, 2> gate{};
+  ASSERT_EQ(pipe(gate.data()), 0);
+  const auto trial = [&](uint64_t index) {
+    pollfd opened{.fd = gate[0], .events = POLLIN};
+    const bool passes = index != kFirst || poll(&opened, 1, /*timeout=*/60'000) == 1;
+    return Verdict{.failure = passes ? "" : "the others never got that far"};
+  };
+  std::multiset<uint64_t> tried;
+  ASSERT_OK(RunIsolated(kFirst, UINT64_MAX, {.jobs = 2}, trial,
+                        [&](uint64_t index, const Verdict& verdict) {
+                          EXPECT_EQ(verdict.failure, "");
+                          tried.insert(index);
+                          if (tried.size() != 30) return;
+                          EXPECT_EQ(write(gate[1], "", 1), 1);
+                        }));
+  EXPECT_EQ(tried.size(), 40);
+  EXPECT_EQ(std::set(tried.begin(), tried.end()).size(), 40);
+  for (const int end : gate) close(end);
 }
 
 TEST(Cause, LeavesOutNamesAndNumbersButNotTheRule) {
