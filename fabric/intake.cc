@@ -64,7 +64,10 @@ void Intake::Receive(Packet& packet) {
   if (const auto refusal = Admit(hardware_.port(end), packet, from)) {
     return pool_.Lose(packet, *refusal, hardware_.port(end).changed_by);
   }
-  if (recorder_.wants_mads()) {
+  const bool is_for_sma = IsForSma(packet.mad);
+  if (is_for_sma && !packet.is_recorded) {
+    recorder_.Skip();
+  } else if (recorder_.wants_mads()) {
     arrival_.node = end.node;
     auto& received = std::get<mad::MadReceived>(arrival_.body);
     received.mad = packet.mad;
@@ -75,7 +78,7 @@ void Intake::Receive(Packet& packet) {
     received.sent = packet.sent;
     recorder_.Publish(arrival_);
   }
-  if (IsForSma(packet.mad)) return sma_.Enqueue(packet);
+  if (is_for_sma) return sma_.Enqueue(packet);
   PassUp(packet, end, from);
 }
 

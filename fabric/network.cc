@@ -60,9 +60,10 @@ absl::Status Network::Transmit(PortRef from, const mad::Mad& mad, const mad::Add
     packet.source_lid = kPermissiveLid;
   }
   const bool may_be_faulted = faults_.MayActOn(mad);
-  if (!may_be_faulted && !recorder_.WantsSending(mad)) {
+  if (!may_be_faulted && !recorder_.Wants(mad)) {
     ++mads_sent_;
-    packet.sent = recorder_.SkipSending();
+    packet.sent = recorder_.Skip();
+    packet.is_recorded = false;
     Launch(packet);
     return absl::OkStatus();
   }
@@ -99,6 +100,7 @@ Packet& Network::Pack(PortRef from, const mad::Mad& mad, const mad::Address& to)
     packet.p_key = to.p_key_index < kPKeysPerPort ? port.p_keys()[to.p_key_index] : PKey();
   }
   packet.sent = {};
+  packet.is_recorded = true;
   packet.mad = mad;
   packet.grh = to.grh;
   if (to.grh) packet.source_gid = port.gid(to.grh->gid_index);
@@ -196,6 +198,7 @@ void Network::Leave(Packet& packet, PortNumber number) {
   port.counters.CountSent(1, CountedBytes(packet));
   port.transmitter_free = std::max(port.transmitter_free, now()) + SerialisationTime(packet, port);
   packet.at = *port.peer;
+  packet.cable_end = &hardware_.port(packet.at);
   packet.epoch = port.link_epoch;
   Time arrival = port.transmitter_free + parameters_.cable_latency;
   if (hardware_.node(packet.at.node).is_switch) arrival += parameters_.switch_latency;
@@ -204,7 +207,7 @@ void Network::Leave(Packet& packet, PortNumber number) {
 
 // Most steps are this one.
 [[gnu::flatten]] void Network::Arrive(Packet& packet) {
-  Port& port = hardware_.port(packet.at);
+  Port& port = *packet.cable_end;
   if (port.link_epoch != packet.epoch) return pool_.Lose(packet, "link down", port.changed_by);
   port.counters.CountReceived(1, CountedBytes(packet));
   if (packet.is_management()) {

@@ -34,10 +34,12 @@ struct Packet {
         .path_bits = IsUnicast(destination_lid) ? port.PathBitsOf(destination_lid) : uint8_t{0}};
   }
 
-  PortRef at;          // The port that it has reached, or is on the way to.
-  uint32_t epoch = 0;  // That port's link epoch; inside a node, the node's boot count.
+  PortRef at;                 // The port that it has reached, or is on the way to.
+  Port* cable_end = nullptr;  // The same, while it is on a cable: a hop need not look it up.
+  uint32_t epoch = 0;         // That port's link epoch; inside a node, the node's boot count.
   uint8_t switches_passed = 0;
   uint8_t sl = 0;
+  bool is_recorded = true;  // False if the Recorder skipped its sending.
   Lid source_lid;
   Lid destination_lid;
   PKey p_key;

@@ -24,16 +24,16 @@ class Recorder {
   // Lets a caller skip building an event that is costly.
   bool wants_mads() const { return wants_mads_; }
 
-  // The sinks may miss the sending of a MAD that `is_wanted` is false of. It still takes an ID, so
-  // that all other events are as they would be.
+  // The sinks may miss the sending of a MAD that `is_wanted` is false of, and its arrival at an
+  // SMA. Each still takes an ID, so that all other events are as they would be.
   void FilterSendings(absl::AnyInvocable<bool(const mad::Mad&) const> is_wanted) {
     is_wanted_ = std::move(is_wanted);
   }
-  bool WantsSending(const mad::Mad& mad) const {
+  bool Wants(const mad::Mad& mad) const {
     return wants_mads_ && (is_wanted_ == nullptr || is_wanted_(mad));
   }
-  // In place of a MadSent that is not wanted.
-  mad::EventId SkipSending() {
+  // In place of an event that is not wanted.
+  mad::EventId Skip() {
     if (!wants_mads_) return {};
     queue_.set_cause(++last_id_);
     return cause();

@@ -53,8 +53,9 @@ class Run {
   const traces::EventFormatter& formatter() const { return formatter_; }
   Time now() { return world_.queue().now(); }
 
-  // For a run whose other sinks have no use for the sending of SMPs that only read, which is most
-  // of its events: records those only where an expectation or a fault may be about them.
+  // For a run whose other sinks have no use for SMPs that only read, but for the answers that
+  // arrive. They are most of its events: records those only where an expectation or a fault may be
+  // about them.
   void SkipIdleSendings();
 
   void AddFault(const fabric::Fault& fault, int line, bool optional);

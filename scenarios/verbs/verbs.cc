@@ -4,6 +4,7 @@
 #include <array>
 #include <utility>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
@@ -42,16 +43,28 @@ std::vector<std::string> WordsAfter(absl::string_view start) {
   return words;
 }
 
+// Null for the first words of a longer one, such as "expect".
+const absl::flat_hash_map<absl::string_view, const Verb*>& VerbsByName() {
+  static const auto& verbs = *[] {
+    auto* by_name = new absl::flat_hash_map<absl::string_view, const Verb*>;
+    for (const Verb& verb : AllVerbs()) {
+      (*by_name)[verb.name] = &verb;
+      for (size_t end = 0; (end = verb.name.find(' ', end + 1)) != absl::string_view::npos;)
+        by_name->try_emplace(verb.name.substr(0, end), nullptr);
+    }
+    return by_name;
+  }();
+  return verbs;
+}
+
 // The verb, and how many words it has.
 absl::StatusOr<std::pair<const Verb*, int>> FindVerb(const proto::Statement& statement) {
   std::string start;
   for (int count = 0; count < statement.words_size(); ++count) {
     const std::string word = absl::AsciiStrToLower(statement.words(count).text());
     const std::string name = start + word;
-    for (const Verb& verb : AllVerbs()) {
-      if (verb.name == name) return std::pair(&verb, count + 1);
-    }
-    if (WordsAfter(name + " ").empty()) {
+    const auto found = VerbsByName().find(name);
+    if (found == VerbsByName().end()) {
       const std::vector<std::string> known = WordsAfter(start);
       std::string hint = DidYouMean(word, known);
       if (hint.empty() && count > 0)
@@ -59,6 +72,7 @@ absl::StatusOr<std::pair<const Verb*, int>> FindVerb(const proto::Statement& sta
       return absl::InvalidArgumentError(
           absl::StrCat("unknown statement '", Printable(name), "'", hint));
     }
+    if (found->second != nullptr) return std::pair(found->second, count + 1);
     start = name + " ";
   }
   return absl::InvalidArgumentError(absl::StrCat("'", absl::StripAsciiWhitespace(start),
