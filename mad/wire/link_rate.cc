@@ -10,10 +10,10 @@ namespace weft::mad {
 namespace {
 
 // The fields that came with XDR, in a byte that older ports leave zero.
-constexpr Field<PortInfo, uint8_t> kLinkSpeedExtActive2{"link_speed_ext_active2", Byte(56),
+constexpr Field<PortInfo, uint8_t> kLinkSpeedExtActive2{"link_speed_ext_active2", Byte(56, 1),
                                                         Bits(2)};
-constexpr Field<PortInfo, uint8_t> kLinkSpeedExtSupported2{"link_speed_ext_supported2", Byte(56, 2),
-                                                           Bits(3)};
+constexpr Field<PortInfo, uint8_t> kLinkSpeedExtSupported2{"link_speed_ext_supported2", Byte(56, 3),
+                                                           Bits(2)};
 constexpr Field<PortInfo, uint8_t> kLinkSpeedExtEnabled2{"link_speed_ext_enabled2", Byte(56, 5),
                                                          Bits(3)};
 
@@ -43,7 +43,7 @@ constexpr auto kSpeedCodes = std::to_array<SpeedCode>({
     {LinkSpeed::kEdr, "EDR", 4, 2, 0, 25'000, 25'000'000'000},
     {LinkSpeed::kHdr, "HDR", 4, 4, 0, 50'000, 50'000'000'000},
     {LinkSpeed::kNdr, "NDR", 4, 8, 0, 100'000, 100'000'000'000},
-    {LinkSpeed::kXdr, "XDR", 4, 8, 2, 200'000, 200'000'000'000},
+    {LinkSpeed::kXdr, "XDR", 4, 8, 1, 200'000, 200'000'000'000},
 });
 
 // By rate code; 0 and 1 are reserved.

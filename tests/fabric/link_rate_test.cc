@@ -47,6 +47,21 @@ TEST(LinkRateTest, LibibmadAndLibibverbsReadWhatWeWrite) {
   }
 }
 
+// Debian 12's libibmad is older than XDR. These bits are those that rdma-core 65's reads.
+TEST(LinkRateTest, XdrIsWhereNewerToolsLookForIt) {
+  constexpr uint8_t kActiveSupportedAndEnabled = 1 << 5 | 1 << 3 | 1;
+  PortInfo port;
+  LinkRate{4, LinkSpeed::kXdr}.WriteTo(port);
+  EXPECT_EQ(port.bytes[56], kActiveSupportedAndEnabled);
+
+  LinkRate{4, LinkSpeed::kNdr}.WriteTo(port);
+  EXPECT_EQ(port.bytes[56], 0);
+  port.bytes[56] = kActiveSupportedAndEnabled;
+  EXPECT_EQ(LinkRate::Of(port, kIsExtendedSpeedsSupported), (LinkRate{4, LinkSpeed::kXdr}));
+  port.bytes[56] &= ~0x60;  // An XDR port whose link runs at NDR.
+  EXPECT_EQ(LinkRate::Of(port, kIsExtendedSpeedsSupported), (LinkRate{4, LinkSpeed::kNdr}));
+}
+
 TEST(LinkRateTest, SaRatesAreThoseOfLibibverbs) {
   for (int code = IBV_RATE_2_5_GBPS; code <= IBV_RATE_1200_GBPS; ++code) {
     // libibverbs counts line encoding in, which adds up to a sixteenth.
