@@ -10,6 +10,8 @@
 #include <utility>
 #include <vector>
 
+#include "cli/dropin/port_pairs.h"
+
 namespace weft::dropin {
 namespace {
 
@@ -91,6 +93,12 @@ umad_port_t Show(const Choice& choice, uint32_t number) {
   CopyText(CaName(choice.index), shown.ca_name);
   CopyText("InfiniBand", shown.link_layer);
   return shown;
+}
+
+PortPair PairOf(size_t index, uint32_t port) {
+  PortPair::Side both{.preferred_port = port};
+  CopyText(CaName(index), both.ca_name);
+  return {both, both};
 }
 
 }  // namespace
@@ -198,6 +206,23 @@ int umad_sort_ca_device_list(umad_device_node** head, size_t /*size*/) {
   *head = nullptr;
   for (umad_device_node* node : nodes) node->next = std::exchange(*head, node);
   return 0;
+}
+
+int umad_get_smi_gsi_pairs(umad_ca_pair* pairs, size_t max) {
+  const std::vector<Device> devices = Devices();
+  const size_t count = std::min(max, devices.size());
+  for (size_t index = 0; index < count; ++index)
+    reinterpret_cast<PortPair*>(pairs)[index] = PairOf(index, devices[index].default_port);
+  return static_cast<int>(count);
+}
+
+int umad_get_smi_gsi_pair_by_ca_name(const char* ca_name, uint8_t portnum, umad_ca_pair* pair,
+                                     unsigned /*enforce_smi*/) {
+  if (pair == nullptr) return Fail(EINVAL);
+  const Choice choice = Choose(ca_name, portnum);
+  const bool found = choice.error == 0;
+  *reinterpret_cast<PortPair*>(pair) = found ? PairOf(choice.index, choice.port) : PortPair();
+  return found ? 0 : 1;
 }
 
 }  // extern "C"

@@ -13,6 +13,7 @@
 #include <utility>
 
 #include "cli/dropin/devices.h"
+#include "cli/dropin/port_pairs.h"
 
 namespace weft::dropin {
 namespace {
@@ -103,6 +104,10 @@ int umad_open_port(const char* ca_name, int portnum) {
   if (answer.descriptor < 0) return Fail(EMFILE);
   PortTable::Get().Add(answer.descriptor, std::move(port));
   return answer.descriptor;
+}
+
+int umad_open_smi_port(const char* ca_name, int portnum) {
+  return umad_open_port(ca_name, portnum);
 }
 
 int umad_close_port(int portid) {

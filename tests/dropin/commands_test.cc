@@ -88,9 +88,11 @@ std::set<std::string> UmadSymbols(const std::string& library) {
   return symbols;
 }
 
-TEST(DropIn, ExportsWhatTheSystemsLibraryDoes) {
-  const std::set<std::string> theirs = UmadSymbols(WEFT_SYSTEM_LIBIBUMAD);
+TEST(DropIn, ExportsWhatTheSystemsLibraryAndNewerOnesDo) {
+  std::set<std::string> theirs = UmadSymbols(WEFT_SYSTEM_LIBIBUMAD);
   EXPECT_THAT(theirs, testing::Contains("umad_send@@IBUMAD_1.0"));
+  theirs.insert({"umad_open_smi_port@@IBUMAD_1.3", "umad_get_smi_gsi_pairs@@IBUMAD_1.4",
+                 "umad_get_smi_gsi_pair_by_ca_name@@IBUMAD_1.4"});
   EXPECT_EQ(UmadSymbols(BuildPath("lib/weft/libibumad.so.3")), theirs);
 }
 

@@ -7,12 +7,14 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include <array>
 #include <csignal>
 #include <cstring>
 #include <filesystem>
 #include <numeric>
 #include <random>
 
+#include "cli/dropin/port_pairs.h"
 #include "cli/dropin/protocol.h"
 #include "mad/wire/smp_attributes.h"
 #include "tests/support/served_fabric.h"
@@ -195,6 +197,23 @@ TEST_F(DropInTest, IsSmFollowsItsFile) {
     close(held);
     EXPECT_FALSE(is_sm());
   }
+}
+
+TEST_F(DropInTest, EachAdapterIsItsOwnPairOfSmiAndGsi) {
+  std::array<dropin::PortPair, 3> pairs{};
+  auto* const theirs = reinterpret_cast<umad_ca_pair*>(pairs.data());
+  EXPECT_EQ(umad_get_smi_gsi_pairs(theirs, 1), 1);
+  EXPECT_EQ(umad_get_smi_gsi_pairs(theirs, pairs.size()), 2);
+  EXPECT_STREQ(pairs[1].gsi.ca_name, "weft1");
+  EXPECT_EQ(umad_get_smi_gsi_pair_by_ca_name("weft1", 2, theirs, 1), 1);
+  EXPECT_EQ(umad_get_smi_gsi_pair_by_ca_name("weft2", 0, theirs, 1), 1);
+
+  ASSERT_EQ(umad_get_smi_gsi_pair_by_ca_name("weft1", 0, theirs, 1), 0);
+  EXPECT_STREQ(pairs[0].smi.ca_name, "weft1");
+  EXPECT_EQ(pairs[0].smi.preferred_port, 1);
+  const int port = umad_open_smi_port(pairs[0].smi.ca_name, 1);
+  EXPECT_GE(port, 0);
+  umad_close_port(port);
 }
 
 TEST_F(DropInTest, AClientBorrowsTheCmClass) {
