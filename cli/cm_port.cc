@@ -82,6 +82,7 @@ absl::StatusOr<CmPort> CmPort::Open(const CmPortFlags& flags, const RecordingFla
     WEFT_ASSIGN_OR_RETURN(port.peer, umad::ParsePeerAddress(flags.peer));
   }
   WEFT_RETURN_IF_ERROR(ReadIpFlags(flags, port));
+  WEFT_RETURN_IF_ERROR(recording.Check());
   WEFT_ASSIGN_OR_RETURN(
       port.session, HardwareSession::Open(flags.hardware, umad::PortUse::kConnections, recording));
   if (flags.no_verbs) {

@@ -1,19 +1,26 @@
 #include "cli/recording.h"
 
 #include <algorithm>
+#include <array>
 
 #include "mad/support/output_file.h"
 #include "mad/support/status_macros.h"
 
 namespace weft::cli {
 
-absl::StatusOr<Recording> Recording::Start(const RecordingFlags& flags,
-                                           const traces::TraceHeader& header,
-                                           const std::vector<std::string>& inputs) {
-  WEFT_RETURN_IF_ERROR(CheckOutputs(flags.paths(), inputs));
-  if (!flags.may_take_standard_output && std::ranges::any_of(flags.paths(), IsStandardOutput)) {
+absl::Status RecordingFlags::Check(const std::vector<std::string>& inputs,
+                                   std::vector<std::string> other_outputs) const {
+  // Unlike a recording, text may follow what is printed, if it asks for /dev/stdout.
+  if (std::ranges::any_of(std::array{trace, pcap, html}, IsStandardOutput) ||
+      std::ranges::count(other_outputs, "-") != 0) {
     return absl::InvalidArgumentError("standard output is taken; name a file");
   }
+  other_outputs.insert(other_outputs.begin(), {trace, pcap, html});
+  return CheckOutputs(other_outputs, inputs);
+}
+
+absl::StatusOr<Recording> Recording::Start(const RecordingFlags& flags,
+                                           const traces::TraceHeader& header) {
   Recording recording;
   if (!flags.html.empty()) {
     WEFT_ASSIGN_OR_RETURN(recording.page_, traces::PageWriter::Create(flags.html, header));

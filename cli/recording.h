@@ -15,20 +15,20 @@ namespace weft::cli {
 // An empty path asks for no file.
 struct RecordingFlags {
   bool any() const { return !trace.empty() || !pcap.empty() || !html.empty(); }
-  std::vector<std::string> paths() const { return {trace, pcap, html}; }
+  // For a command that prints: refuses a file that is standard output, one of `inputs`, or named
+  // twice, also among `other_outputs`.
+  absl::Status Check(const std::vector<std::string>& inputs = {},
+                     std::vector<std::string> other_outputs = {}) const;
 
   std::string trace;
   std::string pcap;
   std::string html;
-  bool may_take_standard_output = false;  // If the command prints nothing there.
 };
 
 class Recording {
  public:
-  // Refuses to write over one of `inputs`.
   static absl::StatusOr<Recording> Start(const RecordingFlags& flags,
-                                         const traces::TraceHeader& header,
-                                         const std::vector<std::string>& inputs = {});
+                                         const traces::TraceHeader& header);
 
   std::vector<mad::EventSink*> sinks() const;
 

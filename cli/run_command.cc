@@ -34,11 +34,7 @@ absl::Status CheckOutputsOfRun(const RunFlags& flags, const std::vector<Job>& jo
     inputs.push_back(job.plan.file);
     for (const auto& [path, text] : job.plan.files) inputs.push_back(path);
   }
-  std::vector<std::string> outputs = flags.recording.paths();
-  outputs.push_back(flags.junit);
-  if (flags.junit == "-")
-    return absl::InvalidArgumentError("standard output is taken; name a file");
-  return CheckOutputs(outputs, inputs);
+  return flags.recording.Check(inputs, {flags.junit});
 }
 
 // Nothing in simulation.

@@ -86,9 +86,10 @@ absl::StatusOr<ExitStatus> SetUpAndServe(
   WEFT_ASSIGN_OR_RETURN(const fabric::Topology topology, fabric::LoadFabric(flags.fabric));
   const fabric::NodeNames names(topology);
   WEFT_RETURN_IF_ERROR(FindPlaces(topology, names, flags.on).status());
+  WEFT_RETURN_IF_ERROR(flags.recording.Check({flags.fabric}));
   WEFT_ASSIGN_OR_RETURN(
       Recording recording,
-      Recording::Start(flags.recording, scenarios::HeaderOf(topology, flags.seed), {flags.fabric}));
+      Recording::Start(flags.recording, scenarios::HeaderOf(topology, flags.seed)));
   LogFilter log(flags.verbose ? mad::Severity::kInfo : mad::Severity::kWarning);
   traces::Digest digest;
   std::vector<mad::EventSink*> sinks = recording.sinks();

@@ -65,14 +65,17 @@ absl::StatusOr<sm::Options> ReadSmOptions(const SmFlags& flags) {
 absl::Status CheckOutputsOfSm(const SmFlags& flags, const FileTexts& option_files) {
   std::vector<std::string> inputs = {flags.lfts_file.value_or("")};
   for (const auto& [path, text] : option_files) inputs.push_back(path);
-  std::vector<std::string> outputs = flags.recording.paths();
-  WEFT_RETURN_IF_ERROR(CheckOutputs(outputs, {flags.fabric}));
+  std::vector<std::string> dumps;
   if (!flags.dump.empty()) {
-    for (const char* name : {fabric::kTopologyDump, fabric::kTablesDump})
-      outputs.push_back(flags.dump + "/" + name);
-    if (!fabric::IsOwnDump(flags.fabric)) inputs.push_back(flags.fabric);
+    dumps = {flags.dump + "/" + fabric::kTopologyDump, flags.dump + "/" + fabric::kTablesDump};
   }
-  return CheckOutputs(outputs, inputs);
+  // Only a new dump may take the place of the fabric, and only if that is a dump of ours.
+  if (!CheckOutputs(dumps, {flags.fabric}).ok() && fabric::IsOwnDump(flags.fabric)) {
+    WEFT_RETURN_IF_ERROR(flags.recording.Check({flags.fabric}));
+  } else {
+    inputs.push_back(flags.fabric);
+  }
+  return flags.recording.Check(inputs, dumps);
 }
 
 absl::StatusOr<sm::Summary> ManageSubnet(const SmFlags& flags) {

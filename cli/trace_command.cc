@@ -10,6 +10,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "cli/recording.h"
+#include "mad/support/output_file.h"
 #include "mad/support/status_macros.h"
 #include "mad/support/text.h"
 #include "traces/cause_graph.h"
@@ -137,11 +138,11 @@ absl::StatusOr<ExitStatus> CompareTraces(const TraceFlags& flags) {
 absl::StatusOr<ExitStatus> ConvertTrace(const TraceFlags& flags, std::string RecordingFlags::*kind,
                                         const char* extension) {
   WEFT_ASSIGN_OR_RETURN(FilteredTrace trace, FilteredTrace::Open(flags));
-  RecordingFlags outputs{.may_take_standard_output = true};
+  RecordingFlags outputs;
   std::string& output = outputs.*kind = flags.other;
   if (output.empty()) output = std::filesystem::path(flags.trace).replace_extension(extension);
-  WEFT_ASSIGN_OR_RETURN(Recording recording,
-                        Recording::Start(outputs, trace.reader->header(), {flags.trace}));
+  WEFT_RETURN_IF_ERROR(CheckOutputs({output}, {flags.trace}));
+  WEFT_ASSIGN_OR_RETURN(Recording recording, Recording::Start(outputs, trace.reader->header()));
   mad::EventSink& sink = *recording.sinks().front();
   trace.ForEach([&](const mad::Event& event, bool passes) {
     if (passes) sink.OnEvent(event);
