@@ -61,7 +61,7 @@ MKey SmpWindow::KeyFor(const DirectedPath& path) const {
   return found == foreign_keys_.end() ? m_key_ : found->second;
 }
 
-void SmpWindow::Send(mad::Mad request, const DirectedPath& path, RawHandler handler) {
+void SmpWindow::Send(mad::Mad& request, const DirectedPath& path, RawHandler&& handler) {
   WEFT_CHECK(!free_slots_.empty(), "a job sends one SMP at a time");
   Slot& slot = *free_slots_.back();
   free_slots_.pop_back();

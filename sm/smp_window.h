@@ -94,14 +94,15 @@ class SmpWindow {
   template <typename Attribute, typename Handler>
   void Exchange(mad::Method method, const DirectedPath& path, uint32_t modifier,
                 const Attribute& value, Handler on_answer) {
-    Send(mad::MakeDirectedSmp(method, Attribute::kId, modifier, path).set_payload(value), path,
+    mad::Mad request = mad::MakeDirectedSmp(method, Attribute::kId, modifier, path);
+    Send(request.set_payload(value), path,
          [on_answer = std::move(on_answer)](const absl::Status& status, const mad::Mad& response) {
            using Answer = absl::StatusOr<Attribute>;
            on_answer(status.ok() ? Answer(response.payload<Attribute>()) : Answer(status));
          });
   }
 
-  void Send(mad::Mad request, const DirectedPath& path, RawHandler handler);
+  void Send(mad::Mad& request, const DirectedPath& path, RawHandler&& handler);
   MKey KeyFor(const DirectedPath& path) const;
   bool CrossesSilentNode(DirectedPath path) const;
   void OnResponse(Slot& slot, const absl::StatusOr<mad::Message>& response);

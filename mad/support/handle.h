@@ -25,7 +25,7 @@ class [[nodiscard]] Handle {
   bool held() const { return release_ != nullptr; }
 
   void Release() {
-    if (auto release = std::exchange(release_, nullptr)) release();
+    if (held()) std::exchange(release_, nullptr)();
   }
 
  private:
