@@ -109,13 +109,16 @@ void PrintSummary(const sm::Summary& summary, const SmFlags& flags) {
                {"problem", summary.problem}});
     return;
   }
-  std::cout << absl::StrFormat(
-      "%s: %d switches, %d hosts, %d links; %s routing on %d lane(s); %d MADs\n",
-      flags.dry_run       ? "Dry run"
-      : summary.subnet_up ? "Subnet up"
-                          : "Subnet not up",
-      summary.switches, summary.hosts, summary.links, summary.routing, summary.lanes,
-      summary.requests);
+  const std::string routing =
+      summary.routing.empty()
+          ? "not routed"
+          : absl::StrFormat("%s routing on %d lane(s)", summary.routing, summary.lanes);
+  std::cout << absl::StrFormat("%s: %d switches, %d hosts, %d links; %s; %d MADs\n",
+                               flags.dry_run       ? "Dry run"
+                               : summary.subnet_up ? "Subnet up"
+                                                   : "Subnet not up",
+                               summary.switches, summary.hosts, summary.links, routing,
+                               summary.requests);
   if (!summary.routing_reason.empty()) std::cout << Printable(summary.routing_reason) << '\n';
   if (!summary.problem.empty()) std::cout << Printable(summary.problem) << '\n';
 }

@@ -115,6 +115,7 @@ TEST(SmCommand, RefusesAFabricThatNeedsMoreLidsThanExist) {
   EXPECT_EQ(weft.status, 1);
   EXPECT_THAT(weft.err,
               HasSubstr("needs 55476 LIDs at LMC 7, which do not fit into the 49151 that exist"));
+  EXPECT_THAT(weft.out, HasSubstr("links; not routed; "));
 }
 
 TEST(SmCommand, BringsUpARealFabricThatAnIndependentCheckAccepts) {
