@@ -24,6 +24,7 @@ struct PortPair {
 
 extern "C" {
 
+// NOLINTBEGIN(readability-identifier-naming): libibumad's names.
 struct umad_ca_pair;
 
 int umad_open_smi_port(const char* ca_name, int portnum);
@@ -31,5 +32,6 @@ int umad_get_smi_gsi_pairs(umad_ca_pair* pairs, size_t max);
 // Returns 1 if there is no such port.
 int umad_get_smi_gsi_pair_by_ca_name(const char* ca_name, uint8_t portnum, umad_ca_pair* pair,
                                      unsigned enforce_smi);
+// NOLINTEND(readability-identifier-naming)
 
 }  // extern "C"
