@@ -45,6 +45,8 @@ class UmadBackend final : public Backend {
     // ibsim gives requests only to an SM.
     if (near_ == far_) is_sm_ = ValueOrExit(far().ClaimIsSm());
   }
+  // ibsim's preload crashes on a MAD for a closed port, such as the trap that IsSM raises.
+  ~UmadBackend() override { UmadBackend::Wait(Duration()); }
 
   mad::Transport& near() override { return *near_->port; }
   mad::Transport& far() override { return *far_->port; }
