@@ -41,6 +41,7 @@ class Assembler {
         WEFT_RETURN_IF_ERROR(JoinEnds(NodeId(index), cable));
       }
     }
+    WEFT_RETURN_IF_ERROR(CheckLastLineIsWhole());
     for (const DraftNode& node : draft_) WEFT_RETURN_IF_ERROR(ClaimGuids(node));
     Topology topology;
     for (DraftNode& node : draft_) {
@@ -150,6 +151,23 @@ class Assembler {
         absl::StrFormat("two cables on one port: %s, but line %d cables that to port %d of %s",
                         claim, back->line, back->peer_port,
                         NameInFile(draft_[other->second.value()])));
+  }
+
+  // A dump that is cut in its last comment has every node and cable. But an adapter's LID and LMC
+  // stand only there, before the peer's description. Some files describe no peers, or only some.
+  absl::Status CheckLastLineIsWhole() const {
+    size_t undescribed = 0;
+    for (const DraftNode& node : draft_) {
+      undescribed += std::ranges::count(node.cables, false, &DraftCable::describes_peer);
+    }
+    if (undescribed != 1) return absl::OkStatus();
+    const DraftNode& last = draft_.back();
+    if (last.spec.is_switch() || last.cables.empty() || last.cables.back().describes_peer) {
+      return absl::OkStatus();
+    }
+    return file_.Error(last.cables.back().line,
+                       "this line lacks the peer's description, which every other cable's line "
+                       "has; is the file truncated?");
   }
 
   absl::Status Claim(GuidOwners& owners, Guid guid, const DraftNode& node) const {

@@ -20,6 +20,7 @@ struct DraftCable {
   PortNumber peer_port = 0;
   Guid peer_port_guid;
   std::optional<mad::LinkRate> rate;
+  bool describes_peer = true;
 };
 
 struct DraftNode {

@@ -228,8 +228,8 @@ class RecordParser {
       node.spec.ports[own.number] = {
           .guid = own.guid, .lid = comment.lid_before, .lmc = comment.lmc};
     }
-    node.cables.push_back(
-        {line_, own.number, std::move(peer.id), far.number, far.guid, comment.rate});
+    node.cables.push_back({line_, own.number, std::move(peer.id), far.number, far.guid,
+                           comment.rate, comment.description.has_value()});
     return absl::OkStatus();
   }
 

@@ -105,6 +105,7 @@ TEST(ReaderTest, EveryFormGivesTheSameFabric) {
            RecordsWith("lid 6 1xSDR", "lid 6 4x???"),
            RecordsWith("](bb00000021) \t\"", "] \""),
            RecordsWith("# \"host\"\n", "# host\n"),
+           RecordsWith("lmc 1 \"a \"b\" # lid 9\" lid 1", "lmc 1"),
            RecordsWith("\ncaguid",
                        "Chassis 1 (guid 0x8f1)\nHostname: x\nNon-Chassis Nodes\ncaguid"),
        }) {
@@ -187,6 +188,8 @@ TEST(ReaderTest, MistakesHaveALineAndACause) {
            {RecordsWith("\t\t# lid 6", "\n# lid 6"), "f:13: this looks like the end"},
            {RecordsWith(" enhanced port", "\nenhanced port"), "f:4: this looks like the end"},
            {RecordsWith("lid 1 1xSDR\n", "lid 1 1x"), "f:12: the link has no speed"},
+           {RecordsWith("6 lmc 1 \"a \"b\" # lid 9\" lid 1 1xSDR\n", "6"),
+            "f:12: this line lacks the peer's description"},
            {RecordsWith("bb00000021", "aa00000010"), "f:10: duplicate GUID 0x000000aa00000010"},
            {absl::StrCat(kRecords, kRecords), "f:15: duplicate node"},
            {absl::StrCat(kRecords, "vendid=0x2c9"), "f:13: no node follows"},
@@ -217,6 +220,18 @@ TEST(ReaderTest, DamagedFilesAreRefusedWithALineOrSurviveADump) {
     }
     ASSERT_OK_AND_ASSIGN(const Topology again, ParseText(FormatTopology(*topology)));
     ASSERT_EQ(FormatTopology(again), FormatTopology(*topology));
+  }
+}
+
+TEST(ReaderTest, AFileThatIsCutAnywhereIsRefusedOrLosesNothing) {
+  for (const std::string text : {kRecords, kPortsReport, kLinkInfo}) {
+    ASSERT_OK_AND_ASSIGN(const Topology whole, ParseText(text));
+    for (size_t length = 0; length < text.size(); ++length) {
+      const absl::StatusOr<Topology> cut = ParseText(text.substr(0, length));
+      // The tools print the same of a node that has no neighbour.
+      if (!cut.ok() || cut->nodes().size() == 1) continue;
+      EXPECT_EQ(FormatTopology(*cut), FormatTopology(whole)) << text.substr(0, length);
+    }
   }
 }
 
