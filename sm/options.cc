@@ -21,6 +21,11 @@ absl::Status CheckPositive(absl::string_view name, Duration value) {
 }  // namespace
 
 absl::Status Options::Validate() const {
+  WEFT_RETURN_IF_ERROR(ValidateAllButRouting());
+  return routing::MakeEngine(routing, {root_guids, lfts_file}).status();
+}
+
+absl::Status Options::ValidateAllButRouting() const {
   WEFT_RETURN_IF_ERROR(CheckRange("priority", priority, 0, 15));
   WEFT_RETURN_IF_ERROR(CheckRange("window", window, 1, 1024));
   WEFT_RETURN_IF_ERROR(CheckRange("the subnet timeout", subnet_timeout, 0, 31));
@@ -39,8 +44,7 @@ absl::Status Options::Validate() const {
   }
   WEFT_RETURN_IF_ERROR(CheckPositive("the sweep interval", sweep_interval));
   WEFT_RETURN_IF_ERROR(CheckPositive("the SMP timeout", smp_retry.timeout));
-  WEFT_RETURN_IF_ERROR(CheckPositive("the poll interval", poll_interval));
-  return routing::MakeEngine(routing, {root_guids, lfts_file}).status();
+  return CheckPositive("the poll interval", poll_interval);
 }
 
 }  // namespace weft::sm

@@ -43,6 +43,8 @@ struct QosOptions {
 struct Options {
   // INVALID_ARGUMENT names the option that is wrong; for an engine, also the nearest right name.
   absl::Status Validate() const;
+  // The same, but for the routing engines, whose tables can take long to read.
+  absl::Status ValidateAllButRouting() const;
 
   int priority = 0;              // 0 to 15. The highest wins, and then the lowest GUID.
   std::string routing = "auto";  // Engines to try in turn, with commas; may hold no_fallback.

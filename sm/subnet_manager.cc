@@ -112,7 +112,7 @@ class Manager final : public SubnetManager, private SmpIntake::Listener {
 };
 
 absl::Status Manager::Start() {
-  WEFT_RETURN_IF_ERROR(options_.Validate());
+  WEFT_RETURN_IF_ERROR(options_.ValidateAllButRouting());
   if (transport_.port().is_ethernet) {
     return absl::FailedPreconditionError("an Ethernet port has no subnet to manage");
   }
