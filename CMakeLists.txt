@@ -46,6 +46,8 @@ if(WEFT_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_compile_definitions(_GLIBCXX_ASSERTIONS WEFT_SANITIZE)
   add_link_options(-fsanitize=address,undefined)
+  # One unit a target, since each unit pays again to instrument the templates that it uses.
+  set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
   if(CMAKE_CXX_COMPILER_ID STREQUAL Clang)
     # What libFuzzer steers by. Tracing comparisons too would make every test much slower.
     add_compile_options(-fsanitize-coverage=inline-8bit-counters,pc-table)

@@ -100,8 +100,8 @@ class Build:
         link = require(["ninja", "-t", "commands", "-s", "weft"], self.folder, "no link command")
         self._link = shlex.split(next(step for step in link.split(" && ") if " -o " in step))
 
-    def mutate(self, mutant: Mutant, output: Path) -> None:
-        """Makes `output` a weft that has the defect."""
+    def mutate(self, mutant: Mutant, output: Path, *flags: str) -> None:
+        """Makes `output` a weft that has the defect, with more `flags` for the compiler."""
         with tempfile.TemporaryDirectory(prefix="weft-mutant-") as name:
             copy = Path(name)
             for source in mutant.sources:
@@ -114,17 +114,18 @@ class Build:
             link, _ = redirect(self._link, output)
             for source in mutant.sources:
                 mutated = copy / f"{source}.o"
-                original = self._compile_copy(source, copy, mutated)
+                original = self._compile_copy(source, copy, mutated, *flags)
                 # Placed first, it leaves the linker no reason to take the original from a library.
                 link = [link[0], str(mutated), *(word for word in link[1:] if word != original)]
             require(link, self.folder, "it does not link")
 
-    def _compile_copy(self, source: str, copy: Path, output: Path) -> str:
+    def _compile_copy(self, source: str, copy: Path, output: Path, *flags: str) -> str:
         """Returns the object file that `output` stands in for."""
         command, original = redirect(self._compile[ROOT / source], output)
         command[command.index("-c") + 1] = str(copy / source)
         # A defect may well leave something unused, hence no warnings.
-        require([*command, "-w", f"-ffile-prefix-map={copy}/="], self.folder, "it does not compile")
+        command += [*flags, "-w", f"-ffile-prefix-map={copy}/="]
+        require(command, self.folder, "it does not compile")
         return original
 
 
@@ -136,7 +137,7 @@ def judge(build: Build, mutant: Mutant) -> None:
         raise MutantError("a run without the defect prints the expected text too")
     with tempfile.TemporaryDirectory(prefix="weft-mutant-") as name:
         weft = Path(name) / "weft"
-        build.mutate(mutant, weft)
+        build.mutate(mutant, weft, "-O0")  # It runs one short scenario.
         result = run([str(weft), "run", mutant.scenario], ROOT)
     if result.returncode == 0:
         raise MutantError(f"{mutant.scenario} passes in spite of the defect")
