@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <deque>
 #include <vector>
 
@@ -15,8 +16,16 @@ struct Application;
 // What a scenario's expectations look for. History keeps little else, so that an idle day of sweeps
 // takes no memory.
 struct Interests {
-  std::vector<mad::MadType> mads;
+  // MADs of a type, while these lines run.
+  struct Mads {
+    mad::MadType type;
+    uint32_t first_line = 0;
+    uint32_t last_line = UINT32_MAX;
+  };
+
+  std::vector<Mads> mads;
   bool logs = false;
+  uint32_t last_mark = 0;  // Its line.
 };
 
 class History final : public mad::EventSink {
@@ -30,14 +39,14 @@ class History final : public mad::EventSink {
     std::vector<uint8_t> private_data;         // Of a Raised, without its trailing zeros.
   };
 
-  explicit History(Interests interests) : interests_(std::move(interests)) {}
+  explicit History(Interests interests) : interests_(std::move(interests)) { EnterLine(0); }
 
   void OnEvent(const mad::Event& event) override;
 
   // Whether it would keep the sending of `mad` now.
   bool Keeps(const mad::Mad& mad) const;
 
-  // From now on, also keeps what `more` asks for.
+  // From now on, also keeps what `more` asks for, whatever line runs.
   void Widen(const Interests& more);
 
   // Says whom the Raised event that was just recorded is for, and what it brings.
@@ -55,8 +64,10 @@ class History final : public mad::EventSink {
 
  private:
   bool Keeps(const mad::Event& event) const;
+  void EnterLine(uint32_t line);
 
   Interests interests_;
+  std::vector<mad::MadType> kept_types_;  // While the present line runs.
   std::deque<Entry> entries_;
   bool closed_ = false;
 };

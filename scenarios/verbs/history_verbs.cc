@@ -57,6 +57,17 @@ Step ReadExpect(Arguments& arguments) {
   };
 }
 
+// An optional one explains nothing, so it needs no MAD from before the last mark, or after itself.
+Step ReadExpectMad(Arguments& arguments) {
+  Step step = ReadExpect<ReadMadPattern>(arguments);
+  if (arguments.Option("optional").Flag()) {
+    Interests& interests = arguments.scope().interests();
+    interests.mads.back().first_line = interests.last_mark;
+    interests.mads.back().last_line = arguments.line();
+  }
+  return step;
+}
+
 template <PatternReader Read>
 Step ReadExpectNo(Arguments& arguments) {
   const Duration duration = arguments.Required("for").Time();
@@ -108,7 +119,8 @@ Step ReadExpectCount(Arguments& arguments) {
   };
 }
 
-Step ReadMark(Arguments& /*arguments*/) {
+Step ReadMark(Arguments& arguments) {
+  arguments.scope().interests().last_mark = arguments.line();
   return [](Run& run) {
     run.history().cursor = run.history().entries().size();
     return absl::OkStatus();
@@ -125,7 +137,7 @@ std::vector<Verb> HistoryVerbs() {
   constexpr Verb::Kind kWait = Verb::Kind::kWait;
   return {{"sleep", kWait, ReadSleep},
           {"mark", Verb::Kind::kAction, ReadMark},
-          {"expect mad", kWait, ReadExpect<ReadMadPattern>},
+          {"expect mad", kWait, ReadExpectMad},
           {"expect event", kWait, ReadExpect<ReadEventPattern>},
           {"expect stale", kWait, ReadExpect<ReadStalePattern>},
           {"expect log", kWait, ReadExpect<ReadLogPattern>},

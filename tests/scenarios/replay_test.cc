@@ -92,6 +92,27 @@ TEST(Expect, FailsOnWhatDidNot) {
   }
 }
 
+// An SM reads each switch's SwitchInfo every ten seconds.
+TEST(Expect, AnOptionalOneSeesAllSinceTheMarkAndKeepsNoMore) {
+  const auto kept_and_time = [](const std::string& lines) {
+    const absl::StatusOr<Plan> plan = PlanOfText(kStarIsUp + lines);
+    scenarios::Run* run = nullptr;
+    std::pair<size_t, Time> result;
+    const Outcome outcome =
+        Replay(plan.value(), {.before_first_line = [&](scenarios::Run& started) { run = &started; },
+                              .after_last_line =
+                                  [&] {
+                                    result = {run->history().entries().size(), run->now()};
+                                  }});
+    EXPECT_EQ(outcome.failure, "");
+    return result;
+  };
+  const auto [kept, time] = kept_and_time("sleep 105s\nmark\nsleep 10s\nsleep 100s");
+  EXPECT_EQ(kept_and_time("sleep 105s\nmark\nsleep 10s\n"
+                          "expect mad SubnGet.SwitchInfo optional=1\nsleep 100s"),
+            std::pair(kept + 1, time));
+}
+
 TEST(Expect, ASubnetIsUpWithoutTheNodesThatCannotBeManaged) {
   for (const char* fault : {"mute host2", "drop SubnGetResp.* from=host2 count=all"}) {
     EXPECT_EQ(FailureOfText(std::string("fabric star hosts=3\n") + fault +
