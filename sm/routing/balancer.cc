@@ -81,14 +81,16 @@ class Balancer {
     }
   }
 
-  // All routes to the hosts of a switch share its cables.
+  // All routes to the hosts of a switch share its cables, and so do those from them. Since a table
+  // cannot tell its hosts apart, their routes to any one host leave by the same cable.
   void NoteLeastPossible(SwitchIndex target) {
     const uint64_t cables = channels_.From(target).size();
     if (cables == 0 || channels_.hosts(target) == 0) return;
-    uint64_t routes = 0;
-    for (const SwitchIndex at : hops_.senders()) routes += channels_.hosts(at);
-    routes *= channels_.hosts(target);
-    least_possible_ = std::max<uint32_t>(least_possible_, (routes + cables - 1) / cables);
+    uint64_t others = 0;
+    for (const SwitchIndex at : hops_.senders()) others += channels_.hosts(at);
+    const uint64_t others_on_one_cable = (others + cables - 1) / cables;
+    least_possible_ =
+        std::max<uint32_t>(least_possible_, others_on_one_cable * channels_.hosts(target));
   }
 
   // Whether any previous entry stays.

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <optional>
 #include <utility>
+#include <vector>
 
+#include "absl/container/flat_hash_set.h"
 #include "absl/functional/function_ref.h"
 #include "absl/strings/str_cat.h"
 #include "mad/support/status_macros.h"
@@ -21,6 +23,15 @@ size_t AffordableRankings(const Graph& graph, size_t least) {
   return std::clamp<size_t>(kEntriesInAll / (entries + 1), least, kMost);
 }
 
+// Which channels lead up. A ranking has no other bearing on the routes.
+std::vector<bool> Climbs(const Channels& channels, const Ranking& ranking) {
+  std::vector<bool> climbs(channels.size());
+  for (ChannelId id = 0; id < channels.size(); ++id) {
+    climbs[id] = ranking[channels[id].to] < ranking[channels[id].from];
+  }
+  return climbs;
+}
+
 // The best routes under `ranking(0)` to `ranking(count - 1)`. For a repair, those that change
 // least.
 Routes BestOf(const Graph& graph, const Channels& channels, size_t count,
@@ -29,9 +40,12 @@ Routes BestOf(const Graph& graph, const Channels& channels, size_t count,
     return std::pair(routes.is_repair ? routes.displaced : 0, routes.max_load);
   };
   std::optional<BalancedRoutes> best;
+  absl::flat_hash_set<std::vector<bool>> tried;
   for (size_t i = 0; i < count; ++i) {
+    const Ranking ranks = ranking(i);
+    if (!tried.insert(Climbs(channels, ranks)).second) continue;
     std::optional<BalancedRoutes> routes =
-        BalanceWithin(best ? best->displaced : UINT64_MAX, graph, channels, ranking(i));
+        BalanceWithin(best ? best->displaced : UINT64_MAX, graph, channels, ranks);
     if (!best || (routes && badness(*routes) < badness(*best))) best = std::move(routes);
     if (best->is_repair ? best->displaced == 0 : best->optimal) break;
   }
