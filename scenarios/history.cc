@@ -13,26 +13,20 @@ constexpr size_t kHistoryForHints = 10'000;
 }  // namespace
 
 void History::OnEvent(const mad::Event& event) {
-  if (closed_) return;
   if (const auto* statement = std::get_if<mad::StatementRun>(&event.body)) {
-    EnterLine(statement->line);
-  } else if (Keeps(event)) {
+    line_ = statement->line;
+    const std::vector<Interests::Passing>& passing = interests_.passing;
+    while (first_passing_ < passing.size() && passing[first_passing_].last_line < line_) {
+      ++first_passing_;
+    }
+  } else if (!closed_ && Keeps(event)) {
     entries_.emplace_back(event);
   }
 }
 
-void History::EnterLine(uint32_t line) {
-  kept_types_.clear();
-  for (const Interests::Mads& mads : interests_.mads) {
-    if (mads.first_line <= line && line <= mads.last_line) kept_types_.push_back(mads.type);
-  }
-}
-
 void History::Widen(const Interests& more) {
-  for (const Interests::Mads& mads : more.mads) {
-    interests_.mads.push_back({mads.type});
-    kept_types_.push_back(mads.type);
-  }
+  interests_.mads.insert(interests_.mads.end(), more.mads.begin(), more.mads.end());
+  for (const Interests::Passing& passing : more.passing) interests_.mads.push_back(passing.type);
   interests_.logs = interests_.logs || more.logs;
 }
 
@@ -49,8 +43,12 @@ void History::Attribute(const Application& application, Application* request,
 
 bool History::Keeps(const mad::Mad& mad) const {
   if (closed_) return false;
-  return (!mad.is_smp() && entries_.size() < kHistoryForHints) ||
-         std::ranges::any_of(kept_types_,
+  if (!mad.is_smp() && entries_.size() < kHistoryForHints) return true;
+  const std::vector<Interests::Passing>& passing = interests_.passing;
+  for (size_t i = first_passing_; i < passing.size() && passing[i].first_line <= line_; ++i) {
+    if (passing[i].type.Includes(mad)) return true;
+  }
+  return std::ranges::any_of(interests_.mads,
                              [&](const mad::MadType& type) { return type.Includes(mad); });
 }
 

@@ -16,14 +16,15 @@ struct Application;
 // What a scenario's expectations look for. History keeps little else, so that an idle day of sweeps
 // takes no memory.
 struct Interests {
-  // MADs of a type, while these lines run.
-  struct Mads {
+  // MADs that are needed only while these lines run.
+  struct Passing {
     mad::MadType type;
     uint32_t first_line = 0;
-    uint32_t last_line = UINT32_MAX;
+    uint32_t last_line = 0;
   };
 
-  std::vector<Mads> mads;
+  std::vector<mad::MadType> mads;
+  std::vector<Passing> passing;  // In the order of both lines.
   bool logs = false;
   uint32_t last_mark = 0;  // Its line.
 };
@@ -39,7 +40,7 @@ class History final : public mad::EventSink {
     std::vector<uint8_t> private_data;         // Of a Raised, without its trailing zeros.
   };
 
-  explicit History(Interests interests) : interests_(std::move(interests)) { EnterLine(0); }
+  explicit History(Interests interests) : interests_(std::move(interests)) {}
 
   void OnEvent(const mad::Event& event) override;
 
@@ -64,10 +65,10 @@ class History final : public mad::EventSink {
 
  private:
   bool Keeps(const mad::Event& event) const;
-  void EnterLine(uint32_t line);
 
   Interests interests_;
-  std::vector<mad::MadType> kept_types_;  // While the present line runs.
+  uint32_t line_ = 0;         // The one that runs.
+  size_t first_passing_ = 0;  // The first whose last line is not over.
   std::deque<Entry> entries_;
   bool closed_ = false;
 };

@@ -62,8 +62,9 @@ Step ReadExpectMad(Arguments& arguments) {
   Step step = ReadExpect<ReadMadPattern>(arguments);
   if (arguments.Option("optional").Flag()) {
     Interests& interests = arguments.scope().interests();
-    interests.mads.back().first_line = interests.last_mark;
-    interests.mads.back().last_line = arguments.line();
+    interests.passing.push_back(
+        {interests.mads.back(), interests.last_mark, static_cast<uint32_t>(arguments.line())});
+    interests.mads.pop_back();
   }
   return step;
 }

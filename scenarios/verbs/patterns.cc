@@ -125,7 +125,7 @@ Pattern ReadMadPattern(Arguments& arguments, const Argument* as) {
   Pattern pattern{.text = arguments.UnreadText()};
   const mad::MadType type = ReadMadType(arguments);
   const mad::Match match = ReadMatch(arguments, type);
-  arguments.scope().interests().mads.push_back({type});
+  arguments.scope().interests().mads.push_back(type);
   pattern.matches = [=](const History::Entry& entry) {
     const auto* sent = std::get_if<mad::MadSent>(&entry.event.body);
     return sent != nullptr && match.Matches(entry.event.node, *sent);
