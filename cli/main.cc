@@ -27,7 +27,7 @@ void AddNumber(CLI::App& app, const std::string& name, Number& value, const std:
   const auto read = [name, &value](const std::string& text) {
     const std::optional<uint64_t> number = ParseNumber(text);
     if (!number) throw CLI::ValidationError(name, "'" + text + "' is not a number of 64 bits");
-    value = *number;
+    value = *number;  // NOLINT(bugprone-optional-value-conversion): not every Number is optional.
   };
   app.add_option_function<std::string>(name, read, help)->type_name("N");
 }

@@ -43,7 +43,7 @@ class Terminal {
           if (!end_status.ok()) {
             std::cerr << absl::StrCat("console:", line_number_, ": ", end_status.message(), "\n");
           } else if (!is_blank) {
-            std::cout << "ok" << std::endl;
+            std::cout << "ok\n" << std::flush;
           }
           Next();
         });
@@ -81,7 +81,8 @@ absl::StatusOr<ExitStatus> ServeUntilQuit(Server& server, const Environment& env
     std::cout << "export " << name << "='" << absl::StrReplaceAll(value, {{"'", "'\\''"}}) << "'\n";
   }
   std::cout << "# " << dropin::kNodeVariable
-            << "=NODE places a program. Type scenario lines here, or quit." << std::endl;
+            << "=NODE places a program. Type scenario lines here, or quit.\n"
+            << std::flush;
   Terminal terminal(server);
   server.Serve();
   return ExitStatus::kPassed;

@@ -38,7 +38,7 @@ class LogFilter final : public mad::EventSink {
 // Its folder is under the program's own in the build tree, and beside it when installed.
 absl::StatusOr<std::string> FindDropIn(const std::filesystem::path& program_folder) {
   for (const std::filesystem::path& root : {program_folder, program_folder.parent_path()}) {
-    const std::string folder = root / "lib/weft";
+    std::string folder = root / "lib/weft";
     if (access((folder + "/libibumad.so.3").c_str(), R_OK) != 0) continue;
     // The loader would pass over it in silence, and the command would reach real hardware.
     if (folder.find_first_of(":;$") == std::string::npos) return folder;

@@ -21,7 +21,7 @@ absl::StatusOr<sm::Summary> ManageRealSubnet(const SmFlags& flags, const sm::Opt
     sm->SweepNow();
   });
   absl::Status status = session->RunUntil([&] { return settled && flags.stops_by_itself(); });
-  const sm::Summary summary = sm->summary();
+  sm::Summary summary = sm->summary();
   sm->Stop();
   status.Update(session->Finish(summary.problem.empty(), summary.problem));
   if (!status.ok()) return status;

@@ -81,7 +81,7 @@ absl::StatusOr<sm::Summary> ManageModelledSubnet(const SmFlags& flags, const sm:
         fabric::DumpFabric(fabric.Snapshot(), fabric.forwarding_tables(), flags.dump));
   }
   if (!flags.stops_by_itself()) RunUntilSignal(queue, *sm);
-  const sm::Summary summary = sm->summary();
+  sm::Summary summary = sm->summary();
   sm->Stop();
   WEFT_RETURN_IF_ERROR(recording.Finish({digest.hex(), summary.problem.empty(), summary.problem}));
   return summary;

@@ -25,7 +25,6 @@ struct PortRef {
   NodeId node;
   PortNumber port = 0;
 
-  // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 misreads the comparison with 0.
   friend std::strong_ordering operator<=>(const PortRef&, const PortRef&) = default;
 };
 

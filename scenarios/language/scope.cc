@@ -173,6 +173,7 @@ absl::StatusOr<mad::FieldValue> Scope::Resolve(absl::string_view reference) {
   if (const auto node = node_names_.Find(owner); node.ok()) return ResolveNodeField(*node, field);
 
   std::vector<std::string> known;
+  known.reserve(captures_.size() + ids_.size() + node_names_.all().size());
   for (const auto& [captured, capture] : captures_) known.push_back(captured);
   for (const auto& [id, unused] : ids_) known.push_back(id);
   known.insert(known.end(), node_names_.all().begin(), node_names_.all().end());

@@ -88,6 +88,7 @@ std::vector<std::string> ExplainMad(const mad::Match& match, Run& run) {
 
 absl::string_view ReadEventKind(Arguments& arguments) {
   std::vector<absl::string_view> kinds;
+  kinds.reserve(cm::kEventKindCount);
   for (size_t kind = 0; kind < cm::kEventKindCount; ++kind) {
     kinds.push_back(cm::Name(static_cast<cm::EventKind>(kind)));
   }

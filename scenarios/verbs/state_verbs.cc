@@ -44,6 +44,7 @@ class StragglerSearch {
 template <typename Enum>
 Enum ReadCmName(Arguments& arguments, const char* what, size_t count) {
   std::vector<absl::string_view> names;
+  names.reserve(count);
   for (size_t i = 0; i < count; ++i) names.push_back(cm::Name(static_cast<Enum>(i)));
   return static_cast<Enum>(arguments.Word(what).Choice(names));
 }

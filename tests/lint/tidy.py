@@ -2,7 +2,8 @@
 """Runs clang-tidy on the sources and headers under some folders.
 
 Most of clang-tidy's time goes into the headers of the standard library, Abseil and GoogleTest.
-So the sources of each CMake target are joined into one translation unit, which pays for them once.
+So the sources of each CMake target are joined into one translation unit, which parses them once.
+Versions before 22 also run every check on those headers, which takes three times as long.
 """
 
 import argparse
@@ -53,7 +54,7 @@ def check(unit: Unit, folders: list[Path]) -> bool:
         joined.writelines(f'#include "{source}"  // NOLINT\n' for source in unit.sources)
         joined.flush()
         result = subprocess.run(
-            ["clang-tidy", "--quiet", f"--config-file={ROOT / '.clang-tidy'}",
+            ["clang-tidy-22", "--quiet", f"--config-file={ROOT / '.clang-tidy'}",
              f"--header-filter={ours}", joined.name, "--", *unit.flags, "-w"],
             capture_output=True, text=True, errors="replace", check=False)
     passed = result.returncode == 0
