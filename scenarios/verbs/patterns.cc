@@ -6,6 +6,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "mad/support/text.h"
+#include "scenarios/verbs/cm_names.h"
 #include "scenarios/verbs/verbs.h"
 
 namespace weft::scenarios {
@@ -86,15 +87,6 @@ std::vector<std::string> ExplainMad(const mad::Match& match, Run& run) {
   return lines;
 }
 
-absl::string_view ReadEventKind(Arguments& arguments) {
-  std::vector<absl::string_view> kinds;
-  kinds.reserve(cm::kEventKindCount);
-  for (size_t kind = 0; kind < cm::kEventKindCount; ++kind) {
-    kinds.push_back(cm::Name(static_cast<cm::EventKind>(kind)));
-  }
-  return kinds[arguments.Word("a kind of event").Choice(kinds)];
-}
-
 // A pattern whose matches are the entries with no differences.
 Pattern Comparing(std::string text,
                   const std::function<Differences(const History::Entry&)>& compare) {
@@ -145,7 +137,8 @@ Pattern ReadMadPattern(Arguments& arguments, const Argument* as) {
 Pattern ReadEventPattern(Arguments& arguments, const Argument* as) {
   const std::string text = "event " + arguments.UnreadText();
   const IdSelector id = arguments.Word("an ID").AnyId();
-  const absl::string_view kind = ReadEventKind(arguments);
+  const absl::string_view kind =
+      cm::Name(ReadCmName<cm::EventKind>(arguments, "a kind of event", cm::kEventKindCount));
   std::optional<int64_t> code;
   if (const Argument reason = arguments.Option("reason"))
     code = static_cast<int64_t>(reason.Number(16));

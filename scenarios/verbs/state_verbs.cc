@@ -4,6 +4,7 @@
 #include "absl/strings/str_cat.h"
 #include "mad/support/text.h"
 #include "scenarios/invariants/subnet.h"
+#include "scenarios/verbs/cm_names.h"
 #include "scenarios/verbs/verbs.h"
 
 namespace weft::scenarios {
@@ -39,15 +40,6 @@ class StragglerSearch {
   std::vector<Application*> ids_;
   size_t next_ = 0;
 };
-
-// The next word, as one of the CM's `count` values of that type.
-template <typename Enum>
-Enum ReadCmName(Arguments& arguments, const char* what, size_t count) {
-  std::vector<absl::string_view> names;
-  names.reserve(count);
-  for (size_t i = 0; i < count; ++i) names.push_back(cm::Name(static_cast<Enum>(i)));
-  return static_cast<Enum>(arguments.Word(what).Choice(names));
-}
 
 Step ExpectAllIn(Arguments& arguments, const IdSelector& id, absl::string_view state,
                  const StragglerSearch::Arrived& arrived) {
