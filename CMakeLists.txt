@@ -121,7 +121,7 @@ function(weft_proto name schema)
   target_link_libraries(weft_${name} PUBLIC protobuf::libprotobuf)
 endfunction()
 
-foreach(folder mad sim cm sm fabric hca_model traces scenarios fixture cli packaging)
+foreach(folder mad sim cm sm fabric hca_model programs traces scenarios fixture cli packaging)
   add_subdirectory(${folder})
 endforeach()
 

@@ -7,14 +7,14 @@ if(WEFT_SANITIZE)
 endif()
 
 weft_library(cli
-  EXCEPT main.cc dropin/
+  EXCEPT main.cc .*flags.cc
   PUBLIC weft::scenarios weft::umad
   PRIVATE absl::time nlohmann_json::nlohmann_json)
 # `weft console` is a client too.
-target_sources(weft_cli PRIVATE dropin/connection.cc)
-add_subdirectory(dropin)
+target_sources(weft_cli PRIVATE ../programs/preload/connection.cc)
 
-add_executable(weft main.cc)
+file(GLOB_RECURSE flags CONFIGURE_DEPENDS flags.cc)
+add_executable(weft main.cc ${flags})
 target_compile_definitions(weft PRIVATE WEFT_VERSION="${PROJECT_VERSION}")
 target_link_libraries(weft PRIVATE weft::cli CLI11::CLI11)
 add_dependencies(weft weft_dropin)

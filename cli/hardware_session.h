@@ -14,7 +14,7 @@
 #include "cli/recording.h"
 #include "mad/umad/event_loop.h"
 #include "mad/umad/port.h"
-#include "traces/digest.h"
+#include "traces/file/digest.h"
 
 namespace weft::cli {
 

@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "traces/page_writer.h"
-#include "traces/pcap_writer.h"
-#include "traces/trace_writer.h"
+#include "traces/file/trace_writer.h"
+#include "traces/page/page_writer.h"
+#include "traces/pcap/pcap_writer.h"
 
 namespace weft::cli {
 

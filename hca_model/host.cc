@@ -2,11 +2,11 @@
 
 #include <vector>
 
-#include "hca_model/adapter.h"
 #include "hca_model/backlog.h"
 #include "hca_model/host_env.h"
-#include "hca_model/mad_port.h"
-#include "hca_model/qp.h"
+#include "hca_model/mad/mad_port.h"
+#include "hca_model/qp/adapter.h"
+#include "hca_model/qp/qp.h"
 #include "mad/support/check.h"
 
 namespace weft::hca_model {

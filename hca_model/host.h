@@ -5,7 +5,7 @@
 #include <memory>
 
 #include "fabric/fabric.h"
-#include "hca_model/qpn_allocator.h"
+#include "hca_model/qp/qpn_allocator.h"
 #include "mad/env.h"
 #include "mad/ids.h"
 #include "mad/transport.h"

@@ -1,4 +1,4 @@
-weft_proto(scenario_proto scenario.proto)
+weft_proto(scenario_proto language/scenario.proto)
 weft_proto(verdict_proto explore/verdict.proto)
 weft_library(scenarios
   PUBLIC weft::cm weft::sm weft::hca_model weft::traces weft::umad weft::scenario_proto

@@ -8,13 +8,13 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "mad/support/status_macros.h"
-#include "sm/election.h"
+#include "sm/election/election.h"
+#include "sm/election/standby.h"
 #include "sm/sa/subnet_administrator.h"
-#include "sm/smp_intake.h"
-#include "sm/smp_window.h"
-#include "sm/standby.h"
-#include "sm/sweeper.h"
-#include "sm/trap_ledger.h"
+#include "sm/smp/smp_window.h"
+#include "sm/sweep/sweeper.h"
+#include "sm/traps/smp_intake.h"
+#include "sm/traps/trap_ledger.h"
 
 namespace weft::sm {
 namespace {

@@ -14,7 +14,7 @@
 #include "absl/strings/string_view.h"
 #include "mad/env.h"
 #include "mad/transport.h"
-#include "sm/options.h"
+#include "sm/config/options.h"
 
 namespace weft::sm {
 

@@ -1,4 +1,5 @@
-// One connection to the server: the requests of cli/dropin/protocol.h, with any bytes in them.
+// One connection to the server: the requests of programs/preload/protocol.h, with any bytes in
+// them.
 #pragma once
 
 #include <functional>
@@ -6,12 +7,12 @@
 #include <string>
 #include <vector>
 
-#include "cli/dropin/protocol.h"
 #include "cli/server/console.h"
 #include "cli/server/issm_files.h"
 #include "cli/server/open_port.h"
 #include "cli/server/outbox.h"
 #include "mad/umad/descriptor.h"
+#include "programs/preload/protocol.h"
 
 namespace weft::cli {
 

@@ -8,7 +8,7 @@
 
 #include "absl/status/status.h"
 #include "mad/support/handle.h"
-#include "scenarios/interpreter.h"
+#include "scenarios/runner/interpreter.h"
 
 namespace weft::cli {
 

@@ -6,7 +6,7 @@
 #include "absl/strings/str_split.h"
 #include "mad/support/status_macros.h"
 #include "mad/support/text.h"
-#include "scenarios/verbs/verbs.h"
+#include "scenarios/statements/statements.h"
 
 namespace weft::cli {
 namespace {

@@ -5,8 +5,8 @@
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
-#include "cli/dropin/protocol.h"
 #include "fabric/fabric.h"
+#include "programs/preload/protocol.h"
 #include "scenarios/language/arguments.h"
 
 namespace weft::cli {

@@ -9,7 +9,7 @@
 #include <utility>
 
 #include "absl/status/statusor.h"
-#include "scenarios/world.h"
+#include "scenarios/world/world.h"
 
 namespace weft::cli {
 

@@ -7,7 +7,7 @@
 
 #include "cli/server/umad_agent.h"
 #include "mad/umad/descriptor.h"
-#include "scenarios/run.h"
+#include "scenarios/runner/run.h"
 
 namespace weft::cli {
 

@@ -3,7 +3,7 @@
 #include <cerrno>
 #include <string>
 
-#include "cli/dropin/protocol.h"
+#include "programs/preload/protocol.h"
 
 namespace weft::cli {
 namespace {

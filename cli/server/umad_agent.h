@@ -12,12 +12,12 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "cli/dropin/protocol.h"
 #include "cli/server/outbox.h"
 #include "mad/env.h"
 #include "mad/rmpp_receiver.h"
 #include "mad/rmpp_sender.h"
 #include "mad/transport.h"
+#include "programs/preload/protocol.h"
 
 namespace weft::cli {
 

@@ -6,7 +6,7 @@
 #include "absl/strings/str_format.h"
 #include "cm/protocol.h"
 #include "mad/wire/cm_messages.h"
-#include "scenarios/world.h"
+#include "scenarios/world/world.h"
 
 namespace weft::scenarios {
 namespace {

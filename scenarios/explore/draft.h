@@ -11,7 +11,7 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
 #include "fabric/topology/topology.h"
-#include "scenarios/plan.h"
+#include "scenarios/runner/plan.h"
 #include "sim/random.h"
 
 namespace weft::scenarios {

@@ -10,7 +10,7 @@
 #include "absl/status/statusor.h"
 #include "scenarios/explore/coverage.h"
 #include "scenarios/explore/isolation.h"
-#include "scenarios/plan.h"
+#include "scenarios/runner/plan.h"
 
 namespace weft::scenarios {
 

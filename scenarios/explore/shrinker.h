@@ -2,7 +2,7 @@
 #pragma once
 
 #include "absl/functional/function_ref.h"
-#include "scenarios/plan.h"
+#include "scenarios/runner/plan.h"
 
 namespace weft::scenarios {
 

@@ -6,9 +6,9 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "scenarios/explore/coverage.h"
-#include "scenarios/replay.h"
-#include "scenarios/run.h"
-#include "traces/difference.h"
+#include "scenarios/runner/replay.h"
+#include "scenarios/runner/run.h"
+#include "traces/analysis/difference.h"
 
 namespace weft::scenarios {
 namespace {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "mad/support/time.h"
-#include "scenarios/plan.h"
+#include "scenarios/runner/plan.h"
 
 namespace weft::scenarios {
 

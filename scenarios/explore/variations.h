@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "scenarios/plan.h"
+#include "scenarios/runner/plan.h"
 
 namespace weft::scenarios {
 

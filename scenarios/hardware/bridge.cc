@@ -9,7 +9,7 @@
 #include "mad/umad/peer_path.h"
 #include "mad/wire/cm_messages.h"
 #include "mad/wire/ip_addressing.h"
-#include "scenarios/run.h"
+#include "scenarios/runner/run.h"
 
 namespace weft::scenarios {
 namespace {

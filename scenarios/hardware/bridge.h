@@ -9,7 +9,7 @@
 #include "mad/umad/event_loop.h"
 #include "mad/verbs.h"
 #include "scenarios/hardware/roles.h"
-#include "scenarios/outside.h"
+#include "scenarios/world/outside.h"
 
 namespace weft::scenarios {
 

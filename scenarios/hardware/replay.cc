@@ -5,7 +5,7 @@
 #include "mad/support/text.h"
 #include "scenarios/language/scope.h"
 #include "scenarios/language/syntax.h"
-#include "scenarios/run.h"
+#include "scenarios/runner/run.h"
 
 namespace weft::scenarios {
 namespace {

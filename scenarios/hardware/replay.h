@@ -7,7 +7,7 @@
 #include "absl/status/statusor.h"
 #include "scenarios/hardware/bridge.h"
 #include "scenarios/hardware/roles.h"
-#include "scenarios/replay.h"
+#include "scenarios/runner/replay.h"
 
 namespace weft::scenarios {
 

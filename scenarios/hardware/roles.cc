@@ -10,7 +10,7 @@
 #include "cm/protocol.h"
 #include "mad/support/status_macros.h"
 #include "mad/support/text.h"
-#include "scenarios/scenario.pb.h"
+#include "scenarios/language/scenario.pb.h"
 
 namespace weft::scenarios {
 namespace {

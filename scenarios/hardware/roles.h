@@ -7,7 +7,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "scenarios/plan.h"
+#include "scenarios/runner/plan.h"
 
 namespace weft::scenarios {
 

@@ -7,7 +7,7 @@
 #include "mad/wire/cm_messages.h"
 #include "mad/wire/sa_records.h"
 #include "scenarios/import/report.h"
-#include "traces/pcap_reader.h"
+#include "traces/pcap/pcap_reader.h"
 
 namespace weft::scenarios {
 namespace {

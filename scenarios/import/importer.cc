@@ -10,8 +10,8 @@
 #include "mad/support/text.h"
 #include "scenarios/import/cm_translator.h"
 #include "scenarios/import/management_translator.h"
-#include "scenarios/plan.h"
-#include "traces/pcap_reader.h"
+#include "scenarios/runner/plan.h"
+#include "traces/pcap/pcap_reader.h"
 
 namespace weft::scenarios {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "scenarios/world.h"
+#include "scenarios/world/world.h"
 
 namespace weft::scenarios {
 

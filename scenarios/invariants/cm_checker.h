@@ -9,7 +9,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "mad/events.h"
 #include "scenarios/invariants/violation.h"
-#include "traces/event_formatter.h"
+#include "traces/text/event_formatter.h"
 
 namespace weft::scenarios {
 

@@ -1,7 +1,7 @@
 #include "scenarios/invariants/cm_duties.h"
 
 #include "mad/wire/cm_messages.h"
-#include "scenarios/world.h"
+#include "scenarios/world/world.h"
 
 namespace weft::scenarios {
 namespace {

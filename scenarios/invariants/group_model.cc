@@ -6,7 +6,7 @@
 
 #include "fabric/multicast.h"
 #include "mad/wire/common_attributes.h"
-#include "scenarios/world.h"
+#include "scenarios/world/world.h"
 #include "sm/sa/reporter.h"
 #include "sm/subnet.h"
 

@@ -3,7 +3,7 @@
 #include "absl/strings/str_format.h"
 #include "fabric/data/data_plane.h"
 #include "mad/support/text.h"
-#include "scenarios/world.h"
+#include "scenarios/world/world.h"
 
 namespace weft::scenarios {
 namespace {

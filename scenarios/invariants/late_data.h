@@ -5,8 +5,8 @@
 #include <functional>
 #include <string>
 
-#include "scenarios/applications.h"
-#include "scenarios/traffic.h"
+#include "scenarios/world/applications.h"
+#include "scenarios/world/traffic.h"
 
 namespace weft::scenarios {
 

@@ -4,7 +4,7 @@
 
 #include "absl/strings/match.h"
 #include "mad/wire/common_attributes.h"
-#include "scenarios/world.h"
+#include "scenarios/world/world.h"
 #include "sm/subnet.h"
 
 namespace weft::scenarios {

@@ -7,7 +7,7 @@
 
 #include "absl/types/span.h"
 #include "fabric/checks/route_check.h"
-#include "scenarios/world.h"
+#include "scenarios/world/world.h"
 
 namespace weft::scenarios {
 

@@ -5,7 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "mad/events.h"
-#include "traces/event_formatter.h"
+#include "traces/text/event_formatter.h"
 
 namespace weft::scenarios {
 

@@ -4,7 +4,7 @@
 #include <chrono>
 
 #include "absl/status/status.h"
-#include "scenarios/run.h"
+#include "scenarios/runner/run.h"
 
 namespace weft::scenarios {
 

@@ -7,7 +7,7 @@
 #include "absl/strings/str_split.h"
 #include "mad/support/status_macros.h"
 #include "mad/support/text.h"
-#include "scenarios/run.h"
+#include "scenarios/runner/run.h"
 
 namespace weft::scenarios {
 namespace {

@@ -15,9 +15,9 @@
 #include "fabric/topology/topology.h"
 #include "mad/match.h"
 #include "mad/support/paths.h"
-#include "scenarios/applications.h"
-#include "scenarios/history.h"
 #include "scenarios/language/option_place.h"
+#include "scenarios/runner/history.h"
+#include "scenarios/world/applications.h"
 
 namespace weft::scenarios {
 

@@ -11,7 +11,7 @@
 #include "absl/functional/any_invocable.h"
 #include "absl/types/span.h"
 #include "mad/wire/sa_records.h"
-#include "sm/multicast_trees.h"
+#include "sm/plan/multicast_trees.h"
 
 namespace weft::sm::sa {
 

@@ -12,8 +12,8 @@
 #include "mad/ids.h"
 #include "mad/transport.h"
 #include "mad/wire/common_attributes.h"
-#include "sm/multicast_trees.h"
-#include "sm/options.h"
+#include "sm/config/options.h"
+#include "sm/plan/multicast_trees.h"
 #include "sm/sa/partitions.h"
 
 namespace weft::sm {

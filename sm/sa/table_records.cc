@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <vector>
 
-#include "sm/multicast_writer.h"
 #include "sm/sa/record_search.h"
+#include "sm/write/multicast_writer.h"
 
 namespace weft::sm::sa {
 namespace {

@@ -9,8 +9,8 @@
 #include "tests/support/files.h"
 #include "tests/support/process.h"
 #include "tests/support/status.h"
-#include "traces/digest.h"
-#include "traces/trace_reader.h"
+#include "traces/file/digest.h"
+#include "traces/file/trace_reader.h"
 
 namespace weft::test {
 namespace {

@@ -14,9 +14,9 @@
 #include <numeric>
 #include <random>
 
-#include "cli/dropin/port_pairs.h"
-#include "cli/dropin/protocol.h"
 #include "mad/wire/smp_attributes.h"
+#include "programs/preload/port_pairs.h"
+#include "programs/preload/protocol.h"
 #include "tests/support/served_fabric.h"
 
 namespace weft::test {

@@ -123,7 +123,7 @@ def mad_in(frame: bytes) -> bytes:
 
 
 def socket_requests(mads: list[bytes]) -> bytes:
-    """As cli/dropin/protocol.h has them: describe, open, register, send, unregister, console."""
+    """As programs/preload/protocol.h has them: describe, open, register, send, unregister, console."""
 
     def request(operation: int, body: bytes = b"") -> bytes:
         return struct.pack("=5I", 0x57656601, operation, 0, 1, len(body)) + body

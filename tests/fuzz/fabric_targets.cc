@@ -9,7 +9,7 @@
 #include "cli/server/private_socket.h"
 #include "fabric/topology/load.h"
 #include "mad/support/check.h"
-#include "scenarios/interpreter.h"
+#include "scenarios/runner/interpreter.h"
 #include "tests/fuzz/targets.h"
 
 namespace weft::fuzz {

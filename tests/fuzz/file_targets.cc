@@ -12,13 +12,13 @@
 #include "mad/support/check.h"
 #include "scenarios/import/importer.h"
 #include "scenarios/language/syntax.h"
-#include "scenarios/replay.h"
-#include "scenarios/run.h"
-#include "sm/opensm_conf.h"
-#include "sm/partitions_conf.h"
+#include "scenarios/runner/replay.h"
+#include "scenarios/runner/run.h"
+#include "sm/config/opensm_conf.h"
+#include "sm/config/partitions_conf.h"
 #include "tests/fuzz/targets.h"
-#include "traces/page_writer.h"
-#include "traces/trace_reader.h"
+#include "traces/file/trace_reader.h"
+#include "traces/page/page_writer.h"
 
 namespace weft::fuzz {
 namespace {

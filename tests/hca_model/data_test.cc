@@ -4,7 +4,7 @@
 
 #include "fabric/data/data_plane.h"
 #include "hca_model/host.h"
-#include "hca_model/qp_rules.h"
+#include "hca_model/qp/qp_rules.h"
 #include "sim/random.h"
 #include "tests/fabric/rig.h"
 

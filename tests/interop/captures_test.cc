@@ -18,8 +18,8 @@
 #include "tests/support/files.h"
 #include "tests/support/process.h"
 #include "tests/support/status.h"
-#include "traces/packet_headers.h"
-#include "traces/pcap_reader.h"
+#include "traces/pcap/packet_headers.h"
+#include "traces/pcap/pcap_reader.h"
 
 namespace weft::test {
 namespace {

@@ -12,7 +12,7 @@
 #include "tests/interop/random_mads.h"
 #include "tests/support/files.h"
 #include "tests/support/status.h"
-#include "traces/pcap_writer.h"
+#include "traces/pcap/pcap_writer.h"
 
 namespace weft::test {
 namespace {

@@ -30,11 +30,13 @@ const std::map<absl::string_view, Names>& Layers() {
       {"sim", {}},
       {"fabric", {"mad", "sim"}},
       {"hca_model", {"mad", "sim", "fabric"}},
+      {"programs", {"mad", "mad/umad", "cm", "sim", "fabric", "hca_model"}},
       {"traces", {"mad"}},
       {"scenarios", {"mad", "mad/umad", "cm", "sm", "sim", "fabric", "hca_model", "traces"}},
       {"fixture", {"mad", "cm", "sm", "sim", "fabric", "hca_model", "traces", "scenarios"}},
       {"cli",
-       {"mad", "mad/umad", "cm", "sm", "sim", "fabric", "hca_model", "traces", "scenarios"}}};
+       {"mad", "mad/umad", "cm", "sm", "sim", "fabric", "hca_model", "programs", "traces",
+        "scenarios"}}};
   return layers;
 }
 

@@ -7,9 +7,9 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
+#include "scenarios/language/scenario.pb.h"
 #include "scenarios/language/scope.h"
-#include "scenarios/run.h"
-#include "scenarios/scenario.pb.h"
+#include "scenarios/runner/run.h"
 #include "tests/scenarios/replay_text.h"
 #include "tests/support/files.h"
 

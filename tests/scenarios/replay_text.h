@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "scenarios/replay.h"
+#include "scenarios/runner/replay.h"
 
 namespace weft::scenarios {
 

@@ -1,9 +1,9 @@
 // OpenSM's files, and what the ports hold when an SM has been given them.
 #include "absl/strings/str_cat.h"
 #include "fabric/topology/load.h"
-#include "sm/opensm_conf.h"
-#include "sm/partition_map.h"
-#include "sm/partitions_conf.h"
+#include "sm/config/opensm_conf.h"
+#include "sm/config/partitions_conf.h"
+#include "sm/plan/partition_map.h"
 #include "tests/sm/testbed.h"
 #include "tests/support/files.h"
 #include "tests/support/status.h"

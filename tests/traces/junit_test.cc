@@ -1,4 +1,4 @@
-#include "traces/junit.h"
+#include "traces/text/junit.h"
 
 #include <gtest/gtest.h>
 

@@ -1,4 +1,4 @@
-#include "traces/ladder.h"
+#include "traces/text/ladder.h"
 
 #include <gmock/gmock.h>
 
@@ -7,8 +7,8 @@
 #include "mad/wire/cm_messages.h"
 #include "mad/wire/common_attributes.h"
 #include "mad/wire/smp_attributes.h"
-#include "traces/event_filter.h"
-#include "traces/event_formatter.h"
+#include "traces/analysis/event_filter.h"
+#include "traces/text/event_formatter.h"
 
 namespace weft::traces {
 namespace {

@@ -7,8 +7,8 @@
 #include "absl/strings/escaping.h"
 #include "tests/support/files.h"
 #include "tests/support/status.h"
-#include "traces/pcap_reader.h"
-#include "traces/pcap_writer.h"
+#include "traces/pcap/pcap_reader.h"
+#include "traces/pcap/pcap_writer.h"
 
 namespace weft::traces {
 namespace {

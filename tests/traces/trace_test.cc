@@ -9,11 +9,11 @@
 #include "sim/random.h"
 #include "tests/support/files.h"
 #include "tests/support/status.h"
-#include "traces/digest.h"
-#include "traces/ladder.h"
+#include "traces/file/digest.h"
+#include "traces/file/trace_reader.h"
+#include "traces/file/trace_writer.h"
 #include "traces/recent_mads.h"
-#include "traces/trace_reader.h"
-#include "traces/trace_writer.h"
+#include "traces/text/ladder.h"
 
 namespace weft::traces {
 namespace {

@@ -1,4 +1,4 @@
-// The run, as traces/page_writer.cc wrote it. Its strings are users' text: they go into the page
+// The run, as traces/page/page_writer.cc wrote it. Its strings are users' text: they go into the page
 // through textContent and nothing else.
 const byId = (id) => document.getElementById(id);
 const run = JSON.parse(byId("run").textContent);

@@ -1,0 +1,24 @@
+#include "cli/flags.h"
+
+#include "cli/hardware_session.h"
+#include "cli/recording.h"
+
+namespace weft::cli {
+
+void AddRecording(CLI::App& app, RecordingFlags& flags) {
+  app.add_option("--trace", flags.trace, "Record every event")->type_name("FILE");
+  app.add_option("--pcap", flags.pcap, "Capture every MAD, for Wireshark")->type_name("FILE");
+  app.add_option("--html", flags.html, "Draw the run on one page")->type_name("FILE");
+}
+
+void AddHardware(CLI::App& app, HardwareFlags& flags) {
+  app.add_option("--backend", flags.backend, "sim, or umad for a real port")->type_name("NAME");
+  app.add_option("--ca", flags.ca, "The real adapter, as ibstat names it")->type_name("NAME");
+  AddNumber(app, "--port", flags.port, "Its port (default: the first that is Active)");
+}
+
+void AddJson(CLI::App& app, bool& json) {
+  app.add_flag("--json", json, "Print the result as one JSON object");
+}
+
+}  // namespace weft::cli

@@ -1,0 +1,153 @@
+#include "cli/run/run_command.h"
+
+#include <iostream>
+#include <optional>
+#include <sstream>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "cli/json.h"
+#include "cli/run/jobs.h"
+#include "cli/run/run_on_hardware.h"
+#include "cli/run/why.h"
+#include "mad/support/output_file.h"
+#include "mad/support/status_macros.h"
+#include "mad/support/text.h"
+#include "scenarios/runner/trace_header.h"
+#include "traces/analysis/cause_graph.h"
+#include "traces/text/junit.h"
+#include "traces/text/ladder.h"
+
+namespace weft::cli {
+namespace {
+
+using scenarios::Outcome;
+using scenarios::Plan;
+
+absl::Status CheckOutputsOfRun(const RunFlags& flags, const std::vector<Job>& jobs) {
+  if (flags.recording.any() && jobs.size() > 1) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        "--trace, --pcap and --html record one scenario, but ", jobs.size(), " were given"));
+  }
+  std::vector<std::string> inputs = flags.paths;
+  for (const Job& job : jobs) {
+    inputs.push_back(job.plan.file);
+    for (const auto& [path, text] : job.plan.files) inputs.push_back(path);
+  }
+  return flags.recording.Check(inputs, {flags.junit});
+}
+
+// Nothing in simulation.
+absl::StatusOr<std::optional<HardwareRunner>> OpenHardware(const RunFlags& flags,
+                                                           const std::vector<Job>& jobs) {
+  WEFT_RETURN_IF_ERROR(flags.port.hardware.Validate());
+  if (flags.port.hardware.on_hardware()) {
+    if (flags.seed) return absl::InvalidArgumentError("--seed is only for a simulated run");
+    return HardwareRunner::Open(jobs, flags.port, flags.on);
+  }
+  if (flags.on.empty() && flags.port.is_default()) return std::optional<HardwareRunner>();
+  return absl::InvalidArgumentError(
+      "--on, --peer and the other flags of a real port need --backend umad");
+}
+
+absl::StatusOr<Outcome> ReplayOn(HardwareRunner* hardware, const Plan& plan,
+                                 const scenarios::ReplayOptions& options) {
+  if (hardware != nullptr) return hardware->Replay(plan, options);
+  return scenarios::Replay(plan, options);
+}
+
+// The settling and teardown after the last line are shown only if they are what failed.
+absl::StatusOr<Outcome> ReplayWithLadder(HardwareRunner* hardware, const Plan& plan,
+                                         const fabric::NodeNames& names,
+                                         scenarios::ReplayOptions options) {
+  std::ostream out(std::cout.rdbuf());
+  std::stringbuf wind_down;
+  const auto ladder = traces::Ladder::Create(names.all(), out);
+  options.sinks.push_back(ladder.get());
+  options.after_last_line = [&] {
+    ladder->Flush();
+    out.rdbuf(&wind_down);
+  };
+  WEFT_ASSIGN_OR_RETURN(Outcome outcome, ReplayOn(hardware, plan, options));
+  ladder->Flush();
+  std::cout << (outcome.passed() ? "" : wind_down.str()) << '\n';
+  return outcome;
+}
+
+absl::StatusOr<Outcome> ReplayOne(HardwareRunner* hardware, const Plan& plan, const RunFlags& flags,
+                                  scenarios::ReplayOptions options, bool show_ladder) {
+  const fabric::NodeNames names(plan.topology);
+  traces::TraceHeader header = scenarios::HeaderOf(plan.topology, options.seed);
+  header.scenario_file = plan.file;
+  header.scenario_text = plan.text;
+  header.files = plan.files;
+  WEFT_ASSIGN_OR_RETURN(Recording recording, Recording::Start(flags.recording, header));
+  options.sinks = recording.sinks();
+  traces::CauseGraph causes(names.all());  // A run on hardware cannot be repeated.
+  if (hardware != nullptr) options.sinks.push_back(&causes);
+  WEFT_ASSIGN_OR_RETURN(Outcome outcome, show_ladder
+                                             ? ReplayWithLadder(hardware, plan, names, options)
+                                             : ReplayOn(hardware, plan, options));
+  if (!flags.json) {
+    std::cout << absl::StrFormat("%s %s  %s%s%s\n", outcome.passed() ? "PASS" : "FAIL",
+                                 hardware != nullptr ? "on hardware" : outcome.digest,
+                                 Printable(plan.file), plan.title.empty() ? "" : "  ",
+                                 Printable(plan.title))
+              << std::flush;
+  }
+  const absl::Status recorded = recording.Finish(
+      {outcome.digest, outcome.passed(), outcome.failure, outcome.failed_line, outcome.blamed});
+  if (!outcome.passed()) {
+    outcome.failure += hardware != nullptr
+                           ? traces::FormatWhy(causes.ExplainFailure(outcome.blamed))
+                           : WhyItFailed(plan, options.seed, outcome.blamed);
+    std::cerr << outcome.failure << '\n';
+  }
+  WEFT_RETURN_IF_ERROR(recorded);
+  return outcome;
+}
+
+absl::StatusOr<ExitStatus> ReplayAll(const RunFlags& flags) {
+  WEFT_ASSIGN_OR_RETURN(std::vector<Job> jobs, LoadJobs(flags.paths, flags.seed));
+  WEFT_RETURN_IF_ERROR(CheckOutputsOfRun(flags, jobs));
+  WEFT_ASSIGN_OR_RETURN(std::optional<HardwareRunner> hardware, OpenHardware(flags, jobs));
+  const bool show_ladder = jobs.size() == 1 && !flags.json && !flags.quiet;
+  std::vector<traces::JUnitCase> cases;
+  Json results = Json::array();
+  size_t failures = 0;
+  std::optional<CrashWitness> witness;
+  if (!hardware) witness.emplace(jobs);
+  for (size_t index = 0; index < jobs.size(); ++index) {
+    auto& [plan, seed] = jobs[index];
+    if (hardware) seed = hardware->DrawSeed();
+    scenarios::ReplayOptions options{.seed = seed};
+    if (witness) CrashWitness::Watch(index, options);
+    WEFT_ASSIGN_OR_RETURN(const Outcome outcome, ReplayOne(hardware ? &*hardware : nullptr, plan,
+                                                           flags, options, show_ladder));
+    failures += outcome.passed() ? 0 : 1;
+    cases.push_back(
+        {plan.file, plan.title, outcome.passed(), outcome.failure, outcome.simulated_seconds()});
+    results.push_back({{"file", plan.file},
+                       {"title", plan.title},
+                       {"seed", seed},
+                       {"passed", outcome.passed()},
+                       {"digest", outcome.digest},
+                       {"simulated_seconds", outcome.simulated_seconds()}});
+    if (!outcome.passed()) results.back()["failure"] = outcome.failure;
+    if (hardware) results.back()["notes"] = hardware->notes();
+    if (hardware && hardware->interrupted()) break;
+  }
+  if (!flags.junit.empty()) WEFT_RETURN_IF_ERROR(WriteFile(flags.junit, traces::JUnitXml(cases)));
+  if (flags.json) {
+    PrintJson({{"seed", jobs.front().seed}, {"scenarios", results}});
+  } else if (jobs.size() > 1) {
+    std::cout << cases.size() - failures << " passed, " << failures << " failed\n";
+  }
+  return failures == 0 ? ExitStatus::kPassed : ExitStatus::kFailed;
+}
+
+}  // namespace
+
+ExitStatus RunCommand(const RunFlags& flags) { return OrReport(ReplayAll(flags), flags.json); }
+
+}  // namespace weft::cli

@@ -1,0 +1,132 @@
+#include "cli/serve/served_fabric.h"
+
+#include <sys/resource.h>
+
+#include <cstdlib>
+#include <filesystem>
+#include <iostream>
+
+#include "absl/strings/str_cat.h"
+#include "cli/log_printer.h"
+#include "cli/server/devices.h"
+#include "cli/server/server.h"
+#include "fabric/topology/load.h"
+#include "mad/support/paths.h"
+#include "mad/support/status_macros.h"
+#include "mad/support/text.h"
+#include "scenarios/runner/trace_header.h"
+#include "traces/file/digest.h"
+
+namespace weft::cli {
+namespace {
+
+// Standard error is the command's too, so by default only trouble is shown.
+class LogFilter final : public mad::EventSink {
+ public:
+  explicit LogFilter(mad::Severity least) : least_(least) {}
+
+  void OnEvent(const mad::Event& event) override {
+    const auto* logged = std::get_if<mad::Logged>(&event.body);
+    if (logged != nullptr && logged->severity >= least_) printer_.OnEvent(event);
+  }
+
+ private:
+  const mad::Severity least_;
+  LogPrinter printer_{LogPrinter::Clock::kRun};
+};
+
+// Its folder is under the program's own in the build tree, and beside it when installed.
+absl::StatusOr<std::string> FindDropIn(const std::filesystem::path& program_folder) {
+  for (const std::filesystem::path& root : {program_folder, program_folder.parent_path()}) {
+    std::string folder = root / "lib/weft";
+    if (access((folder + "/libibumad.so.3").c_str(), R_OK) != 0) continue;
+    // The loader would pass over it in silence, and the command would reach real hardware.
+    if (folder.find_first_of(":;$") == std::string::npos) return folder;
+    return absl::UnavailableError(
+        absl::StrCat("LD_LIBRARY_PATH cannot name ", Printable(folder), "; move weft elsewhere"));
+  }
+  return absl::NotFoundError(absl::StrCat("lib/weft/libibumad.so.3 is neither in nor beside ",
+                                          Printable(program_folder.string())));
+}
+
+absl::StatusOr<Environment> EnvironmentFor(const PrivateSocket& socket) {
+  WEFT_ASSIGN_OR_RETURN(std::string libraries, FindDropIn(ProgramFolder()));
+  const char* others = std::getenv("LD_LIBRARY_PATH");
+  if (others != nullptr && *others != '\0') absl::StrAppend(&libraries, ":", others);
+  return Environment{{"LD_LIBRARY_PATH", libraries}, {dropin::kSocketVariable, socket.path()}};
+}
+
+// In simulated time, as fast as it goes. Returns why the subnet is not up, or "".
+absl::StatusOr<std::string> BringUp(scenarios::World& world, const ServeFlags& flags) {
+  const fabric::Topology& topology = world.fabric().topology();
+  const bool has_host = topology.FirstCabledHostPort().has_value();
+  WEFT_ASSIGN_OR_RETURN(const auto places,
+                        FindPlaces(topology, world.names(),
+                                   flags.sm_on.empty() && !has_host ? flags.on : flags.sm_on));
+  if (places.size() > 1) return absl::InvalidArgumentError("--sm-on takes one node");
+  const fabric::PortRef port{places[0].node,
+                             places[0].port.value_or(topology.DefaultPort(places[0].node).port)};
+  sm::Options options;
+  if (!flags.routing.empty()) options.routing = flags.routing;
+  WEFT_RETURN_IF_ERROR(world.StartSm(port, options));
+  const sm::SubnetManager& sm = *world.sms().at(port);
+  // A summary is costly to copy, so it is not read after each step.
+  while (!sm.summary().settled) {
+    const std::optional<Time> next = world.queue().NextTime();
+    if (!next) break;
+    world.queue().RunUntil(*next + std::chrono::milliseconds(1));
+  }
+  if (sm.summary().subnet_up) return "";
+  return absl::StrCat("the subnet did not come up: ", Printable(sm.summary().problem));
+}
+
+absl::StatusOr<ExitStatus> SetUpAndServe(
+    const ServeFlags& flags,
+    const std::function<absl::StatusOr<ExitStatus>(Server&, const Environment&)>& serve) {
+  WEFT_ASSIGN_OR_RETURN(const fabric::Topology topology, fabric::LoadFabric(flags.fabric));
+  const fabric::NodeNames names(topology);
+  WEFT_RETURN_IF_ERROR(FindPlaces(topology, names, flags.on).status());
+  WEFT_RETURN_IF_ERROR(flags.recording.Check({flags.fabric}));
+  WEFT_ASSIGN_OR_RETURN(
+      Recording recording,
+      Recording::Start(flags.recording, scenarios::HeaderOf(topology, flags.seed)));
+  LogFilter log(flags.verbose ? mad::Severity::kInfo : mad::Severity::kWarning);
+  traces::Digest digest;
+  std::vector<mad::EventSink*> sinks = recording.sinks();
+  sinks.push_back(&log);
+  if (flags.recording.any()) sinks.push_back(&digest);
+  scenarios::Run run(topology, names, flags.seed, {}, sinks);
+
+  std::string problem;
+  if (flags.sm) {
+    WEFT_ASSIGN_OR_RETURN(problem, BringUp(run.world(), flags));
+  }
+  ExitStatus status = ExitStatus::kFailed;
+  if (problem.empty()) {
+    WEFT_ASSIGN_OR_RETURN(const std::unique_ptr<PrivateSocket> socket, PrivateSocket::Create());
+    WEFT_ASSIGN_OR_RETURN(const Environment environment, EnvironmentFor(*socket));
+    Server server(run, *socket, flags.on);
+    WEFT_ASSIGN_OR_RETURN(status, serve(server, environment));
+  } else {
+    std::cerr << problem << '\n';
+  }
+  WEFT_RETURN_IF_ERROR(recording.Finish({digest.hex(), status == ExitStatus::kPassed, problem}));
+  return status;
+}
+
+}  // namespace
+
+ExitStatus ServeFabric(
+    const ServeFlags& flags,
+    const std::function<absl::StatusOr<ExitStatus>(Server&, const Environment&)>& serve) {
+  return OrReport(SetUpAndServe(flags, serve));
+}
+
+void RaiseDescriptorLimit() {
+  rlimit limit{};
+  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+}  // namespace weft::cli

@@ -1,0 +1,13 @@
+// `weft sm --backend umad`: the Subnet Manager as a daemon on a real port.
+#pragma once
+
+#include "absl/status/statusor.h"
+#include "cli/sm/sm_command.h"
+#include "sm/subnet_manager.h"
+
+namespace weft::cli {
+
+// Returns on SIGINT or SIGTERM, or at the first settled sweep if `flags` ask for no more.
+absl::StatusOr<sm::Summary> ManageRealSubnet(const SmFlags& flags, const sm::Options& options);
+
+}  // namespace weft::cli

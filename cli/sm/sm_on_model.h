@@ -1,0 +1,13 @@
+// `weft sm --fabric`: the Subnet Manager on a simulated fabric.
+#pragma once
+
+#include "absl/status/statusor.h"
+#include "cli/sm/sm_command.h"
+#include "sm/subnet_manager.h"
+
+namespace weft::cli {
+
+// Runs to the first settled sweep, and then until SIGINT or SIGTERM unless `flags` ask for no more.
+absl::StatusOr<sm::Summary> ManageModelledSubnet(const SmFlags& flags, const sm::Options& options);
+
+}  // namespace weft::cli

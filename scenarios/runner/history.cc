@@ -1,0 +1,62 @@
+#include "scenarios/runner/history.h"
+
+#include <algorithm>
+
+#include "mad/support/check.h"
+
+namespace weft::scenarios {
+namespace {
+
+// CM and SA messages that no line asks for are kept up to here, to show what came instead.
+constexpr size_t kHistoryForHints = 10'000;
+
+}  // namespace
+
+void History::OnEvent(const mad::Event& event) {
+  if (const auto* statement = std::get_if<mad::StatementRun>(&event.body)) {
+    line_ = statement->line;
+    const std::vector<Interests::Passing>& passing = interests_.passing;
+    while (first_passing_ < passing.size() && passing[first_passing_].last_line < line_) {
+      ++first_passing_;
+    }
+  } else if (!closed_ && Keeps(event)) {
+    entries_.emplace_back(event);
+  }
+}
+
+void History::Widen(const Interests& more) {
+  interests_.mads.insert(interests_.mads.end(), more.mads.begin(), more.mads.end());
+  for (const Interests::Passing& passing : more.passing) interests_.mads.push_back(passing.type);
+  interests_.logs = interests_.logs || more.logs;
+}
+
+void History::Attribute(const Application& application, Application* request,
+                        mad::ByteSpan private_data) {
+  if (closed_) return;
+  WEFT_CHECK(!entries_.empty() && std::holds_alternative<mad::Raised>(entries_.back().event.body),
+             "an event is recorded just before it is delivered");
+  entries_.back().application = &application;
+  entries_.back().request = request;
+  const mad::ByteSpan used = mad::WithoutPadding(private_data);
+  entries_.back().private_data.assign(used.begin(), used.end());
+}
+
+bool History::Keeps(const mad::Mad& mad) const {
+  if (closed_) return false;
+  if (!mad.is_smp() && entries_.size() < kHistoryForHints) return true;
+  const std::vector<Interests::Passing>& passing = interests_.passing;
+  for (size_t i = first_passing_; i < passing.size() && passing[i].first_line <= line_; ++i) {
+    if (passing[i].type.Includes(mad)) return true;
+  }
+  return std::ranges::any_of(interests_.mads,
+                             [&](const mad::MadType& type) { return type.Includes(mad); });
+}
+
+bool History::Keeps(const mad::Event& event) const {
+  if (const auto* sent = std::get_if<mad::MadSent>(&event.body)) return Keeps(sent->mad);
+  if (std::holds_alternative<mad::Logged>(event.body)) return interests_.logs;
+  return std::holds_alternative<mad::Raised>(event.body) ||
+         std::holds_alternative<mad::StaleConnection>(event.body);
+}
+
+}  // namespace weft::scenarios

@@ -1,0 +1,83 @@
+#include "scenarios/runner/replay.h"
+
+#include "absl/strings/str_cat.h"
+#include "mad/support/status_macros.h"
+#include "mad/support/text.h"
+#include "scenarios/invariants/wind_down.h"
+#include "scenarios/language/syntax.h"
+#include "scenarios/statements/statements.h"
+#include "traces/file/digest.h"
+
+namespace weft::scenarios {
+
+void Announce(Run& run, uint32_t line, std::string text) {
+  run.world().queue().set_cause(0);
+  run.world().fabric().Emit(mad::kNoNode, mad::StatementRun{line, std::move(text)});
+}
+
+absl::Status RunStatement(const proto::Statement& statement, Scope& scope, Run& run) {
+  Announce(run, statement.line(), PrintStatement(statement));
+  WEFT_ASSIGN_OR_RETURN(const Step step, Compile(statement, scope));
+  run.Blame({});
+  absl::Status status = step(run);
+  WEFT_RETURN_IF_ERROR(run.CheckInvariants());
+  return status;
+}
+
+absl::Status CheckFaultsFired(Run& run, uint32_t& line) {
+  for (const Run::SetFault& fault : run.faults()) {
+    if (fault.optional || run.world().fabric().times_fired(fault.id) != 0) continue;
+    line = fault.line;
+    return Failure("this fault never fired; set it before its cause, or add optional=1");
+  }
+  return absl::OkStatus();
+}
+
+Outcome OutcomeOf(const Plan& plan, Run& run, const absl::Status& status, uint32_t line) {
+  return {.failure = status.ok()
+                         ? ""
+                         : absl::StrCat(Printable(plan.file), ":", line, ": ", status.message()),
+          .failed_line = status.ok() ? 0 : line,
+          .blamed = status.ok() ? mad::EventId() : run.blamed(),
+          .simulated = run.now().time_since_epoch()};
+}
+
+namespace {
+
+// `line` is left at the line that a failure belongs to.
+absl::Status RunAll(const Plan& plan, const ReplayOptions& options, Run& run, uint32_t& line) {
+  Scope scope(plan.topology, run.world().names(), &run);
+  scope.set_file(plan.file);
+  if (options.before_first_line) options.before_first_line(run);
+  for (const proto::Statement& statement : plan.scenario->statements()) {
+    if (!Plan::Runs(statement)) continue;
+    line = statement.line();
+    WEFT_RETURN_IF_ERROR(RunStatement(statement, scope, run));
+  }
+  WEFT_RETURN_IF_ERROR(CheckFaultsFired(run, line));
+  if (options.after_last_line) options.after_last_line();
+  run.Blame({});
+  Announce(run, 0, "settle");
+  WEFT_RETURN_IF_ERROR(Settle(run));
+  Announce(run, 0, "tear down");
+  return TearDown(run);
+}
+
+}  // namespace
+
+Outcome Replay(const Plan& plan, const ReplayOptions& options) {
+  traces::Digest digest;
+  std::vector<mad::EventSink*> sinks = options.sinks;
+  if (options.with_digest) sinks.push_back(&digest);
+  FileTexts files = plan.files;
+  const FileCache cache(files);
+  Run run(plan.topology, fabric::NodeNames(plan.topology), options.seed, plan.interests, sinks);
+  uint32_t line = 1;
+  const absl::Status status = RunAll(plan, options, run, line);
+  if (options.at_end) options.at_end();
+  Outcome outcome = OutcomeOf(plan, run, status, line);
+  if (options.with_digest) outcome.digest = digest.hex();
+  return outcome;
+}
+
+}  // namespace weft::scenarios

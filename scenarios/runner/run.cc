@@ -1,0 +1,118 @@
+#include "scenarios/runner/run.h"
+
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "mad/support/status_macros.h"
+#include "scenarios/invariants/checkers.h"
+
+namespace weft::scenarios {
+namespace {
+
+// The node whose NodeInfo or PortInfo no SM can read while `fault` stands, if there is one.
+std::optional<NodeId> SilencedBy(const fabric::Fault& fault) {
+  const mad::Match& match = fault.match;
+  if (fault.target != fabric::Fault::Target::kMad) return std::nullopt;
+  if (fault.kind != fabric::Fault::Kind::kDropped || fault.count || fault.skip != 0 ||
+      fault.chance_per_million != fabric::Fault::kCertain || !match.fields.empty()) {
+    return std::nullopt;
+  }
+  for (const mad::AttributeId attribute : {mad::NodeInfo::kId, mad::PortInfo::kId}) {
+    const mad::Mad get = mad::MakeDirectedSmp(mad::Method::kGet, attribute, 0, {});
+    if (match.from && match.type.Includes(mad::MakeResponse(get))) return match.from;
+    if (match.to && match.type.Includes(get)) return match.to;
+  }
+  return std::nullopt;
+}
+
+std::vector<mad::EventSink*> Joined(std::vector<mad::EventSink*> ours,
+                                    const std::vector<mad::EventSink*>& others) {
+  ours.insert(ours.end(), others.begin(), others.end());
+  return ours;
+}
+
+}  // namespace
+
+Run::Run(const fabric::Topology& topology, const fabric::NodeNames& names, uint64_t seed,
+         Interests interests, const std::vector<mad::EventSink*>& sinks)
+    : formatter_(names.all()),
+      history_(std::move(interests)),
+      world_(topology, seed, Joined({&formatter_, &history_}, sinks)),
+      impersonator_(world_),
+      applications_(world_, history_) {
+  checkers_ = std::make_unique<Checkers>(world_, formatter_);
+  world_.fabric().AddSink(*checkers_);
+}
+
+Run::~Run() = default;
+
+void Run::SkipIdleSendings() {
+  world_.fabric().FilterSendings(
+      [this](const mad::Mad& mad) { return Checkers::MayJudge(mad) || history_.Keeps(mad); });
+}
+
+void Run::AddFault(const fabric::Fault& fault, int line, bool optional) {
+  faults_.push_back({world_.fabric().AddFault(fault), line, optional});
+  checkers_->excuses().refused_sends |= fault.refuses;
+  longest_delay_ += fault.delay;
+  if (const std::optional<NodeId> node = SilencedBy(fault)) silenced_.push_back(*node);
+}
+
+void Run::Heal() {
+  world_.fabric().Heal();
+  silenced_.clear();
+}
+
+inline void Run::CountStep() {
+  if (now() != instant_) {
+    // All that is pending may be due now, and each of those may lead to a few more.
+    instant_ = now();
+    steps_left_in_instant_ = 100'000 + 16 * world_.queue().pending();
+  }
+  if (++steps_ > kMaxSteps || --steps_left_in_instant_ == 0) NoteRunaway();
+}
+
+absl::StatusOr<bool> Run::Await(Time deadline, absl::FunctionRef<bool()> done) {
+  while (!done()) {
+    if (pacer_) WEFT_RETURN_IF_ERROR(pacer_(deadline));
+    if (tie_watcher_ || !ties_to_swap_.empty()) CountTie(deadline);
+    if (!world_.queue().RunNext(deadline)) {
+      world_.queue().RunUntil(deadline);
+      return false;
+    }
+    CountStep();
+    if (checkers_->EndStep() || watch_ || !runaway_.ok()) WEFT_RETURN_IF_ERROR(CheckInvariants());
+  }
+  return true;
+}
+
+absl::Status Run::Sleep(Duration duration) {
+  return Await(now() + duration, [] { return false; }).status();
+}
+
+absl::Status Run::CheckInvariants() {
+  checkers_->EndStep();
+  if (watch_) WEFT_RETURN_IF_ERROR(watch_());
+  if (!runaway_.ok()) return runaway_;
+  const Violation& broken = checkers_->violation();
+  const std::string& text = broken.text().empty() ? late_data_.Violation() : broken.text();
+  if (text.empty()) return absl::OkStatus();
+  Blame(broken.text().empty() ? mad::EventId(world_.queue().cause()) : broken.event());
+  return Failure(absl::StrCat("invariant broken: ", text));
+}
+
+void Run::NoteRunaway() {
+  runaway_ = Failure(
+      steps_ > kMaxSteps
+          ? absl::StrCat("the run is past its limit of ", kMaxSteps, " steps")
+          : absl::StrCat("invariant broken: time does not advance past ", FormatTime(now())));
+}
+
+void Run::CountTie(Time deadline) {
+  sim::EventQueue& queue = world_.queue();
+  if (queue.NextTime() > deadline || !queue.NextIsTied()) return;
+  if (ties_to_swap_.contains(++ties_)) queue.SwapTie();
+  if (tie_watcher_) tie_watcher_(ties_);
+}
+
+}  // namespace weft::scenarios

@@ -1,0 +1,243 @@
+#include "scenarios/statements/patterns.h"
+
+#include <algorithm>
+#include <optional>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "mad/support/text.h"
+#include "scenarios/statements/cm_names.h"
+#include "scenarios/statements/statements.h"
+
+namespace weft::scenarios {
+namespace {
+
+constexpr size_t kMostIdsShown = 3;
+
+// How an entry differs from what was wanted; nothing if it is not even of that kind.
+using Differences = std::optional<std::vector<std::string>>;
+
+// Appends the entry that differs least. Of equals, the latest is the likeliest to be meant.
+void AppendNearest(Run& run, absl::FunctionRef<Differences(const History::Entry&)> compare,
+                   std::vector<std::string>& lines) {
+  const History& history = run.history();
+  size_t nearest = 0;
+  Differences fewest;
+  for (size_t index = history.entries().size(); index-- > 0;) {
+    // What is before the cursor differs at least in that.
+    if (fewest && fewest->size() <= (index < history.cursor ? 1 : 0)) break;
+    Differences differences = compare(history.entries()[index]);
+    if (!differences) continue;
+    if (index < history.cursor) {
+      differences->emplace_back("it is not after the last match or 'mark'");
+    }
+    if (fewest && differences->size() >= fewest->size()) continue;
+    fewest = std::move(differences);
+    nearest = index;
+  }
+  if (!fewest) return;
+  lines.push_back("nearest: " + run.formatter().Line(history.entries()[nearest].event));
+  for (const std::string& difference : *fewest) lines.push_back("  " + difference);
+}
+
+Differences CompareMad(const mad::Match& match, const traces::EventFormatter& formatter,
+                       const mad::Event& event) {
+  const auto* sent = std::get_if<mad::MadSent>(&event.body);
+  if (sent == nullptr || !match.type.Includes(sent->mad)) return std::nullopt;
+  std::vector<std::string> differences;
+  if (match.from && match.from != event.node) {
+    differences.push_back(absl::StrCat("it is not from ", formatter.NodeName(*match.from)));
+  }
+  if (match.to && match.to != sent->destination) {
+    differences.push_back(absl::StrCat("it is not to ", formatter.NodeName(*match.to)));
+  }
+  for (const mad::FieldValue& wanted : match.fields) {
+    if (wanted.HoldsIn(sent->mad)) continue;
+    differences.push_back(absl::StrCat(wanted.field.name, ": expected ", wanted.text(), ", actual ",
+                                       mad::FieldValue::Read(wanted.field, sent->mad).text()));
+  }
+  return differences;
+}
+
+std::vector<std::string> ExplainMad(const mad::Match& match, Run& run) {
+  std::vector<std::string> lines;
+  const std::optional<mad::Mad> blank = match.type.Blank();
+  const bool is_cm_message = blank && cm::MessageOf(*blank);
+  const auto& applications = run.applications().all();
+  for (auto id = applications.rbegin(); is_cm_message && id != applications.rend(); ++id) {
+    if (id->endpoint == nullptr || id->node != match.from.value_or(id->node)) continue;
+    if (lines.size() < kMostIdsShown) lines.push_back(id->Situation(run.now()));
+  }
+  const size_t situations = lines.size();
+  AppendNearest(
+      run,
+      [&](const History::Entry& entry) { return CompareMad(match, run.formatter(), entry.event); },
+      lines);
+  if (lines.size() > situations) return lines;
+
+  // No MAD of that type was ever sent, so show what went that way instead.
+  const mad::Match any_type{.from = match.from, .to = match.to};
+  const auto& entries = run.history().entries();
+  const auto last =
+      std::find_if(entries.rbegin(), entries.rend(), [&](const History::Entry& entry) {
+        const auto* sent = std::get_if<mad::MadSent>(&entry.event.body);
+        return sent != nullptr && any_type.Matches(entry.event.node, *sent);
+      });
+  if (last != entries.rend()) lines.push_back("nearest: " + run.formatter().Line(last->event));
+  return lines;
+}
+
+// A pattern whose matches are the entries with no differences.
+Pattern Comparing(std::string text,
+                  const std::function<Differences(const History::Entry&)>& compare) {
+  return {.text = std::move(text),
+          .matches =
+              [=](const History::Entry& entry) {
+                const Differences differences = compare(entry);
+                return differences && differences->empty();
+              },
+          .explain =
+              [=](Run& run) {
+                std::vector<std::string> lines;
+                AppendNearest(run, compare, lines);
+                return lines;
+              }};
+}
+
+void RefuseName(Arguments& arguments, const Argument* as) {
+  if (as != nullptr && *as) arguments.Fail("as= names a MAD, or the new ID of a CONNECT_REQUEST");
+}
+
+std::optional<NodeId> ReadOptionalNode(const Argument& argument) {
+  return argument ? std::optional(argument.Node()) : std::nullopt;
+}
+
+}  // namespace
+
+Pattern ReadMadPattern(Arguments& arguments, const Argument* as) {
+  Pattern pattern{.text = arguments.UnreadText()};
+  const mad::MadType type = ReadMadType(arguments);
+  const mad::Match match = ReadMatch(arguments, type);
+  arguments.scope().interests().mads.push_back(type);
+  pattern.matches = [=](const History::Entry& entry) {
+    const auto* sent = std::get_if<mad::MadSent>(&entry.event.body);
+    return sent != nullptr && match.Matches(entry.event.node, *sent);
+  };
+  pattern.explain = [=](Run& run) { return ExplainMad(match, run); };
+  if (as != nullptr && *as) {
+    auto* capture =
+        arguments.ValueOr<Capture*>(arguments.scope().DeclareCapture(as->Text(), type), nullptr);
+    pattern.bind = [=](Run&, const History::Entry& entry) {
+      capture->mad = std::get<mad::MadSent>(entry.event.body).mad;
+    };
+  }
+  return pattern;
+}
+
+Pattern ReadEventPattern(Arguments& arguments, const Argument* as) {
+  const std::string text = "event " + arguments.UnreadText();
+  const IdSelector id = arguments.Word("an ID").AnyId();
+  const absl::string_view kind =
+      cm::Name(ReadCmName<cm::EventKind>(arguments, "a kind of event", cm::kEventKindCount));
+  std::optional<int64_t> code;
+  if (const Argument reason = arguments.Option("reason"))
+    code = static_cast<int64_t>(reason.Number(16));
+  if (const Argument status = arguments.Option("status")) {
+    code = status.Choice({"OK", "TIMEDOUT"}) == 0 ? 0 : -ETIMEDOUT;
+  }
+  std::optional<std::vector<uint8_t>> data;
+  if (const Argument option = arguments.Option("private")) {
+    data = option.Bytes();
+    data->resize(mad::WithoutPadding(*data).size());
+  }
+  Pattern pattern = Comparing(text, [=](const History::Entry& entry) -> Differences {
+    if (entry.application == nullptr || !id.Selects(*entry.application)) return std::nullopt;
+    const auto& raised = std::get<mad::Raised>(entry.event.body);
+    std::vector<std::string> differences;
+    if (raised.kind != kind) differences.push_back(absl::StrCat("it is not ", kind));
+    if (code && raised.code != *code) {
+      differences.push_back(
+          absl::StrCat("reason or status: expected ", *code, ", actual ", raised.code));
+    }
+    if (data && entry.private_data != *data) {
+      const std::string actual(entry.private_data.begin(), entry.private_data.end());
+      differences.push_back(absl::StrCat("its private data is ", Quoted(actual)));
+    }
+    return differences;
+  });
+  pattern.explain = [=, nearest = pattern.explain](Run& run) {
+    std::vector<std::string> lines = nearest(run);
+    if (const std::vector<Application*> ids = id.Expand(); id.is_single() && !ids.empty()) {
+      lines.insert(lines.begin(), ids[0]->Situation(run.now()));
+    }
+    return lines;
+  };
+  if (kind != cm::Name(cm::EventKind::kConnectRequest)) {
+    RefuseName(arguments, as);
+  } else if (as != nullptr && *as) {
+    IdName* name = arguments.ValueOr(arguments.scope().DeclareId(as->Text(), arguments.line()),
+                                     arguments.placeholder_id());
+    name->node = id.root->node;
+    pattern.bind = [=](Run& run, const History::Entry& entry) {
+      name->bound = entry.request;
+      run.applications().Rename(*entry.request, name->name);
+    };
+  }
+  return pattern;
+}
+
+Pattern ReadStalePattern(Arguments& arguments, const Argument* as) {
+  using Identifier = mad::StaleConnection::Identifier;
+  RefuseName(arguments, as);
+  const std::string text = "stale connection " + arguments.UnreadText();
+  const std::optional<NodeId> on = ReadOptionalNode(arguments.Option("on"));
+  std::optional<Identifier> identifier;
+  if (const Argument option = arguments.Option("identifier")) {
+    identifier = static_cast<Identifier>(option.Choice({"comm_id", "qpn"}));
+  }
+  std::optional<IdSelector> old;
+  if (const Argument option = arguments.Option("old")) old = option.AnyId();
+  const Duration least = arguments.Option("timewait_min").Time();
+  const Duration most = arguments.Option("timewait_max").Time(Duration::max());
+  return Comparing(text, [=](const History::Entry& entry) -> Differences {
+    const auto* stale = std::get_if<mad::StaleConnection>(&entry.event.body);
+    if (stale == nullptr) return std::nullopt;
+    const std::vector<Application*> owners = old ? old->Expand() : std::vector<Application*>();
+    const auto is_owner = [&](const Application* id) {
+      return id->node == entry.event.node && id->comm_id == stale->old_id;
+    };
+    std::vector<std::string> differences;
+    if (on && on != entry.event.node) differences.emplace_back("it is on another node");
+    if (identifier && identifier != stale->identifier) {
+      differences.emplace_back("the other identifier came back");
+    }
+    if (old && std::none_of(owners.begin(), owners.end(), is_owner)) {
+      differences.push_back(absl::StrCat("the old connection is not ", old->text));
+    }
+    if (stale->timewait_left < least || stale->timewait_left > most) {
+      differences.push_back(
+          absl::StrCat("timewait has ", FormatDuration(stale->timewait_left), " left"));
+    }
+    return differences;
+  });
+}
+
+Pattern ReadLogPattern(Arguments& arguments, const Argument* as) {
+  RefuseName(arguments, as);
+  const std::string text = "log line " + arguments.UnreadText();
+  const std::optional<NodeId> on = ReadOptionalNode(arguments.Option("on"));
+  const std::string wanted = arguments.Required("contains").Text();
+  arguments.scope().interests().logs = true;
+  return Comparing(text, [=](const History::Entry& entry) -> Differences {
+    const auto* logged = std::get_if<mad::Logged>(&entry.event.body);
+    if (logged == nullptr) return std::nullopt;
+    std::vector<std::string> differences;
+    if (on && on != entry.event.node) differences.emplace_back("it is on another node");
+    if (!absl::StrContains(logged->text, wanted)) {
+      differences.push_back(absl::StrCat("it does not contain ", Quoted(wanted)));
+    }
+    return differences;
+  });
+}
+
+}  // namespace weft::scenarios

@@ -1,0 +1,29 @@
+// What `expect`, `expect no` and `expect count` can look for in the history.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "scenarios/language/arguments.h"
+#include "scenarios/runner/history.h"
+#include "scenarios/runner/run.h"
+
+namespace weft::scenarios {
+
+struct Pattern {
+  std::string text;  // As the scenario wrote it.
+  std::function<bool(const History::Entry&)> matches;
+  // Lines that help to see why nothing matched.
+  std::function<std::vector<std::string>(Run&)> explain;
+  // Gives the name of `as=` to the match. Null without one.
+  std::function<void(Run&, const History::Entry&)> bind;
+};
+
+// Each takes the rest of the statement. `as` is the `as=` of a plain `expect`, or null.
+Pattern ReadMadPattern(Arguments& arguments, const Argument* as);
+Pattern ReadEventPattern(Arguments& arguments, const Argument* as);
+Pattern ReadStalePattern(Arguments& arguments, const Argument* as);
+Pattern ReadLogPattern(Arguments& arguments, const Argument* as);
+
+}  // namespace weft::scenarios

@@ -1,0 +1,95 @@
+#include "scenarios/world/sa_user.h"
+
+#include <chrono>
+#include <utility>
+
+#include "absl/memory/memory.h"
+#include "absl/strings/str_cat.h"
+#include "mad/support/status_macros.h"
+#include "mad/wire/catalog.h"
+
+namespace weft::scenarios {
+namespace {
+
+using mad::kMcMemberRecord;
+using mad::McMemberRecord;
+
+// The SM asks for registration before it has activated the port.
+constexpr Duration kRejoinDelay = std::chrono::milliseconds(100);
+
+uint8_t JoinStateOf(const mad::Mad& request) {
+  return request.payload<McMemberRecord>().Get(kMcMemberRecord.join_state);
+}
+
+size_t RecordCountOf(const mad::Message& answer) {
+  if (answer.mad.method() != mad::Method::kGetTableResp) return 1;
+  const size_t stride = size_t{answer.mad.Get(mad::kSa.attribute_offset)} * 8;
+  return stride == 0 ? 0 : answer.rmpp_data.size() / stride;
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<SaUser>> SaUser::Create(mad::Env& env, mad::Transport& transport) {
+  WEFT_ASSIGN_OR_RETURN(auto client, mad::SaClient::Create(env, transport));
+  return absl::WrapUnique(new SaUser(env, transport, std::move(client)));
+}
+
+SaUser::SaUser(mad::Env& env, mad::Transport& transport, std::unique_ptr<mad::SaClient> client)
+    : env_(env), client_(std::move(client)) {
+  port_watch_ = transport.WatchPort([this](mad::PortChange change) {
+    if (change != mad::PortChange::kClientReregister) return;
+    rejoin_ = env_.After("", kRejoinDelay, [this] { JoinAgain(); });
+  });
+}
+
+void SaUser::Ask(const mad::Mad& request) {
+  if (request.attribute_id() == McMemberRecord::kId && request.method() == mad::Method::kDelete) {
+    NoteLeave(request.payload<McMemberRecord>());
+  }
+  const auto query = queries_.emplace(queries_.end());
+  *query = client_->Query(request, [this, request, query](const auto& answer) {
+    OnAnswer(request, answer);
+    queries_.erase(query);
+  });
+}
+
+std::optional<Lid> SaUser::MlidOf(const Gid& mgid) const {
+  const auto found = memberships_.find(mgid);
+  if (found == memberships_.end()) return std::nullopt;
+  return found->second.mlid;
+}
+
+void SaUser::OnAnswer(const mad::Mad& request, const absl::StatusOr<mad::Message>& answer) {
+  const std::string outcome = answer.ok()
+                                  ? absl::StrCat("gave ", RecordCountOf(*answer), " record(s)")
+                                  : absl::StrCat("failed: ", answer.status().message());
+  env_.Log(mad::Severity::kInfo, "sa client",
+           absl::StrCat(mad::MadType::Of(request).name(), " ", outcome));
+  if (answer.ok() && request.attribute_id() == McMemberRecord::kId &&
+      request.method() == mad::Method::kSet) {
+    NoteJoin(request, answer->mad.payload<McMemberRecord>());
+  }
+}
+
+void SaUser::NoteJoin(mad::Mad request, const McMemberRecord& granted) {
+  auto record = request.payload<McMemberRecord>();
+  record.Set(kMcMemberRecord.join_state, granted.Get(kMcMemberRecord.join_state));
+  memberships_[granted.Get(kMcMemberRecord.mgid)] = {request.set_payload(record),
+                                                     granted.Get(kMcMemberRecord.mlid)};
+}
+
+void SaUser::NoteLeave(const McMemberRecord& left) {
+  const auto found = memberships_.find(left.Get(kMcMemberRecord.mgid));
+  if (found == memberships_.end()) return;
+  mad::Mad& join = found->second.join;
+  const uint8_t kept = JoinStateOf(join) & ~left.Get(kMcMemberRecord.join_state);
+  join.set_payload(join.payload<McMemberRecord>().Set(kMcMemberRecord.join_state, kept));
+}
+
+void SaUser::JoinAgain() {
+  for (const auto& [mgid, membership] : memberships_) {
+    if (JoinStateOf(membership.join) != 0) Ask(membership.join);
+  }
+}
+
+}  // namespace weft::scenarios

@@ -1,0 +1,32 @@
+// Finds the subnet by directed route, breadth first from the SM's port.
+//
+// A cable between switches is probed from both ends, and is left out if they disagree: that is how
+// duplicate GUIDs, cables that move and nodes that lie are all caught. A node that cannot be read
+// stays in the picture with no known port, and nothing is looked for behind it.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "sm/discovery/sightings.h"
+#include "sm/smp/smp_window.h"
+#include "sm/smp/sweep_context.h"
+#include "sm/subnet.h"
+
+namespace weft::sm {
+
+enum class DiscoveryMode : uint8_t {
+  kReadOnly,
+  kMaster,
+  kRecall,  // A master that trusts `previous` where a switch shows no change; see recall.h.
+};
+
+// Fills `context.subnet`, which must be empty. A master clears each switch's PortStateChange before
+// it reads the ports, so that no later change is missed; anyone else sends no Set. `previous` may
+// be null. It serves to name nodes that have gone silent, and to prefer, of two nodes with one
+// GUID, the one that was there first. `doubles` gets the ports that were seen in two places.
+std::unique_ptr<Job> MakeDiscovery(const SweepContext& context, const Subnet* previous,
+                                   DiscoveryMode mode, std::vector<DoubleSighting>& doubles);
+
+}  // namespace weft::sm

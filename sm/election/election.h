@@ -1,0 +1,50 @@
+// The other SMs of a subnet, and who of us should be master.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "mad/wire/smp_attributes.h"
+#include "sm/smp/smp_window.h"
+#include "sm/subnet.h"
+
+namespace weft::sm {
+
+// The modifier of a Set(SMInfo).
+enum class SmControl : uint32_t { kHandover = 1, kAcknowledge = 2, kDiscover = 5 };
+
+// Another port that has IsSM set. It outlives the picture that it was found in.
+struct PeerSm {
+  mad::SmState state() const { return info.Get(mad::kSmInfo.sm_state); }
+
+  Guid guid;
+  Lid lid;
+  DirectedPath path;
+  std::string name;            // For the log.
+  mad::SmInfo info;            // Its last answer; all zero, and so "not active", if it gave none.
+  bool has_other_key = false;  // Its answer showed another SM_Key, and does not count.
+};
+
+std::vector<PeerSm> FindPeerSms(const Subnet& subnet);
+
+// By priority, and then by the lower GUID.
+bool Outranks(const mad::SmInfo& a, const mad::SmInfo& b);
+
+// The SM that `self` should give way to, or null. A master gives way to the best SM that outranks
+// it and is ready to take over. Anyone else gives way to a master, or else to any better SM.
+const PeerSm* FindSuperior(const mad::SmInfo& self, const std::vector<PeerSm>& peers);
+
+// The best of those that say that they are master, or null.
+const PeerSm* FindMaster(const std::vector<PeerSm>& peers);
+
+// Asks each of `peers`, which must outlive the job, for its SMInfo.
+std::unique_ptr<Job> MakeSurvey(SmpWindow& smps, uint64_t sm_key, std::vector<PeerSm>& peers);
+
+// Sends one Set(SMInfo). `result` must outlive the job.
+std::unique_ptr<Job> MakeSmControl(SmpWindow& smps, const PeerSm& peer, SmControl control,
+                                   const mad::SmInfo& self, absl::Status& result);
+
+}  // namespace weft::sm

@@ -1,0 +1,18 @@
+// What a port's PortInfo should say. A Set carries every field, so each must be right or harmless.
+#pragma once
+
+#include "mad/wire/smp_attributes.h"
+#include "sm/config/options.h"
+#include "sm/subnet.h"
+
+namespace weft::sm {
+
+// The payload of a Set that configures a known port and leaves its state alone.
+mad::PortInfo WantedPortInfo(const Subnet& subnet, PortRef ref, const Options& options);
+
+// Whether `actual` has the addresses and link settings of `wanted`, and at least its state. The
+// fields that such a port does not use are not compared.
+bool Satisfies(const Subnet& subnet, PortRef ref, const mad::PortInfo& actual,
+               const mad::PortInfo& wanted);
+
+}  // namespace weft::sm

@@ -1,0 +1,21 @@
+// What a sweep does about the links that keep reporting errors.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "sm/smp/sweep_context.h"
+#include "sm/traps/trap_ledger.h"
+
+namespace weft::sm {
+
+// Sets Port::shunned at both ends of each such link between switches, unless the subnet would fall
+// apart without it. It sends nothing.
+void ShunLinks(const std::vector<Babbler>& babblers, Subnet& subnet);
+
+// Disables those that must be, at the end nearer the SM, from where an operator can enable them
+// again. It spares the link of the SM's own adapter.
+std::unique_ptr<Job> MakeLinkDisabler(const SweepContext& context,
+                                      const std::vector<Babbler>& babblers);
+
+}  // namespace weft::sm

@@ -1,0 +1,64 @@
+// The SMPs that come to an SM unasked: traps, and other SMs' SMInfo. It also holds the SM's two
+// registrations, so destroying it is what stops all intake.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "absl/status/statusor.h"
+#include "mad/agent.h"
+#include "mad/env.h"
+#include "mad/transport.h"
+#include "mad/wire/common_attributes.h"
+#include "sm/config/options.h"
+#include "sm/election/election.h"
+
+namespace weft::sm {
+
+class SmpIntake {
+ public:
+  // None of these may destroy the SmpIntake.
+  class Listener {
+   public:
+    virtual ~Listener() = default;
+
+    virtual mad::SmInfo OwnSmInfo() const = 0;
+    // The trap has been repressed.
+    virtual void OnTrap(const mad::Notice& notice) = 0;
+    // `control` may hold any value. False refuses it.
+    virtual bool OnSmControl(SmControl control, const mad::SmInfo& sender) = 0;
+  };
+
+  // With no `listener` it registers for nothing but responses. The arguments must outlive it.
+  static absl::StatusOr<std::unique_ptr<SmpIntake>> Create(mad::Env& env, mad::Transport& transport,
+                                                           const Options& options,
+                                                           Listener* listener);
+
+  mad::Agent& directed_agent() { return *directed_; }
+
+  // Sends trap 144, which makes a master look at the SMs again.
+  void AnnounceTo(Lid master);
+
+  uint64_t answers() const { return answers_; }
+
+ private:
+  SmpIntake(mad::Transport& transport, const Options& options, Listener* listener)
+      : transport_(transport), options_(options), listener_(listener) {}
+
+  absl::StatusOr<std::unique_ptr<mad::Agent>> Register(mad::Env& env, mad::MgmtClass mgmt_class);
+  void OnRequest(const mad::Message& request);
+  void OnTrap(const mad::Message& trap);
+  bool IsAuthorised(const mad::Mad& control) const;
+  mad::Mad AnswerSmInfo(const mad::Mad& request);
+  void Transmit(const mad::Mad& smp, const mad::Address& to);
+
+  mad::Transport& transport_;
+  const Options& options_;
+  Listener* const listener_;
+  std::unique_ptr<mad::Agent> directed_;
+  std::unique_ptr<mad::Agent> lid_routed_;
+  uint64_t answers_ = 0;
+  uint32_t announcements_ = 0;
+};
+
+}  // namespace weft::sm

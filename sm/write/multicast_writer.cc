@@ -1,0 +1,173 @@
+#include "sm/write/multicast_writer.h"
+
+#include <algorithm>
+#include <deque>
+#include <map>
+#include <set>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_format.h"
+
+namespace weft::sm {
+namespace {
+
+using MaskBlock = mad::MulticastForwardingTable;
+using MaskBlocks = std::map<uint32_t, MaskBlock>;  // By attribute modifier.
+
+uint32_t IndexOf(Lid mlid) { return mlid.value() - kFirstMulticastLid.value(); }
+
+void AddToMask(MaskBlocks& blocks, Lid mlid, PortNumber port) {
+  const uint32_t index = IndexOf(mlid);
+  MaskBlock& block =
+      blocks[MulticastModifier(port / kPortsPerMulticastMask, index / kMlidsPerMulticastBlock)];
+  // A mask's least significant bit is its lowest port.
+  const uint32_t mask_end = (index % kMlidsPerMulticastBlock + 1) * kPortsPerMulticastMask;
+  mad::WriteBits(block.bytes.data(), mask_end - 1 - port % kPortsPerMulticastMask, 1, 1);
+}
+
+MaskBlock Intersection(MaskBlock a, const MaskBlock& b) {
+  for (size_t i = 0; i < MaskBlock::kSize; ++i) a.bytes[i] &= b.bytes[i];
+  return a;
+}
+
+class MulticastWriter final : public Job {
+ public:
+  MulticastWriter(const SweepContext& context, absl::Span<const GroupMembers> groups);
+
+  bool Advance() override;
+
+ private:
+  struct Write {
+    NodeIndex node;
+    uint32_t modifier;
+    MaskBlock block;
+  };
+
+  void PlanSwitch(NodeIndex index, MaskBlocks wanted, uint32_t block_count);
+  void WriteBlock(const Write& write);
+  void WriteTop(NodeIndex index, Lid top);
+
+  const SweepContext context_;
+  std::deque<Write> removals_;
+  std::deque<Write> additions_;
+  std::deque<std::pair<NodeIndex, Lid>> tops_;
+  size_t unanswered_blocks_ = 0;
+  bool has_removed_ = false;
+  std::set<NodeIndex> failed_;  // The rest of their blocks wait for the next job.
+};
+
+MulticastWriter::MulticastWriter(const SweepContext& context, absl::Span<const GroupMembers> groups)
+    : context_(context) {
+  std::vector<MaskBlocks> wanted(context.subnet.nodes().size());
+  MulticastTrees trees(context.subnet);
+  uint32_t block_count = 1;  // Even with no group, an earlier master's must go.
+  for (const GroupMembers& group : groups) {
+    block_count = std::max(block_count, IndexOf(group.mlid) / kMlidsPerMulticastBlock + 1);
+    for (const PortRef exit : trees.ExitsOf(group)) {
+      AddToMask(wanted[exit.node], group.mlid, exit.port);
+    }
+  }
+  for (const NodeIndex index : context.subnet.Switches()) {
+    PlanSwitch(index, std::move(wanted[index]), block_count);
+  }
+}
+
+void MulticastWriter::PlanSwitch(NodeIndex index, MaskBlocks wanted, uint32_t block_count) {
+  const Node& node = context_.subnet.node(index);
+  const MaskBlocks& held = node.multicast_table;
+  const uint32_t room = std::min<uint32_t>(node.switch_info.Get(mad::kSwitchInfo.multicast_fdb_cap),
+                                           IndexOf(kPermissiveLid));
+  if (room == 0) return;
+  const uint32_t last_block = (room - 1) / kMlidsPerMulticastBlock;
+  std::erase_if(wanted, [&](const auto& entry) {
+    return static_cast<uint16_t>(entry.first) > last_block;  // Without its position.
+  });
+  block_count = std::min(block_count, last_block + 1);
+  for (uint32_t position = 0; position * kPortsPerMulticastMask <= node.port_count(); ++position) {
+    for (uint32_t block = 0; block < block_count; ++block) {
+      wanted.try_emplace(MulticastModifier(position, block));
+    }
+  }
+  for (const auto& [modifier, block] : held) wanted.try_emplace(modifier);
+
+  for (const auto& [modifier, block] : wanted) {
+    const auto old = held.find(modifier);
+    const MaskBlock kept = old == held.end() ? block : Intersection(old->second, block);
+    if (old == held.end() || kept != old->second) removals_.push_back({index, modifier, kept});
+    if (kept != block) additions_.push_back({index, modifier, block});
+  }
+
+  // A top of 0 means no limit, which will do while one block is in use: any master writes that
+  // one. A higher top lets the next master cut off all the blocks that it knows nothing of.
+  const Lid top(kFirstMulticastLid.value() + std::min(block_count * kMlidsPerMulticastBlock, room) -
+                1);
+  const Lid old_top = node.switch_info.Get(mad::kSwitchInfo.multicast_fdb_top);
+  const uint32_t capabilities = node.ports[0].info.Get(mad::kPortInfo.capability_mask);
+  if ((capabilities & mad::kIsMulticastFdbTopSupported) != 0 && old_top != top &&
+      (old_top != Lid(0) || block_count > 1)) {
+    tops_.emplace_back(index, top);
+  }
+}
+
+bool MulticastWriter::Advance() {
+  has_removed_ = has_removed_ || (removals_.empty() && unanswered_blocks_ == 0);
+  if (std::deque<Write>& writes = has_removed_ ? additions_ : removals_; !writes.empty()) {
+    WriteBlock(writes.front());
+    writes.pop_front();
+    return true;
+  }
+  if (!has_removed_ || tops_.empty()) return false;
+  WriteTop(tops_.front().first, tops_.front().second);
+  tops_.pop_front();
+  return true;
+}
+
+void MulticastWriter::WriteBlock(const Write& write) {
+  if (failed_.contains(write.node)) return;
+  Node& node = context_.subnet.node(write.node);
+  // Unknown until it is confirmed, also if this job is cancelled.
+  node.multicast_table.erase(write.modifier);
+  ++unanswered_blocks_;
+  context_.smps.Set(
+      node.ports[0].path, write.modifier, write.block, [this, write](const auto& echo) {
+        --unanswered_blocks_;
+        MaskBlocks& held = context_.subnet.node(write.node).multicast_table;
+        if (echo.ok() && *echo == write.block) {
+          held[write.modifier] = write.block;
+          return;
+        }
+        if (absl::IsDataLoss(echo.status())) held.clear();  // It may have gone to another block.
+        if (!failed_.insert(write.node).second) return;
+        context_.Fail({write.node, 0},
+                      absl::StrFormat("Set(MulticastForwardingTable) block %#x", write.modifier),
+                      echo.ok() ? absl::DataLossError("it was not taken") : echo.status());
+      });
+}
+
+void MulticastWriter::WriteTop(NodeIndex index, Lid top) {
+  using mad::kSwitchInfo;
+  if (failed_.contains(index)) return;
+  const Node& node = context_.subnet.node(index);
+  mad::SwitchInfo wanted = node.switch_info;
+  // A change of port state stays for the next sweep to find.
+  wanted.Set(kSwitchInfo.multicast_fdb_top, top).Set(kSwitchInfo.port_state_change, false);
+  context_.smps.Set(node.ports[0].path, 0, wanted, [this, index, top](const auto& echo) {
+    if (echo.ok() && echo->Get(kSwitchInfo.multicast_fdb_top) == top) {
+      context_.subnet.node(index).switch_info.Set(kSwitchInfo.multicast_fdb_top, top);
+      return;
+    }
+    context_.Fail(
+        {index, 0}, "Set(SwitchInfo)",
+        echo.ok() ? absl::DataLossError("its multicast top was not taken") : echo.status());
+  });
+}
+
+}  // namespace
+
+std::unique_ptr<Job> MakeMulticastWriter(const SweepContext& context,
+                                         absl::Span<const GroupMembers> groups) {
+  return std::make_unique<MulticastWriter>(context, groups);
+}
+
+}  // namespace weft::sm

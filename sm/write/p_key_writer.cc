@@ -1,0 +1,144 @@
+#include "sm/write/p_key_writer.h"
+
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+
+namespace weft::sm {
+namespace {
+
+constexpr unsigned kKeyBits = 16;
+
+mad::PKeyTable KeyBlockOf(const std::vector<PKey>& table, size_t number) {
+  mad::PKeyTable block;
+  for (size_t i = 0; i < mad::PKeyTable::kKeys && number * mad::PKeyTable::kKeys + i < table.size();
+       ++i) {
+    mad::WriteBits(block.bytes.data(), i * kKeyBits, kKeyBits,
+                   table[number * mad::PKeyTable::kKeys + i].value());
+  }
+  return block;
+}
+
+class PKeyWriter final : public PortJob {
+ public:
+  PKeyWriter(const SweepContext& context, const PartitionMap& partitions, PortStage stage)
+      : PortJob(context, SelectPorts(context.subnet, stage)), partitions_(partitions) {}
+
+ private:
+  // One port's progress, which passes from each SMP's handler to the next.
+  struct Update {
+    PortRef ref;
+    std::vector<PKey> held;    // What the port holds, as far as that is known.
+    std::vector<PKey> wanted;  // Laid out once `held` is complete.
+  };
+
+  void Visit(PortRef ref) override {
+    const Port& port = subnet().port(ref);
+    if (!subnet().IsEndPort(ref) && !port.polices) return;
+    auto update = std::make_shared<Update>(Update{ref, port.p_keys});
+    if (!port.p_keys.empty() || subnet().port(subnet().EndPortOf(ref)).is_pristine) {
+      LayOut(update);
+    } else {
+      Read(update);
+    }
+  }
+
+  static uint32_t ModifierOf(const Subnet& subnet, PortRef ref, size_t block) {
+    return (subnet.node(ref.node).is_switch() ? uint32_t{ref.port} << 16 : 0) | block;
+  }
+
+  void Read(const std::shared_ptr<Update>& update) {
+    const PortRef ref = update->ref;
+    if (update->held.size() >= subnet().PKeyCapacity(ref)) {
+      LayOut(update);
+      return;
+    }
+    context().smps.Get<mad::PKeyTable>(
+        subnet().PathTo(ref),
+        ModifierOf(subnet(), ref, update->held.size() / mad::PKeyTable::kKeys),
+        [this, update](const auto& block) {
+          if (!block.ok()) return Fail(update->ref, "Get(P_KeyTable)", block.status());
+          for (size_t i = 0; i < mad::PKeyTable::kKeys; ++i) {
+            update->held.emplace_back(mad::ReadBits(block->bytes.data(), i * kKeyBits, kKeyBits));
+          }
+          Read(update);
+        });
+  }
+
+  void LayOut(const std::shared_ptr<Update>& update) {
+    const PortRef ref = update->ref;
+    const size_t capacity = subnet().PKeyCapacity(ref);
+    const std::vector<PKey> keys =
+        partitions_.KeysOf(subnet(), subnet().IsEndPort(ref) ? ref : *subnet().port(ref).peer);
+    if (keys.size() > capacity) {
+      context().faults.Warn(absl::StrFormat("%s has room for only %d of its %d P_Keys",
+                                            subnet().Describe(ref), capacity, keys.size()));
+    }
+    const bool first_is_fixed = !keys.empty() && PartitionOf(keys.front()) != kDefaultPartition;
+    update->wanted = LayOutKeys(update->held, keys, capacity, first_is_fixed);
+    Write(update, 0);
+  }
+
+  // Writes the next block that differs, from `number` on.
+  void Write(const std::shared_ptr<Update>& update, size_t number) {
+    const PortRef ref = update->ref;
+    const size_t entries = std::max(update->held.size(), update->wanted.size());
+    while (number * mad::PKeyTable::kKeys < entries &&
+           KeyBlockOf(update->held, number) == KeyBlockOf(update->wanted, number)) {
+      ++number;
+    }
+    if (number * mad::PKeyTable::kKeys >= entries) {
+      subnet().port(ref).p_keys = std::move(update->wanted);
+      return;
+    }
+    context().smps.Set(
+        subnet().PathTo(ref), ModifierOf(subnet(), ref, number), KeyBlockOf(update->wanted, number),
+        [this, update, number](const auto& echo) {
+          const absl::Status status = CheckEcho(echo, KeyBlockOf(update->wanted, number));
+          if (!status.ok()) return Fail(update->ref, "Set(P_KeyTable)", status);
+          Write(update, number + 1);
+        });
+  }
+
+  void Fail(PortRef ref, absl::string_view action, const absl::Status& status) {
+    subnet().port(ref).p_keys.clear();
+    if (partitions_.is_open() && absl::IsFailedPrecondition(status)) {
+      // A device that refuses has only the default key, which is all that it needs.
+      subnet().port(ref).p_keys = {kDefaultPKey};
+      context().faults.Warn(
+          absl::StrCat(action, " of ", subnet().Describe(ref), ": ", status.message()));
+      return;
+    }
+    if (!partitions_.is_open()) subnet().port(ref).withheld = true;
+    context().Fail(ref, action, status);
+  }
+
+  const PartitionMap& partitions_;
+};
+
+}  // namespace
+
+void PlanEnforcement(const SweepContext& context, const PartitionMap& partitions) {
+  Subnet& subnet = context.subnet;
+  const Options& options = context.options;
+  if (partitions.is_open() || !(options.enforce_inbound || options.enforce_outbound)) return;
+  for (const PortRef end_port : subnet.EndPorts()) {
+    const std::optional<PortRef> guard = subnet.port(end_port).peer;
+    if (!guard || subnet.IsEndPort(*guard)) continue;
+    const size_t capacity = subnet.PKeyCapacity(*guard);
+    subnet.port(*guard).polices = partitions.KeysOf(subnet, end_port).size() <= capacity;
+    if (capacity == 0 || subnet.port(*guard).polices) continue;
+    context.faults.Warn(absl::StrFormat("%s holds only %d P_Keys, too few to police its neighbour",
+                                        subnet.Describe(*guard), capacity));
+  }
+}
+
+std::unique_ptr<Job> MakePKeyWriter(const SweepContext& context, const PartitionMap& partitions,
+                                    PortStage stage) {
+  return std::make_unique<PKeyWriter>(context, partitions, stage);
+}
+
+}  // namespace weft::sm
