@@ -29,6 +29,7 @@ struct Partition {
   bool takes_index0 = false;                // Its key comes first in its members' tables.
   std::vector<Member> members;              // Of those that name a port, the last one counts.
   std::vector<mad::McMemberRecord> groups;  // With no MLID or packet lifetime.
+  uint8_t sl = 0;                           // Of the paths in it, if QoS is enabled.
 };
 
 // The IPv4 broadcast group of a partition, with OpenSM's defaults, which hosts rely on.
