@@ -2,11 +2,11 @@
 
 #include <fcntl.h>
 #include <iconv.h>
+#include <sys/mman.h>
 #include <unistd.h>
 #include <zlib.h>
 
 #include <algorithm>
-#include <array>
 #include <cerrno>
 #include <cstdint>
 #include <system_error>
@@ -23,8 +23,6 @@
 namespace weft {
 namespace {
 
-using ReadBuffer = std::array<char, size_t{64} << 10>;
-
 thread_local FileTexts* cached_texts = nullptr;
 
 absl::Status FileError(absl::string_view file, absl::string_view cause) {
@@ -40,53 +38,53 @@ absl::Status TooLarge(absl::string_view file, size_t max_bytes) {
   return FileError(file, absl::StrCat("larger than the limit of ", max_bytes, " bytes"));
 }
 
-// Stops soon after `max_bytes`, so that an endless device or pipe is refused too.
-absl::StatusOr<std::string> ReadBytes(int descriptor, absl::string_view name, size_t max_bytes) {
-  std::string bytes;
-  ReadBuffer buffer;
-  while (bytes.size() <= max_bytes) {
-    const ssize_t count = read(descriptor, buffer.data(), buffer.size());
-    if (count == 0) break;
-    if (count < 0 && errno != EINTR) return CannotRead(name, errno);
-    if (count > 0) bytes.append(buffer.data(), count);
+absl::Status TooManyLines(absl::string_view file) {
+  return FileError(file, absl::StrCat("more than the limit of ", TextFile::kMaxLines, " lines"));
+}
+
+// Reads plain and gzipped files alike, and closes `descriptor`. It stops at the first block that
+// passes a limit, so that an endless pipe or a small file that unpacks to a huge one costs little.
+absl::StatusOr<std::string> ReadAndClose(int descriptor, absl::string_view name, size_t max_bytes) {
+  gzFile file = gzdopen(descriptor, "r");
+  if (file == nullptr) {
+    close(descriptor);
+    return CannotRead(name, ENOMEM);
   }
+  const absl::Cleanup finish = [file] { gzclose(file); };
+  std::string bytes;
+  std::string block(size_t{64} << 10, '\0');
+  size_t lines = 0;
+  for (int count = 0; (count = gzread(file, block.data(), block.size())) > 0;) {
+    bytes.append(block, 0, count);
+    lines += std::count(block.data(), block.data() + count, '\n');
+    if (bytes.size() > max_bytes) return TooLarge(name, max_bytes);
+    if (lines > TextFile::kMaxLines) return TooManyLines(name);
+  }
+  int error = Z_OK;
+  gzerror(file, &error);
+  if (error == Z_ERRNO) return CannotRead(name, errno);
+  if (error != Z_OK) return FileError(name, "the gzip data is damaged or cut short");
   return bytes;
 }
 
-absl::StatusOr<std::string> Gunzip(absl::string_view name, std::string packed, size_t max_bytes) {
-  constexpr int kGzipWrapper = 16;
-  z_stream stream{};
-  if (inflateInit2(&stream, kGzipWrapper + MAX_WBITS) != Z_OK) return CannotRead(name, ENOMEM);
-  const absl::Cleanup finish = [&stream] { inflateEnd(&stream); };
-  stream.next_in = reinterpret_cast<Bytef*>(packed.data());
-  stream.avail_in = packed.size();
-  std::string bytes;
-  ReadBuffer buffer;
-  while (bytes.size() <= max_bytes) {
-    stream.next_out = reinterpret_cast<Bytef*>(buffer.data());
-    stream.avail_out = buffer.size();
-    const int result = inflate(&stream, Z_NO_FLUSH);
-    bytes.append(buffer.data(), buffer.size() - stream.avail_out);
-    if (result == Z_STREAM_END) {
-      if (stream.avail_in == 0) break;
-      inflateReset(&stream);  // Concatenated gzip files are one gzip file.
-    } else if (result != Z_OK) {
-      return FileError(name, "the gzip data is damaged or cut short");
-    }
+// zlib reads whole gzip files only from a descriptor.
+absl::StatusOr<std::string> Gunzip(absl::string_view name, absl::string_view packed,
+                                   size_t max_bytes) {
+  const int descriptor = memfd_create("gzip", MFD_CLOEXEC);
+  if (descriptor < 0) return CannotRead(name, errno);
+  if (pwrite(descriptor, packed.data(), packed.size(), 0) != std::ssize(packed)) {
+    close(descriptor);
+    return CannotRead(name, ENOMEM);
   }
-  return bytes;
+  return ReadAndClose(descriptor, name, max_bytes);
 }
 
-// The iconv name of an encoding whose units are wider than a byte, or null.
-const char* WideEncodingOf(absl::string_view bytes) {
+// Returns iconv's name for the encoding that a byte order mark declares, or null for UTF-8.
+const char* DeclaredEncoding(absl::string_view bytes) {
   if (absl::StartsWith(bytes, {"\xff\xfe\0\0", 4})) return "UTF-32LE";
   if (absl::StartsWith(bytes, {"\0\0\xfe\xff", 4})) return "UTF-32BE";
   if (absl::StartsWith(bytes, "\xff\xfe")) return "UTF-16LE";
   if (absl::StartsWith(bytes, "\xfe\xff")) return "UTF-16BE";
-  // With no byte order mark, UTF-16 shows in the zero halves of its first two characters.
-  if (bytes.size() < 4) return nullptr;
-  if (bytes[0] != 0 && bytes[1] == 0 && bytes[2] != 0 && bytes[3] == 0) return "UTF-16LE";
-  if (bytes[0] == 0 && bytes[1] != 0 && bytes[2] == 0 && bytes[3] != 0) return "UTF-16BE";
   return nullptr;
 }
 
@@ -108,7 +106,8 @@ absl::StatusOr<std::string> ToUtf8(absl::string_view name, std::string wide, con
                    absl::StrCat("the ", encoding, " text is damaged or cut short"));
 }
 
-absl::StatusOr<std::string> CleanLines(absl::string_view name, absl::string_view raw) {
+absl::StatusOr<std::string> CleanLines(absl::string_view name, absl::string_view raw,
+                                       TextKind kind) {
   absl::ConsumeSuffix(&raw, "\x1a");  // DOS's end of file.
   std::string text;
   if (raw.empty()) return text;
@@ -116,21 +115,31 @@ absl::StatusOr<std::string> CleanLines(absl::string_view name, absl::string_view
   const char newline = absl::StrContains(absl::StripSuffix(raw, "\n"), '\n') ? '\n' : '\r';
   absl::ConsumeSuffix(&raw, "\n");
   absl::ConsumeSuffix(&raw, "\r");
+  if (std::cmp_greater_equal(std::count(raw.begin(), raw.end(), newline), TextFile::kMaxLines)) {
+    return TooManyLines(name);
+  }
   int number = 0;
   for (absl::string_view line : absl::StrSplit(raw, newline)) {
     ++number;
     if (absl::StrContains(line, '\0')) {
-      return LineError(name, number, "this is binary data, not text");
+      return LineError(name, number,
+                       "this is binary data, not text; if it is UTF-16, save it as UTF-8 or with a "
+                       "byte order mark");
     }
     if (line.size() > TextFile::kMaxLineBytes) {
       return LineError(
           name, number,
           absl::StrCat("the line is longer than the limit of ", TextFile::kMaxLineBytes, " bytes"));
     }
-    // On any line, since files get concatenated.
+    // A byte order mark may start any line, because files get concatenated.
     absl::ConsumePrefix(&line, "\xef\xbb\xbf");
     line = line.substr(0, line.find_last_not_of('\r') + 1);
-    absl::StrAppend(&text, AsBeforePasting(line), "\n");
+    if (kind == TextKind::kPasted && !line.empty()) {
+      text += AsBeforePasting(line);
+    } else {
+      text.append(line.data(), line.size());
+    }
+    text += '\n';
   }
   return text;
 }
@@ -141,31 +150,33 @@ absl::Status LineError(absl::string_view file, int line, absl::string_view cause
   return absl::InvalidArgumentError(absl::StrCat(Printable(file), ":", line, ": ", cause));
 }
 
-absl::StatusOr<TextFile> TextFile::Read(const std::string& path, size_t max_bytes) {
-  const bool standard_input = path == "-";
-  const std::string name = standard_input ? "<stdin>" : path;
-  if (cached_texts != nullptr && cached_texts->contains(path)) {
-    return FromMemory(name, cached_texts->at(path), max_bytes);
-  }
-  const int descriptor =
-      standard_input ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY | O_CLOEXEC);
-  if (descriptor < 0) return CannotRead(name, errno);
-  const absl::Cleanup finish = [descriptor] { close(descriptor); };
-  WEFT_ASSIGN_OR_RETURN(std::string bytes, ReadBytes(descriptor, name, max_bytes));
-  if (cached_texts != nullptr) (*cached_texts)[path] = bytes;
-  return FromMemory(name, std::move(bytes), max_bytes);
+std::string NameInMessages(const std::string& path) { return path == "-" ? "<stdin>" : path; }
+
+absl::StatusOr<std::string> ReadUnpacked(const std::string& path, size_t max_bytes) {
+  if (cached_texts != nullptr && cached_texts->contains(path)) return cached_texts->at(path);
+  const int descriptor = path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  if (descriptor < 0) return CannotRead(NameInMessages(path), errno);
+  absl::StatusOr<std::string> bytes = ReadAndClose(descriptor, NameInMessages(path), max_bytes);
+  if (cached_texts != nullptr && bytes.ok()) (*cached_texts)[path] = *bytes;
+  return bytes;
 }
 
-absl::StatusOr<TextFile> TextFile::FromMemory(std::string name, std::string bytes,
+absl::StatusOr<TextFile> TextFile::Read(const std::string& path, TextKind kind, size_t max_bytes) {
+  WEFT_ASSIGN_OR_RETURN(std::string bytes, ReadUnpacked(path, max_bytes));
+  return FromMemory(NameInMessages(path), std::move(bytes), kind, max_bytes);
+}
+
+absl::StatusOr<TextFile> TextFile::FromMemory(std::string name, std::string bytes, TextKind kind,
                                               size_t max_bytes) {
-  if (bytes.size() <= max_bytes && absl::StartsWith(bytes, "\x1f\x8b")) {
-    WEFT_ASSIGN_OR_RETURN(bytes, Gunzip(name, std::move(bytes), max_bytes));
-  }
   if (bytes.size() > max_bytes) return TooLarge(name, max_bytes);
-  if (const char* encoding = WideEncodingOf(bytes)) {
+  // A stored trace may hold its scenario's files still packed.
+  if (absl::StartsWith(bytes, "\x1f\x8b")) {
+    WEFT_ASSIGN_OR_RETURN(bytes, Gunzip(name, bytes, max_bytes));
+  }
+  if (const char* encoding = DeclaredEncoding(bytes)) {
     WEFT_ASSIGN_OR_RETURN(bytes, ToUtf8(name, std::move(bytes), encoding));
   }
-  WEFT_ASSIGN_OR_RETURN(std::string text, CleanLines(name, bytes));
+  WEFT_ASSIGN_OR_RETURN(std::string text, CleanLines(name, bytes, kind));
   return TextFile(std::move(name), std::move(text));
 }
 

@@ -1,6 +1,6 @@
-// The one reader of users' text files: topologies, scenarios, tables and configuration. It undoes
-// what saving and sending did to them: gzip, UTF-16 and UTF-32, byte order marks, CRLF and CR line
-// ends, a missing final newline, and what pasted_text.h lists. Other bytes stay as they are.
+// The one reader of users' text files: topologies, scenarios, tables, logs and configuration. It
+// undoes what saving did to them: gzip, an encoding that a byte order mark declares, CRLF and CR
+// line ends, and a missing final newline. Other bytes stay as they are.
 #pragma once
 
 #include <cstddef>
@@ -13,8 +13,18 @@
 
 namespace weft {
 
-// INVALID_ARGUMENT, as "FILE:LINE: CAUSE". Users' text within `cause` must be Printable already.
+// Returns INVALID_ARGUMENT, as "FILE:LINE: CAUSE".
+// REQUIRES: users' text within `cause` has been made Printable.
 absl::Status LineError(absl::string_view file, int line, absl::string_view cause);
+
+enum class TextKind {
+  // A dump, a log or a scenario, which people copy from terminals and mail. What pasted_text.h
+  // lists is removed.
+  kPasted,
+  // A file that configures a subnet. Every line counts as it is written, since a line that was
+  // dropped or unquoted by mistake would change a live fabric.
+  kConfiguration,
+};
 
 struct TextLine {
   int number = 1;
@@ -25,6 +35,7 @@ struct TextLine {
 class TextFile {
  public:
   static constexpr size_t kMaxBytes = size_t{256} << 20;  // After decompression.
+  static constexpr size_t kMaxLines = 16'000'000;
   static constexpr size_t kMaxLineBytes = size_t{64} << 10;
 
   class Iterator {
@@ -45,9 +56,11 @@ class TextFile {
   };
 
   // "-" is standard input. Every error is INVALID_ARGUMENT and names the file.
-  static absl::StatusOr<TextFile> Read(const std::string& path, size_t max_bytes = kMaxBytes);
+  static absl::StatusOr<TextFile> Read(const std::string& path, TextKind kind = TextKind::kPasted,
+                                       size_t max_bytes = kMaxBytes);
   // `name` stands for the file in messages.
   static absl::StatusOr<TextFile> FromMemory(std::string name, std::string bytes,
+                                             TextKind kind = TextKind::kPasted,
                                              size_t max_bytes = kMaxBytes);
 
   const std::string& name() const { return name_; }
@@ -68,7 +81,15 @@ class TextFile {
   std::string text_;
 };
 
-using FileTexts = std::map<std::string, std::string>;  // By path.
+// Returns the bytes of a file, unpacked if it is gzipped, for TextFile::FromMemory.
+absl::StatusOr<std::string> ReadUnpacked(const std::string& path,
+                                         size_t max_bytes = TextFile::kMaxBytes);
+
+// Returns how messages name the file at `path`.
+std::string NameInMessages(const std::string& path);
+
+// The contents of files, by path.
+using FileTexts = std::map<std::string, std::string>;
 
 // While it lives, TextFile::Read on this thread takes a file from `texts` if it is there, and adds
 // it if it is not. That is how a scenario gathers the files that it names, and those that they

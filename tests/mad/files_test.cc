@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "mad/support/file_reader.h"
 #include "mad/support/output_file.h"
 #include "mad/support/text_file.h"
 #include "tests/support/process.h"
@@ -35,7 +36,6 @@ TEST(TextFileTest, EverySavedFormGivesTheSameLines) {
            "a\n[1]+  Done  opensm\né\n"s,
            "\377\376a\0\r\0\n\0\n\0\351\0"s,
            "\376\377\0a\0\n\0\n\0\351"s,
-           "a\0\n\0\n\0\351\0"s,
            "\377\376\0\0a\0\0\0\n\0\0\0\n\0\0\0\351\0\0\0"s,
            Gzipped("a\r\n\r\né"),
            Gzipped("a\n") + Gzipped("\né\n"),
@@ -54,16 +54,48 @@ TEST(TextFileTest, KeepsWhatOnlyResemblesAPrompt) {
   }
 }
 
+TEST(TextFileTest, TakesAConfigurationFileAsItIsWritten) {
+  const std::string text = "> sm_priority 3\nme@head:~# ls\nibwarn: x\n";
+  ASSERT_OK_AND_ASSIGN(const TextFile file,
+                       TextFile::FromMemory("f", text, TextKind::kConfiguration));
+  EXPECT_EQ(file.text(), text);
+}
+
+TEST(TextFileTest, RefusesTooManyLinesBeforeItHasUnpackedThemAll) {
+  const test::TempDir dir;
+  const std::string million = Gzipped(std::string(1'000'000, '\n'));
+  std::string packed;
+  for (int i = 0; i < 20; ++i) packed += million;
+  // The damage at the end is never reached.
+  packed += million.substr(0, 20);
+  EXPECT_THAT(TextFile::Read(dir.Write("blank.gz", packed)),
+              FailsWith(absl::StatusCode::kInvalidArgument, "the limit of 16000000 lines"));
+}
+
+TEST(FileReaderTest, ReadsEachFileOnceAndPrefersThoseThatItKnows) {
+  const test::TempDir dir;
+  const std::string known = dir.Write("known", "on disk");
+  const std::string other = dir.Write("other", Gzipped("first"));
+  FileReader files(FileTexts{{known, "given"}});
+  EXPECT_EQ(files.Read(known, TextKind::kPasted)->text(), "given\n");
+  EXPECT_EQ(files.Read(other, TextKind::kPasted)->text(), "first\n");
+  dir.Write("other", "second");
+  EXPECT_EQ(files.Read(other, TextKind::kPasted)->text(), "first\n");
+  EXPECT_FALSE(files.Read(dir.Path("absent"), TextKind::kPasted).ok());
+  EXPECT_EQ(files.texts(), (FileTexts{{known, "given"}, {other, "first"}}));
+}
+
 TEST(TextFileTest, RefusesWhatIsNotText) {
   constexpr size_t kLimit = 100'000;
   for (const auto& [bytes, message] : std::vector<std::pair<std::string, std::string>>{
            {"one\ntw\0o\n"s, "f:2: this is binary data"},
+           {"a\0\n\0"s, "if it is UTF-16, save it as UTF-8"},
            {"\n" + std::string(TextFile::kMaxLineBytes + 1, 'x'), "f:2: the line is longer"},
            {"\377\376a\0\n\0b"s, "f:2: the UTF-16LE text is damaged"},
            {Gzipped("some text").substr(0, 15), "f: the gzip data is damaged"},
            {Gzipped(std::string(kLimit + 1, '\n')), "f: larger than the limit of 100000 bytes"},
        }) {
-    EXPECT_THAT(TextFile::FromMemory("f", bytes, kLimit),
+    EXPECT_THAT(TextFile::FromMemory("f", bytes, TextKind::kPasted, kLimit),
                 FailsWith(absl::StatusCode::kInvalidArgument, message));
   }
 }
@@ -75,7 +107,8 @@ TEST(TextFileTest, SaysWhyAPathCannotBeRead) {
            {dir.Path("no\x1bne"), "no\\x1bne: cannot read it: No such file"},
            {"/dev/zero", "larger than the limit"},
        }) {
-    EXPECT_THAT(TextFile::Read(path, 1000), FailsWith(absl::StatusCode::kInvalidArgument, message));
+    EXPECT_THAT(TextFile::Read(path, TextKind::kPasted, 1000),
+                FailsWith(absl::StatusCode::kInvalidArgument, message));
   }
 }
 
