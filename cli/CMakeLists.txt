@@ -8,7 +8,7 @@ endif()
 
 weft_library(cli
   EXCEPT main.cc .*flags.cc
-  PUBLIC weft::scenarios weft::umad
+  PUBLIC weft::programs weft::scenarios weft::umad
   PRIVATE absl::time nlohmann_json::nlohmann_json)
 # `weft console` is a client too.
 target_sources(weft_cli PRIVATE ../programs/preload/connection.cc)

@@ -1,1 +1,3 @@
 add_subdirectory(preload)
+
+weft_library(programs EXCEPT preload/ PUBLIC weft::hca_model weft::cm PRIVATE absl::time)

@@ -11,8 +11,8 @@
 #include <iostream>
 
 #include "absl/strings/str_cat.h"
-#include "cli/server/server.h"
-#include "cli/server/signals.h"
+#include "cli/serve/session.h"
+#include "cli/serve/signals.h"
 #include "mad/support/paths.h"
 #include "mad/support/status_macros.h"
 #include "mad/support/text.h"
@@ -53,7 +53,7 @@ std::string WiderPath() {
   _exit(error == ENOENT ? kNotFound : kCannotExecute);
 }
 
-absl::StatusOr<ExitStatus> RunOnFabric(const std::vector<std::string>& command, Server& server,
+absl::StatusOr<ExitStatus> RunOnFabric(const std::vector<std::string>& command, Session& session,
                                        const Environment& environment) {
   pid_t child = 0;
   std::optional<int> end;
@@ -61,7 +61,7 @@ absl::StatusOr<ExitStatus> RunOnFabric(const std::vector<std::string>& command, 
     if (end) return;
     if (signal.ssi_signo == SIGCHLD) {
       if (int status = 0; waitpid(child, &status, WNOHANG) == child) end = status;
-      if (end) server.Stop();
+      if (end) session.Stop();
     } else if (signal.ssi_code != SI_KERNEL || signal.ssi_signo == SIGHUP) {
       // The terminal has sent its keys' signals to the command already.
       kill(child, static_cast<int>(signal.ssi_signo));
@@ -70,7 +70,7 @@ absl::StatusOr<ExitStatus> RunOnFabric(const std::vector<std::string>& command, 
   std::signal(SIGCHLD, SIG_DFL);  // Were it ignored, the command's status would be lost.
   WEFT_ASSIGN_OR_RETURN(
       const Handle signals,
-      WatchSignals(server.pacer(), {SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2},
+      WatchSignals(session.pacer(), {SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2},
                    on_signal));
   const pid_t self = getpid();
   child = fork();
@@ -78,7 +78,7 @@ absl::StatusOr<ExitStatus> RunOnFabric(const std::vector<std::string>& command, 
   if (child == 0) BecomeCommand(command, environment, self);
   std::signal(SIGPIPE, SIG_IGN);
   RaiseDescriptorLimit();
-  server.Serve();
+  session.Serve();
   const int status = end.value_or(0);
   return static_cast<ExitStatus>(WIFEXITED(status) ? WEXITSTATUS(status)
                                                    : kSignalBase + WTERMSIG(status));
@@ -87,8 +87,8 @@ absl::StatusOr<ExitStatus> RunOnFabric(const std::vector<std::string>& command, 
 }  // namespace
 
 ExitStatus ExecCommand(const ExecFlags& flags) {
-  return ServeFabric(flags, [&](Server& server, const Environment& environment) {
-    return RunOnFabric(flags.command, server, environment);
+  return ServeFabric(flags, [&](Session& session, const Environment& environment) {
+    return RunOnFabric(flags.command, session, environment);
   });
 }
 

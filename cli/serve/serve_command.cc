@@ -11,8 +11,8 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
-#include "cli/server/server.h"
-#include "cli/server/signals.h"
+#include "cli/serve/session.h"
+#include "cli/serve/signals.h"
 #include "mad/support/status_macros.h"
 #include "programs/preload/connection.h"
 
@@ -23,23 +23,23 @@ namespace {
 // of the input ends only this, so that a server can run in the background.
 class Terminal {
  public:
-  explicit Terminal(Server& server) : server_(server) { Next(); }
+  explicit Terminal(Session& session) : session_(session) { Next(); }
 
  private:
   void Next() {
     const size_t end = unread_.find('\n');
     if (end == std::string::npos) {
-      if (!ended_) waiting_ = server_.pacer().Watch(STDIN_FILENO, POLLIN, [this] { Read(); });
+      if (!ended_) waiting_ = session_.pacer().Watch(STDIN_FILENO, POLLIN, [this] { Read(); });
       return;
     }
     std::string line = unread_.substr(0, end);
     unread_.erase(0, end + 1);
     ++line_number_;
     const absl::string_view bare = absl::StripAsciiWhitespace(line);
-    if (bare == "quit") return server_.Stop();
+    if (bare == "quit") return session_.Stop();
     const bool is_blank = bare.empty() || bare[0] == '#';
-    waiting_ =
-        server_.console().Submit(std::move(line), [this, is_blank](const absl::Status& end_status) {
+    waiting_ = session_.console().Submit(
+        std::move(line), [this, is_blank](const absl::Status& end_status) {
           if (!end_status.ok()) {
             std::cerr << absl::StrCat("console:", line_number_, ": ", end_status.message(), "\n");
           } else if (!is_blank) {
@@ -61,17 +61,17 @@ class Terminal {
     Next();
   }
 
-  Server& server_;
+  Session& session_;
   std::string unread_;
   int line_number_ = 0;
   bool ended_ = false;
   Handle waiting_;  // For input, or for the console.
 };
 
-absl::StatusOr<ExitStatus> ServeUntilQuit(Server& server, const Environment& environment) {
+absl::StatusOr<ExitStatus> ServeUntilQuit(Session& session, const Environment& environment) {
   WEFT_ASSIGN_OR_RETURN(const Handle signals,
-                        WatchSignals(server.pacer(), {SIGHUP, SIGINT, SIGTERM},
-                                     [&](const signalfd_siginfo&) { server.Stop(); }));
+                        WatchSignals(session.pacer(), {SIGHUP, SIGINT, SIGTERM},
+                                     [&](const signalfd_siginfo&) { session.Stop(); }));
   // Neither a reader that has gone nor a terminal that is another job's may stop the fabric.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGTTIN, SIG_IGN);
@@ -83,8 +83,8 @@ absl::StatusOr<ExitStatus> ServeUntilQuit(Server& server, const Environment& env
   std::cout << "# " << dropin::kNodeVariable
             << "=NODE places a program. Type scenario lines here, or quit.\n"
             << std::flush;
-  Terminal terminal(server);
-  server.Serve();
+  Terminal terminal(session);
+  session.Serve();
   return ExitStatus::kPassed;
 }
 

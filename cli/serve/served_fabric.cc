@@ -8,12 +8,12 @@
 
 #include "absl/strings/str_cat.h"
 #include "cli/log_printer.h"
-#include "cli/server/devices.h"
-#include "cli/server/server.h"
+#include "cli/serve/session.h"
 #include "fabric/topology/load.h"
 #include "mad/support/paths.h"
 #include "mad/support/status_macros.h"
 #include "mad/support/text.h"
+#include "programs/kernel/devices.h"
 #include "scenarios/runner/trace_header.h"
 #include "traces/file/digest.h"
 
@@ -49,7 +49,7 @@ absl::StatusOr<std::string> FindDropIn(const std::filesystem::path& program_fold
                                           Printable(program_folder.string())));
 }
 
-absl::StatusOr<Environment> EnvironmentFor(const PrivateSocket& socket) {
+absl::StatusOr<Environment> EnvironmentFor(const programs::PrivateSocket& socket) {
   WEFT_ASSIGN_OR_RETURN(std::string libraries, FindDropIn(ProgramFolder()));
   const char* others = std::getenv("LD_LIBRARY_PATH");
   if (others != nullptr && *others != '\0') absl::StrAppend(&libraries, ":", others);
@@ -60,9 +60,10 @@ absl::StatusOr<Environment> EnvironmentFor(const PrivateSocket& socket) {
 absl::StatusOr<std::string> BringUp(scenarios::World& world, const ServeFlags& flags) {
   const fabric::Topology& topology = world.fabric().topology();
   const bool has_host = topology.FirstCabledHostPort().has_value();
-  WEFT_ASSIGN_OR_RETURN(const auto places,
-                        FindPlaces(topology, world.names(),
-                                   flags.sm_on.empty() && !has_host ? flags.on : flags.sm_on));
+  WEFT_ASSIGN_OR_RETURN(
+      const auto places,
+      programs::FindPlaces(topology, world.names(),
+                           flags.sm_on.empty() && !has_host ? flags.on : flags.sm_on));
   if (places.size() > 1) return absl::InvalidArgumentError("--sm-on takes one node");
   const fabric::PortRef port{places[0].node,
                              places[0].port.value_or(topology.DefaultPort(places[0].node).port)};
@@ -82,10 +83,10 @@ absl::StatusOr<std::string> BringUp(scenarios::World& world, const ServeFlags& f
 
 absl::StatusOr<ExitStatus> SetUpAndServe(
     const ServeFlags& flags,
-    const std::function<absl::StatusOr<ExitStatus>(Server&, const Environment&)>& serve) {
+    const std::function<absl::StatusOr<ExitStatus>(Session&, const Environment&)>& serve) {
   WEFT_ASSIGN_OR_RETURN(const fabric::Topology topology, fabric::LoadFabric(flags.fabric));
   const fabric::NodeNames names(topology);
-  WEFT_RETURN_IF_ERROR(FindPlaces(topology, names, flags.on).status());
+  WEFT_RETURN_IF_ERROR(programs::FindPlaces(topology, names, flags.on).status());
   WEFT_RETURN_IF_ERROR(flags.recording.Check({flags.fabric}));
   WEFT_ASSIGN_OR_RETURN(
       Recording recording,
@@ -103,10 +104,11 @@ absl::StatusOr<ExitStatus> SetUpAndServe(
   }
   ExitStatus status = ExitStatus::kFailed;
   if (problem.empty()) {
-    WEFT_ASSIGN_OR_RETURN(const std::unique_ptr<PrivateSocket> socket, PrivateSocket::Create());
+    WEFT_ASSIGN_OR_RETURN(const std::unique_ptr<programs::PrivateSocket> socket,
+                          programs::PrivateSocket::Create());
     WEFT_ASSIGN_OR_RETURN(const Environment environment, EnvironmentFor(*socket));
-    Server server(run, *socket, flags.on);
-    WEFT_ASSIGN_OR_RETURN(status, serve(server, environment));
+    Session session(run, *socket, flags.on);
+    WEFT_ASSIGN_OR_RETURN(status, serve(session, environment));
   } else {
     std::cerr << problem << '\n';
   }
@@ -118,7 +120,7 @@ absl::StatusOr<ExitStatus> SetUpAndServe(
 
 ExitStatus ServeFabric(
     const ServeFlags& flags,
-    const std::function<absl::StatusOr<ExitStatus>(Server&, const Environment&)>& serve) {
+    const std::function<absl::StatusOr<ExitStatus>(Session&, const Environment&)>& serve) {
   return OrReport(SetUpAndServe(flags, serve));
 }
 

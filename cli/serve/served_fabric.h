@@ -12,7 +12,7 @@
 
 namespace weft::cli {
 
-class Server;
+class Session;
 
 struct ServeFlags {
   std::string fabric;
@@ -31,7 +31,7 @@ using Environment = std::map<std::string, std::string>;
 // Sets all of it up, calls `serve`, and cleans up. Reports any error on standard error.
 ExitStatus ServeFabric(
     const ServeFlags& flags,
-    const std::function<absl::StatusOr<ExitStatus>(Server&, const Environment&)>& serve);
+    const std::function<absl::StatusOr<ExitStatus>(Session&, const Environment&)>& serve);
 
 // Each client takes descriptors, so a server wants as many as it may have.
 void RaiseDescriptorLimit();

@@ -53,6 +53,17 @@ TEST(Exec, AScriptPlacesProgramsAndPullsCables) {
   EXPECT_THAT(script.err, HasSubstr("did you mean 'host2'"));
 }
 
+// Its joins and leaves once looked to the rules like one step, which broke them for good.
+TEST(Exec, InvariantsEndAfterEachStep) {
+  const TempDir folder;
+  const Finished script = RunProgram(ExecScript("cd " + folder.path() +
+                                                " && osmtest -f m -l osmtest.log >/dev/null; weft "
+                                                "console sleep 1ms && weft console sleep 1ms"));
+  EXPECT_EQ(script.status, 0) << script.err;
+  EXPECT_THAT(script.err, testing::Not(HasSubstr("invariant")));
+  EXPECT_THAT(ReadFile(folder.Path("osmtest.log")), HasSubstr("osmt_run_mcast_flow"));
+}
+
 TEST(Serve, ReportsMistakesAndGoesOn) {
   ServedFabric fabric({"--fabric", "pair", "--sm"});
   fabric.server().Write("listen s on=host1 servce=1\nexpect mad REQ within=1ms\n" +

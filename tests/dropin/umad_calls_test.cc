@@ -136,6 +136,15 @@ TEST_F(DropInTest, ARequestIsRepeatedAndThenComesBack) {
   EXPECT_EQ(umad_poll(asker.port, 50), -ETIMEDOUT) << "late responses are dropped";
 }
 
+TEST_F(DropInTest, TheQKeyIsAlwaysTheQpsOwn) {
+  const Caller asker("weft0", mad::MgmtClass::kSubnAdm);
+  const Caller hearer("weft1", mad::MgmtClass::kSubnAdm, Bit(mad::Method::kGet));
+  Buffer request(SaRequest(mad::Method::kGet, 7));
+  umad_set_addr(request.get(), hearer.lid, 1, 0, 0x1234);
+  ASSERT_EQ(umad_send(asker.port, asker.agent, request.get(), request.length, 0, 0), 0);
+  EXPECT_EQ(hearer.Receive().mad().method(), mad::Method::kGet);
+}
+
 TEST_F(DropInTest, RmppCarriesAnySizeBothWays) {
   const Caller asker("weft0", mad::MgmtClass::kSubnAdm, 0, 1);
   const Caller answerer("weft1", mad::MgmtClass::kSubnAdm, Bit(mad::Method::kGetMulti), 1);

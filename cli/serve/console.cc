@@ -1,4 +1,4 @@
-#include "cli/server/console.h"
+#include "cli/serve/console.h"
 
 #include <utility>
 

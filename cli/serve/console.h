@@ -30,6 +30,7 @@ class Console {
   // the simulation, so this must not be called from one.
   bool RunNext();
 
+  bool has_waiting() const { return !waiting_.empty(); }
   // Whether the line that is running has been withdrawn, and so should stop waiting.
   bool abandoned() const { return running_ != nullptr && !running_->done; }
 

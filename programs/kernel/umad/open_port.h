@@ -5,18 +5,18 @@
 #include <cstdint>
 #include <memory>
 
-#include "cli/server/umad_agent.h"
 #include "mad/umad/descriptor.h"
-#include "scenarios/runner/run.h"
+#include "programs/kernel/site.h"
+#include "programs/kernel/umad/umad_agent.h"
 
-namespace weft::cli {
+namespace weft::programs {
 
 // Must be destroyed before its node loses power. Calls return a negative errno if they fail.
 class OpenPort {
  public:
-  // Its MADs go to `socket`. The node must be on, and `run` and `pacer` must outlive the port.
-  OpenPort(scenarios::Run& run, Pacer& pacer, fabric::PortRef ref, umad::Descriptor socket)
-      : run_(run), ref_(ref), socket_(std::move(socket)), outbox_(pacer, socket_.get()) {}
+  // Its MADs go to `socket`. The node must be on, and `site` and `pacer` must outlive the port.
+  OpenPort(Site& site, Pacer& pacer, fabric::PortRef ref, umad::Descriptor socket)
+      : site_(site), ref_(ref), socket_(std::move(socket)), outbox_(pacer, socket_.get()) {}
 
   NodeId node() const { return ref_.node; }
 
@@ -32,11 +32,11 @@ class OpenPort {
     std::unique_ptr<UmadAgent> agent;
   };
 
-  scenarios::Run& run_;
+  Site& site_;
   const fabric::PortRef ref_;
   const umad::Descriptor socket_;
   Outbox outbox_;
   std::array<Slot, UMAD_CA_MAX_AGENTS> slots_;
 };
 
-}  // namespace weft::cli
+}  // namespace weft::programs

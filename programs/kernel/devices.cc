@@ -1,4 +1,4 @@
-#include "cli/server/devices.h"
+#include "programs/kernel/devices.h"
 
 #include <algorithm>
 
@@ -6,9 +6,8 @@
 #include "absl/strings/str_split.h"
 #include "mad/support/status_macros.h"
 #include "mad/support/text.h"
-#include "scenarios/statements/statements.h"
 
-namespace weft::cli {
+namespace weft::programs {
 namespace {
 
 constexpr int kLastShownPort = std::tuple_size_v<decltype(dropin::Device::ports)> - 1;
@@ -20,11 +19,11 @@ int LastShownPort(const fabric::NodeSpec& spec) {
   return spec.is_switch() ? 0 : std::min<int>(spec.port_count(), kLastShownPort);
 }
 
-absl::StatusOr<scenarios::Place> FindPlace(const fabric::Topology& topology,
-                                           const fabric::NodeNames& names, absl::string_view text) {
+absl::StatusOr<Place> FindPlace(const fabric::Topology& topology, const fabric::NodeNames& names,
+                                absl::string_view text) {
   const size_t colon = names.Lookup(text) ? absl::string_view::npos : text.rfind(':');
   WEFT_ASSIGN_OR_RETURN(const NodeId node, names.Find(text.substr(0, colon)));
-  if (colon == absl::string_view::npos) return scenarios::Place{node};
+  if (colon == absl::string_view::npos) return Place{node};
   const fabric::NodeSpec& spec = topology.node(node);
   const uint64_t port = ParseNumber(text.substr(colon + 1)).value_or(UINT64_MAX);
   if (std::cmp_less(port, FirstShownPort(spec)) || std::cmp_greater(port, LastShownPort(spec))) {
@@ -32,7 +31,7 @@ absl::StatusOr<scenarios::Place> FindPlace(const fabric::Topology& topology,
         absl::StrCat("no program can run on ", Printable(text), "; that node offers ports ",
                      FirstShownPort(spec), " to ", LastShownPort(spec)));
   }
-  return scenarios::Place{node, static_cast<PortNumber>(port)};
+  return Place{node, static_cast<PortNumber>(port)};
 }
 
 dropin::DevicePort DescribePort(const fabric::Port& port) {
@@ -55,10 +54,10 @@ dropin::DevicePort DescribePort(const fabric::Port& port) {
 
 }  // namespace
 
-absl::StatusOr<std::vector<scenarios::Place>> FindPlaces(const fabric::Topology& topology,
-                                                         const fabric::NodeNames& names,
-                                                         absl::string_view text) {
-  std::vector<scenarios::Place> places;
+absl::StatusOr<std::vector<Place>> FindPlaces(const fabric::Topology& topology,
+                                              const fabric::NodeNames& names,
+                                              absl::string_view text) {
+  std::vector<Place> places;
   if (text.empty()) {
     const std::optional<fabric::PortRef> port = topology.FirstCabledHostPort();
     if (!port) return absl::InvalidArgumentError("no host has a cable; name a switch with --on");
@@ -73,18 +72,28 @@ absl::StatusOr<std::vector<scenarios::Place>> FindPlaces(const fabric::Topology&
   return places;
 }
 
-dropin::Device DescribeDevice(const fabric::Fabric& fabric, const scenarios::Place& place) {
+PortNumber DefaultPort(const fabric::Fabric& fabric, const Place& place) {
+  if (place.port) return *place.port;
+  const fabric::NodeSpec& spec = fabric.topology().node(place.node);
+  for (int number = FirstShownPort(spec); number <= LastShownPort(spec); ++number) {
+    const fabric::PortRef port{place.node, static_cast<PortNumber>(number)};
+    if (fabric.port(port).state() == mad::PortState::kActive) return port.port;
+  }
+  return fabric.topology().DefaultPort(place.node).port;
+}
+
+dropin::Device DescribeDevice(const fabric::Fabric& fabric, const Place& place) {
   const fabric::NodeSpec& spec = fabric.topology().node(place.node);
   dropin::Device device{.node_guid = spec.guid.value(),
                         .system_image_guid = spec.system_image_guid.value(),
                         .node_type = static_cast<uint32_t>(spec.type),
                         .first_port = static_cast<uint8_t>(FirstShownPort(spec)),
                         .last_port = static_cast<uint8_t>(LastShownPort(spec))};
-  device.default_port = std::min(scenarios::PortOf(fabric, place).port, device.last_port);
+  device.default_port = std::min(DefaultPort(fabric, place), device.last_port);
   for (PortNumber number = device.first_port; number <= device.last_port; ++number) {
     device.ports[number] = DescribePort(fabric.port({place.node, number}));
   }
   return device;
 }
 
-}  // namespace weft::cli
+}  // namespace weft::programs

@@ -1,18 +1,18 @@
-#include "cli/server/pacer.h"
+#include "programs/time/wall_clock_pacer.h"
 
 #include <algorithm>
 #include <utility>
 
 #include "absl/time/time.h"
 
-namespace weft::cli {
+namespace weft::programs {
 
-Handle Pacer::Watch(int fd, int16_t events, std::function<void()> on_ready) {
+Handle WallClockPacer::Watch(int fd, int16_t events, std::function<void()> on_ready) {
   watchers_.emplace(++last_id_, Watcher{{fd, events}, std::move(on_ready)});
   return Handle([this, id = last_id_] { watchers_.erase(id); });
 }
 
-void Pacer::AwaitStep(Time deadline) {
+void WallClockPacer::AwaitStep(Time deadline) {
   while (true) {
     const Time due = std::min(queue_.NextTime().value_or(deadline), deadline);
     if (due <= polled_at_) return;
@@ -22,7 +22,7 @@ void Pacer::AwaitStep(Time deadline) {
   }
 }
 
-std::vector<uint64_t> Pacer::Poll(Duration timeout) const {
+std::vector<uint64_t> WallClockPacer::Poll(Duration timeout) const {
   std::vector<pollfd> wanted;
   wanted.reserve(watchers_.size());
   for (const auto& [id, watcher] : watchers_) wanted.push_back(watcher.wanted);
@@ -36,7 +36,7 @@ std::vector<uint64_t> Pacer::Poll(Duration timeout) const {
   return ready;
 }
 
-void Pacer::Dispatch() {
+void WallClockPacer::Dispatch() {
   for (const uint64_t id : Poll(Duration::zero())) {
     const auto found = watchers_.find(id);
     if (found == watchers_.end()) continue;
@@ -46,4 +46,4 @@ void Pacer::Dispatch() {
   }
 }
 
-}  // namespace weft::cli
+}  // namespace weft::programs

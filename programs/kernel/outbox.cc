@@ -1,10 +1,10 @@
-#include "cli/server/outbox.h"
+#include "programs/kernel/outbox.h"
 
 #include <sys/socket.h>
 
 #include <cerrno>
 
-namespace weft::cli {
+namespace weft::programs {
 
 void Outbox::Write(absl::string_view bytes) {
   buffer_.append(bytes.data(), bytes.size());
@@ -26,4 +26,4 @@ void Outbox::Flush() {
   if (written_ >= backlog()) buffer_ = buffer_.substr(std::exchange(written_, 0));
 }
 
-}  // namespace weft::cli
+}  // namespace weft::programs

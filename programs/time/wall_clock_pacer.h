@@ -1,36 +1,29 @@
 // Ties a simulation to the wall clock, and turns descriptors that are ready into its steps.
 #pragma once
 
-#include <poll.h>
-
 #include <chrono>
 #include <cstdint>
 #include <functional>
 #include <map>
 #include <vector>
 
-#include "mad/support/handle.h"
-#include "mad/support/time.h"
+#include "programs/time/pacer.h"
 #include "sim/event_queue.h"
 
-namespace weft::cli {
+namespace weft::programs {
 
 // Simulated time never runs ahead of the wall clock; when the machine is too slow, it lags.
-class Pacer {
+class WallClockPacer final : public Pacer {
  public:
-  // From now on, a second of `queue` takes a second. It must outlive the Pacer.
-  explicit Pacer(sim::EventQueue& queue)
+  // From now on, a second of `queue` takes a second. It must outlive the pacer.
+  explicit WallClockPacer(sim::EventQueue& queue)
       : queue_(queue), origin_(std::chrono::steady_clock::now() - queue.now().time_since_epoch()) {}
-  Pacer(const Pacer&) = delete;
-  Pacer& operator=(const Pacer&) = delete;
-  ~Pacer() { queue_.Cancel(dispatch_); }
+  WallClockPacer(const WallClockPacer&) = delete;
+  WallClockPacer& operator=(const WallClockPacer&) = delete;
+  ~WallClockPacer() override { queue_.Cancel(dispatch_); }
 
-  // `on_ready` runs in a step whenever `fd` has one of poll's `events`, or has been hung up on. It
-  // may release any Handle. Those that are ready together run in the order of their watching.
-  Handle Watch(int fd, int16_t events, std::function<void()> on_ready);
-
-  // Returns when the wall clock has reached the queue's next step, or `deadline`.
-  void AwaitStep(Time deadline);
+  Handle Watch(int fd, int16_t events, std::function<void()> on_ready) override;
+  void AwaitStep(Time deadline) override;
 
  private:
   struct Watcher {
@@ -50,4 +43,4 @@ class Pacer {
   sim::EventQueue::Ticket dispatch_ = 0;
 };
 
-}  // namespace weft::cli
+}  // namespace weft::programs

@@ -7,7 +7,7 @@
 #include "absl/status/statusor.h"
 #include "mad/umad/descriptor.h"
 
-namespace weft::cli {
+namespace weft::programs {
 
 class PrivateSocket {
  public:
@@ -29,4 +29,4 @@ class PrivateSocket {
   umad::Descriptor socket_;
 };
 
-}  // namespace weft::cli
+}  // namespace weft::programs

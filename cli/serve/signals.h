@@ -7,13 +7,13 @@
 #include <initializer_list>
 
 #include "absl/status/statusor.h"
-#include "cli/server/pacer.h"
+#include "programs/time/pacer.h"
 
 namespace weft::cli {
 
 // Hands `signals` to `on_signal` while the Handle lives. They stay blocked after that, so that a
 // second one cannot cut the cleaning up short; a child process must unblock them.
-absl::StatusOr<Handle> WatchSignals(Pacer& pacer, std::initializer_list<int> signals,
+absl::StatusOr<Handle> WatchSignals(programs::Pacer& pacer, std::initializer_list<int> signals,
                                     std::function<void(const signalfd_siginfo&)> on_signal);
 
 }  // namespace weft::cli

@@ -1,4 +1,4 @@
-#include "cli/server/client.h"
+#include "programs/kernel/client.h"
 
 #include <sys/socket.h>
 
@@ -8,21 +8,22 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "cli/exit_status.h"
-#include "cli/server/devices.h"
+#include "programs/kernel/devices.h"
 
-namespace weft::cli {
+namespace weft::programs {
 namespace {
 
 using dropin::Operation;
 using dropin::Request;
 
+// Of all requests but a MAD; it leaves the console room to refuse a line that is too long.
+constexpr size_t kMaxOtherRequestSize = size_t{256} << 10;
 // One client's share of a step.
 constexpr size_t kMostBytesPerRead = size_t{256} << 10;
 
 bool IsWellFormed(const Request& request) {
   const size_t most =
-      request.operation == Operation::kSend ? dropin::kMaxRequestSize : 4 * Console::kMaxLineSize;
+      request.operation == Operation::kSend ? dropin::kMaxRequestSize : kMaxOtherRequestSize;
   return request.magic == dropin::kMagic && request.operation <= Operation::kConsole &&
          request.size <= most;
 }
@@ -40,11 +41,6 @@ bool ReplyWithDescriptor(int socket, int descriptor) {
   rights->cmsg_type = SCM_RIGHTS;
   std::memcpy(CMSG_DATA(rights), &descriptor, sizeof(descriptor));
   return sendmsg(socket, &message, MSG_DONTWAIT | MSG_NOSIGNAL) > 0;
-}
-
-ExitStatus StatusOfLine(const absl::Status& status) {
-  if (status.ok()) return ExitStatus::kPassed;
-  return absl::IsInvalidArgument(status) ? ExitStatus::kBadInput : ExitStatus::kFailed;
 }
 
 }  // namespace
@@ -104,31 +100,32 @@ void Client::Serve(const Request& request, absl::string_view body) {
     case Operation::kSend:
       return Reply(ServePort(request.operation, body));
     case Operation::kConsole:
-      console_line_ = services_.console.Submit(std::string(body), [this](const absl::Status& end) {
-        console_line_.Release();
-        Reply(static_cast<int>(StatusOfLine(end)), end.message());
-        WatchSocket();
-      });
+      console_line_ = services_.site.SubmitLine(std::string(body),
+                                                [this](int status, absl::string_view message) {
+                                                  console_line_.Release();
+                                                  Reply(status, message);
+                                                  WatchSocket();
+                                                });
   }
 }
 
 void Client::ServeDevice(const Request& request, absl::string_view nodes) {
-  const scenarios::World& world = services_.run.world();
-  const auto places = FindPlaces(world.fabric().topology(), world.names(), nodes);
+  Site& site = services_.site;
+  const auto places = FindPlaces(site.fabric().topology(), site.names(), nodes);
   if (!places.ok()) {
     return Reply(-ENODEV, absl::StrCat(dropin::kNodeVariable, ": ", places.status().message()));
   }
   if (request.device >= places->size()) return Reply(-ENODEV);
-  const scenarios::Place& place = (*places)[request.device];
-  const dropin::Device device = DescribeDevice(world.fabric(), place);
+  const Place& place = (*places)[request.device];
+  const dropin::Device device = DescribeDevice(site.fabric(), place);
   if (request.operation == Operation::kDescribe) {
     return Reply(static_cast<int>(places->size()), std::string(dropin::BytesOf(device)));
   }
 
   if (request.port < device.first_port || request.port > device.last_port) return Reply(-EINVAL);
   const fabric::PortRef ref{place.node, static_cast<PortNumber>(request.port)};
-  if (!world.fabric().powered(ref.node)) {
-    return Reply(-ENODEV, absl::StrCat(world.names().PortName(ref), " is powered off"));
+  if (!site.fabric().powered(ref.node)) {
+    return Reply(-ENODEV, absl::StrCat(site.names().PortName(ref), " is powered off"));
   }
   if (request.operation == Operation::kOpen) return Open(ref);
   const absl::StatusOr<std::string> path = services_.issm_files.PathOf(ref);
@@ -142,7 +139,7 @@ void Client::Open(fabric::PortRef ref) {
   umad::Descriptor ours(ends[0]);
   const umad::Descriptor theirs(ends[1]);
   if (!ReplyWithDescriptor(socket_.get(), theirs.get())) return Reply(-EIO);
-  port_.emplace(services_.run, services_.pacer, ref, std::move(ours));
+  port_.emplace(services_.site, services_.pacer, ref, std::move(ours));
   port_watch_ = services_.pacer.Watch(ends[0], POLLIN, [this] { End(); });
 }
 
@@ -161,4 +158,4 @@ void Client::Reply(int result, absl::string_view bytes) {
   outbox_.Write(absl::StrCat(std::string(dropin::BytesOf(reply)), bytes));
 }
 
-}  // namespace weft::cli
+}  // namespace weft::programs

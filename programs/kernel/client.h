@@ -7,20 +7,19 @@
 #include <string>
 #include <vector>
 
-#include "cli/server/console.h"
-#include "cli/server/issm_files.h"
-#include "cli/server/open_port.h"
-#include "cli/server/outbox.h"
 #include "mad/umad/descriptor.h"
+#include "programs/kernel/outbox.h"
+#include "programs/kernel/site.h"
+#include "programs/kernel/umad/issm_files.h"
+#include "programs/kernel/umad/open_port.h"
 #include "programs/preload/protocol.h"
 
-namespace weft::cli {
+namespace weft::programs {
 
 // What all clients share. It must outlive them.
 struct Services {
-  scenarios::Run& run;
+  Site& site;
   Pacer& pacer;
-  Console& console;
   IsSmFiles& issm_files;
   std::string default_nodes;  // For a client that names none.
 };
@@ -54,4 +53,4 @@ class Client {
   Handle port_watch_;
 };
 
-}  // namespace weft::cli
+}  // namespace weft::programs

@@ -1,4 +1,4 @@
-#include "cli/server/issm_files.h"
+#include "programs/kernel/umad/issm_files.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -8,7 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "mad/umad/descriptor.h"
 
-namespace weft::cli {
+namespace weft::programs {
 
 absl::StatusOr<std::string> IsSmFiles::PathOf(fabric::PortRef port) {
   std::string path = absl::StrCat(folder_, "/issm", port.node.value(), ".", int{port.port});
@@ -26,13 +26,13 @@ void IsSmFiles::Look() {
       if (errno == ENXIO) file.claim.Release();
     } else if (!file.claim.held()) {
       // If another SM has the port, this one's turn comes when that has gone.
-      file.claim = world_.host(port.node)->transport(port.port).ClaimIsSm().value_or(Handle());
+      file.claim = site_.host(port.node)->transport(port.port).ClaimIsSm().value_or(Handle());
     }
   }
 }
 
 void IsSmFiles::KeepLooking() {
-  next_look_ = world_.queue().After(std::chrono::milliseconds(50), [this] {
+  next_look_ = site_.fabric().queue().After(std::chrono::milliseconds(50), [this] {
     Look();
     KeepLooking();
   });
@@ -45,4 +45,4 @@ void IsSmFiles::Forget(NodeId node) {
   std::erase_if(files_, [&](const auto& entry) { return entry.first.node == node; });
 }
 
-}  // namespace weft::cli
+}  // namespace weft::programs

@@ -7,9 +7,9 @@
 #include <utility>
 
 #include "absl/strings/string_view.h"
-#include "cli/server/pacer.h"
+#include "programs/time/pacer.h"
 
-namespace weft::cli {
+namespace weft::programs {
 
 // The caller bounds it, by backlog(). If the reader has gone, what is written is thrown away.
 class Outbox {
@@ -43,4 +43,4 @@ Struct StructAt(absl::string_view bytes) {
   return value;
 }
 
-}  // namespace weft::cli
+}  // namespace weft::programs

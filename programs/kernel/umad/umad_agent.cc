@@ -1,19 +1,20 @@
-#include "cli/server/umad_agent.h"
+#include "programs/kernel/umad/umad_agent.h"
 
 #include <cerrno>
 #include <string>
 
 #include "programs/preload/protocol.h"
 
-namespace weft::cli {
+namespace weft::programs {
 namespace {
 
 constexpr size_t kCommonHeaderSize = sizeof(umad_hdr);
 
-mad::Address AddressFrom(const ib_mad_addr_t& given) {
+// The kernel sends with the Q_Key of its own QP, whatever the caller names.
+mad::Address AddressFrom(const ib_mad_addr_t& given, const mad::Mad& mad) {
   mad::Address address{.lid = Lid(be16toh(given.lid)),
                        .qpn = Qpn(be32toh(given.qpn) & 0xffffff),
-                       .q_key = QKey(be32toh(given.qkey)),
+                       .q_key = mad.is_smp() ? QKey(0) : kGsiQKey,
                        .sl = static_cast<uint8_t>(given.sl & 0xf),
                        .p_key_index = given.pkey_index,
                        .path_bits = given.path_bits};
@@ -80,7 +81,8 @@ int UmadAgent::Register(mad::Transport& transport, const dropin::AgentSpec& spec
 }
 
 int UmadAgent::Send(const ib_user_mad_t& header, absl::string_view bytes) {
-  Outgoing outgoing{.message = {StructAt<mad::Mad>(bytes), AddressFrom(header.addr)},
+  const auto given = StructAt<mad::Mad>(bytes);
+  Outgoing outgoing{.message = {given, AddressFrom(header.addr, given)},
                     .given_address = header.addr,
                     .timeout = std::chrono::milliseconds(header.timeout_ms),
                     .retries_left = header.retries};
@@ -190,4 +192,4 @@ void UmadAgent::Deliver(ib_user_mad_t header, mad::ByteSpan start, mad::ByteSpan
   outbox_.Write(bytes.append(start.begin(), start.end()).append(rest.begin(), rest.end()));
 }
 
-}  // namespace weft::cli
+}  // namespace weft::programs

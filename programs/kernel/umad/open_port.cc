@@ -1,9 +1,11 @@
-#include "cli/server/open_port.h"
+#include "programs/kernel/umad/open_port.h"
 
 #include <algorithm>
 #include <cerrno>
 
-namespace weft::cli {
+#include "absl/strings/str_cat.h"
+
+namespace weft::programs {
 namespace {
 
 bool WantsCmClass(const dropin::AgentSpec& spec) {
@@ -12,27 +14,23 @@ bool WantsCmClass(const dropin::AgentSpec& spec) {
          (spec.methods[0] >> UMAD_METHOD_SEND & 1) != 0;
 }
 
-bool HasCmIds(scenarios::Run& run, NodeId node) {
-  return std::ranges::any_of(run.applications().all(), [&](const scenarios::Application& id) {
-    return id.node == node && id.endpoint != nullptr;
-  });
-}
-
 }  // namespace
 
 int OpenPort::Register(const dropin::AgentSpec& spec) {
   auto* vacant = std::ranges::find_if(slots_, [](const Slot& slot) { return !slot.agent; });
   if (vacant == slots_.end()) return -ENOMEM;
   const int id = static_cast<int>(vacant - slots_.begin());
-  hca_model::Host& host = *run_.world().host(node());
+  hca_model::Host& host = *site_.host(node());
   Slot slot;
   if (WantsCmClass(spec)) {
-    if (HasCmIds(run_, node())) {
-      host.env().Log(mad::Severity::kWarning, "umad",
-                     "a client cannot have the CM class while the console has IDs on its node");
+    absl::StatusOr<Handle> loan = site_.BorrowCmClass(node());
+    if (!loan.ok()) {
+      host.env().Log(
+          mad::Severity::kWarning, "umad",
+          absl::StrCat("a client cannot have the CM class while ", loan.status().message()));
       return -EINVAL;
     }
-    slot.cm_class = run_.world().LendCmClass(node());
+    slot.cm_class = *std::move(loan);
   }
   slot.agent = std::make_unique<UmadAgent>(host.env(), outbox_, id);
   if (const int error = slot.agent->Register(host.transport(ref_.port), spec)) return -error;
@@ -54,4 +52,4 @@ int OpenPort::Send(absl::string_view bytes) {
   return -slots_[id].agent->Send(header, bytes.substr(sizeof(header)));
 }
 
-}  // namespace weft::cli
+}  // namespace weft::programs

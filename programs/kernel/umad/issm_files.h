@@ -9,18 +9,17 @@
 #include <utility>
 
 #include "absl/status/statusor.h"
-#include "scenarios/world/world.h"
+#include "programs/kernel/site.h"
 
-namespace weft::cli {
+namespace weft::programs {
 
 class IsSmFiles {
  public:
-  // `world` must outlive it. The files are made in `folder`.
-  IsSmFiles(scenarios::World& world, std::string folder)
-      : world_(world), folder_(std::move(folder)) {}
+  // `site` must outlive it. The files are made in `folder`.
+  IsSmFiles(Site& site, std::string folder) : site_(site), folder_(std::move(folder)) {}
   IsSmFiles(const IsSmFiles&) = delete;
   IsSmFiles& operator=(const IsSmFiles&) = delete;
-  ~IsSmFiles() { world_.queue().Cancel(next_look_); }
+  ~IsSmFiles() { site_.fabric().queue().Cancel(next_look_); }
 
   // The node must be on.
   absl::StatusOr<std::string> PathOf(fabric::PortRef port);
@@ -39,10 +38,10 @@ class IsSmFiles {
 
   void KeepLooking();
 
-  scenarios::World& world_;
+  Site& site_;
   const std::string folder_;
   std::map<fabric::PortRef, File> files_;
   sim::EventQueue::Ticket next_look_ = 0;
 };
 
-}  // namespace weft::cli
+}  // namespace weft::programs

@@ -12,14 +12,14 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "cli/server/outbox.h"
 #include "mad/env.h"
 #include "mad/rmpp_receiver.h"
 #include "mad/rmpp_sender.h"
 #include "mad/transport.h"
+#include "programs/kernel/outbox.h"
 #include "programs/preload/protocol.h"
 
-namespace weft::cli {
+namespace weft::programs {
 
 class UmadAgent final : private mad::Receiver {
  public:
@@ -73,4 +73,4 @@ class UmadAgent final : private mad::Receiver {
   std::map<Key, Outgoing> pending_;
 };
 
-}  // namespace weft::cli
+}  // namespace weft::programs

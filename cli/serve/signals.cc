@@ -1,4 +1,4 @@
-#include "cli/server/signals.h"
+#include "cli/serve/signals.h"
 
 #include <cerrno>
 #include <csignal>
@@ -8,7 +8,7 @@
 
 namespace weft::cli {
 
-absl::StatusOr<Handle> WatchSignals(Pacer& pacer, std::initializer_list<int> signals,
+absl::StatusOr<Handle> WatchSignals(programs::Pacer& pacer, std::initializer_list<int> signals,
                                     std::function<void(const signalfd_siginfo&)> on_signal) {
   sigset_t set;
   sigemptyset(&set);

@@ -1,4 +1,4 @@
-#include "cli/server/private_socket.h"
+#include "programs/kernel/private_socket.h"
 
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -12,7 +12,7 @@
 #include "absl/strings/str_cat.h"
 #include "mad/support/text.h"
 
-namespace weft::cli {
+namespace weft::programs {
 namespace {
 
 std::string FolderTemplate() {
@@ -63,4 +63,4 @@ absl::StatusOr<umad::Descriptor> PrivateSocket::Accept() {
   return accepted;
 }
 
-}  // namespace weft::cli
+}  // namespace weft::programs

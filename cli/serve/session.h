@@ -1,0 +1,48 @@
+// A run that is served to programs and takes scenario lines, on the wall clock.
+#pragma once
+
+#include <string>
+
+#include "cli/serve/console.h"
+#include "programs/kernel/server.h"
+#include "programs/kernel/site.h"
+#include "programs/time/wall_clock_pacer.h"
+#include "scenarios/runner/run.h"
+
+namespace weft::cli {
+
+class Session final : private programs::Site {
+ public:
+  // `run` and `socket` must outlive it. `default_nodes` is for programs that name none.
+  Session(scenarios::Run& run, programs::PrivateSocket& socket, std::string default_nodes);
+  Session(const Session&) = delete;
+  Session& operator=(const Session&) = delete;
+  ~Session() override;
+
+  programs::Pacer& pacer() { return pacer_; }
+  Console& console() { return console_; }
+  programs::Server& server() { return server_; }
+
+  // Runs the fabric until Stop, which also ends a console line that is waiting. The first invariant
+  // that breaks between lines is reported on standard error, and the fabric goes on.
+  void Serve();
+  void Stop() { stopped_ = true; }
+
+ private:
+  fabric::Fabric& fabric() override { return run_.world().fabric(); }
+  const fabric::NodeNames& names() const override { return run_.world().names(); }
+  hca_model::Host* host(NodeId node) override { return run_.world().host(node); }
+  cm::Host* cm(NodeId node) override { return run_.world().cm(node); }
+  absl::StatusOr<Handle> BorrowCmClass(NodeId node) override;
+  Handle SubmitLine(std::string line, LineDone done) override;
+
+  absl::Status AwaitStep(Time deadline);
+
+  scenarios::Run& run_;
+  programs::WallClockPacer pacer_;
+  Console console_;
+  programs::Server server_;
+  bool stopped_ = false;
+};
+
+}  // namespace weft::cli
