@@ -39,6 +39,8 @@ struct PortStatus {
   bool is_ethernet = false;  // RoCE: no LIDs and no SA, and every address needs a GRH.
   std::vector<Gid> gids;     // By index; an unused entry is zero.
   std::vector<PKey> p_keys;  // The same.
+  // The port sends only what has a GRH, as a virtual function's may.
+  bool requires_grh = false;
 
   std::optional<uint8_t> FindGid(const Gid& gid) const;
   // The entry for that partition; a full membership if there is one.
