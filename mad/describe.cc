@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
 #include "mad/match.h"
 
 namespace weft::mad {
@@ -66,6 +67,25 @@ std::string Describe(const Mad& mad, Detail detail) {
     if (!IsImplied(field, mad)) AppendIfSet(field, mad, text);
   }
   return text;
+}
+
+std::string Describe(const DataPackets& packets) {
+  return absl::StrFormat("%s from QP %#x to QP %#x at LID %d (PSN %#x, %d bytes)", packets.kind,
+                         packets.source_qpn.value(), packets.destination_qpn.value(),
+                         packets.destination_lid.value(), packets.psn.value(), packets.length);
+}
+
+std::optional<Logged> AsLogLine(const EventBody& body) {
+  if (const auto* logged = std::get_if<Logged>(&body)) return *logged;
+  if (const auto* lost = std::get_if<DataLost>(&body)) {
+    return Logged{Severity::kInfo, "data",
+                  absl::StrCat(Describe(lost->packets), " lost: ", lost->reason)};
+  }
+  const auto* delayed = std::get_if<DataDelayed>(&body);
+  if (delayed == nullptr) return std::nullopt;
+  return Logged{
+      Severity::kInfo, "data",
+      absl::StrCat(Describe(delayed->packets), " delayed by ", FormatDuration(delayed->delay))};
 }
 
 }  // namespace weft::mad

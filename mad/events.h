@@ -120,8 +120,46 @@ struct StatementRun {
   std::string text;
 };
 
-using EventBody = std::variant<MadSent, MadReceived, MadLost, MadFaulted, StateChanged, Raised,
-                               Named, StaleConnection, TimerFired, Logged, StatementRun>;
+// Consecutive packets of one message between two QPs other than QP0 and QP1.
+struct DataPackets {
+  absl::string_view kind;  // "send", "RDMA write", "ACK", "NAK"...
+  Qpn source_qpn;
+  Qpn destination_qpn;
+  Lid destination_lid;
+  Psn psn;              // Of the first packet.
+  uint32_t length = 0;  // Bytes of payload.
+};
+
+// Data packets ended at this node without reaching a QP that took them.
+struct DataLost {
+  DataPackets packets;
+  absl::string_view reason;  // "link down", "no such QP", "dropped by a fault"...
+};
+
+// A scenario's fault holds data packets back at their sender.
+struct DataDelayed {
+  DataPackets packets;
+  Duration delay{};
+};
+
+// The subject will act when a wait is over. This holds until the subject's next Waiting or
+// StateChanged, and lets a failure say that something was not yet due.
+struct Waiting {
+  Subject subject = Subject::kCmId;
+  uint64_t number = 0;
+  absl::string_view outcome;  // What it will do, such as "take over"; empty if it waits no more.
+  Duration left{};            // Until the outcome, if no attempt succeeds.
+  // What it tries in the meantime, such as "polls". If this is empty, the members below are 0.
+  absl::string_view attempts;
+  uint32_t missed = 0;      // Attempts that have failed so far.
+  uint32_t limit = 0;       // The outcome follows when so many have failed.
+  Duration next_attempt{};  // Until the next one; 0 if there is none, or if that is not known.
+};
+
+// New kinds of event are added at the end.
+using EventBody =
+    std::variant<MadSent, MadReceived, MadLost, MadFaulted, StateChanged, Raised, Named,
+                 StaleConnection, TimerFired, Logged, StatementRun, DataLost, DataDelayed, Waiting>;
 
 inline constexpr NodeId kNoNode{UINT32_MAX};
 

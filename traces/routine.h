@@ -20,6 +20,11 @@ inline bool IsRoutine(const mad::StateChanged& change) {
   return change.from.empty() || change.to == "INIT" || change.to == "RTR";
 }
 
+// Only a standby's missed polls are news. What others wait for shows in the MADs that they repeat.
+inline bool IsRoutine(const mad::Waiting& waiting) {
+  return waiting.subject != mad::Subject::kSm || waiting.missed == 0;
+}
+
 // An expectation changes nothing, and mostly runs after what it looks for.
 inline bool IsRoutine(const mad::StatementRun& statement) {
   return absl::StartsWith(statement.text, "expect ") || statement.text == "mark";

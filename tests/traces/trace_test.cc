@@ -42,7 +42,11 @@ Events EveryKind() {
                            Qpn(23), CommId(24), "TIMEWAIT", Duration(25)},
       mad::TimerFired{"retry"},
       mad::Logged{mad::Severity::kError, "sm", std::string("a\0b", 3)},
-      mad::StatementRun{26, "sleep 1s"}};
+      mad::StatementRun{26, "sleep 1s"},
+      mad::DataLost{{"send", Qpn(27), Qpn(28), Lid(29), Psn(30), 31}, "no route"},
+      mad::DataDelayed{{"ACK", Qpn(32), Qpn(33), Lid(34), Psn(35), 36}, Duration(37)},
+      mad::Waiting{mad::Subject::kSm, 38, "take over", Duration(39), "polls", 40, 41,
+                   Duration(42)}};
   Events events;
   for (const mad::EventBody& body : bodies) {
     const uint32_t count = events.size();

@@ -48,6 +48,9 @@ struct Classifier {
   void operator()(const mad::StatementRun& statement) const {
     Set(Kind::kStatement, IsRoutine(statement));
   }
+  void operator()(const mad::DataLost& /*lost*/) const { Set(Kind::kMishap, false); }
+  void operator()(const mad::DataDelayed& /*delayed*/) const { Set(Kind::kMishap, false); }
+  void operator()(const mad::Waiting& waiting) const { Set(Kind::kTimer, IsRoutine(waiting)); }
 
   void Set(Kind kind, bool is_routine) const {
     entry.kind = kind;
@@ -76,6 +79,8 @@ bool IsTrouble(const mad::Event& event, const RecentMads& recent) {
     return log->severity >= mad::Severity::kWarning || log->component == "data";
   }
   return std::holds_alternative<mad::MadFaulted>(event.body) ||
+         std::holds_alternative<mad::DataLost>(event.body) ||
+         std::holds_alternative<mad::DataDelayed>(event.body) ||
          std::holds_alternative<mad::StaleConnection>(event.body);
 }
 

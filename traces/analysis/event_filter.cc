@@ -14,7 +14,8 @@ namespace {
 
 // By the index of an event's body. A MAD is chosen by its type.
 constexpr std::array<absl::string_view, std::variant_size_v<mad::EventBody>> kKindOfBody = {
-    "", "", "fault", "fault", "state", "event", "", "event", "timer", "log", "statement"};
+    "",      "",      "fault", "fault",     "state", "event", "",
+    "event", "timer", "log",   "statement", "fault", "fault", "timer"};
 
 absl::StatusOr<NodeId> FindNodeIn(const std::vector<std::string>& names, absl::string_view name) {
   const auto found = std::ranges::find(names, name);

@@ -129,6 +129,26 @@ class Digest::Hasher {
     AddAll(line, text);
   }
 
+  void Add(const mad::DataPackets& packets) {
+    const auto& [kind, source_qpn, destination_qpn, destination_lid, psn, length] = packets;
+    AddAll(kind, source_qpn, destination_qpn, destination_lid, psn, length);
+  }
+
+  void Add(const mad::DataLost& event) {
+    const auto& [packets, reason] = event;
+    AddAll(packets, reason);
+  }
+
+  void Add(const mad::DataDelayed& event) {
+    const auto& [packets, delay] = event;
+    AddAll(packets, delay);
+  }
+
+  void Add(const mad::Waiting& event) {
+    const auto& [subject, number, outcome, left, attempts, missed, limit, next_attempt] = event;
+    AddAll(subject, number, outcome, left, attempts, missed, limit, next_attempt);
+  }
+
   void Append(const void* bytes, size_t size) {
     if (size <= buffer_.size() - buffered_) {
       std::memcpy(buffer_.data() + buffered_, bytes, size);

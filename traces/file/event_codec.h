@@ -30,6 +30,9 @@ class EventEncoder {
   static void EncodeBody(const mad::TimerFired& body, proto::Event& out);
   static void EncodeBody(const mad::Logged& body, proto::Event& out);
   static void EncodeBody(const mad::StatementRun& body, proto::Event& out);
+  static void EncodeBody(const mad::DataLost& body, proto::Event& out);
+  static void EncodeBody(const mad::DataDelayed& body, proto::Event& out);
+  static void EncodeBody(const mad::Waiting& body, proto::Event& out);
 
   uint64_t DistanceTo(mad::EventId other) const;
 
@@ -51,6 +54,8 @@ class EventDecoder {
   mad::MadSent DecodeSent(const proto::MadSent& in);
   mad::MadReceived DecodeReceived(const proto::MadReceived& in);
   mad::StaleConnection DecodeStale(const proto::StaleConnection& in);
+  mad::DataPackets DecodePackets(const proto::DataPackets& in);
+  mad::Waiting DecodeWaiting(const proto::Waiting& in);
   mad::Mad DecodeMad(const std::string& bytes);
   Duration DecodeDuration(int64_t nanoseconds);
   mad::Subject DecodeSubject(proto::Subject subject);

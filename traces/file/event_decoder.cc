@@ -84,6 +84,14 @@ mad::EventBody EventDecoder::DecodeBody(const proto::Event& in) {
           Intern(in.logged().component()), in.logged().text()};
     case proto::Event::kStatementRun:
       return mad::StatementRun{in.statement_run().line(), in.statement_run().text()};
+    case proto::Event::kDataLost:
+      return mad::DataLost{DecodePackets(in.data_lost().packets()),
+                           Intern(in.data_lost().reason())};
+    case proto::Event::kDataDelayed:
+      return mad::DataDelayed{DecodePackets(in.data_delayed().packets()),
+                              DecodeDuration(in.data_delayed().delay_ns())};
+    case proto::Event::kWaiting:
+      return DecodeWaiting(in.waiting());
     case proto::Event::BODY_NOT_SET:
       break;
   }
@@ -128,6 +136,26 @@ mad::StaleConnection EventDecoder::DecodeStale(const proto::StaleConnection& in)
           .old_id = CommId(in.old_id()),
           .old_state = Intern(in.old_state()),
           .timewait_left = DecodeDuration(in.timewait_left_ns())};
+}
+
+mad::DataPackets EventDecoder::DecodePackets(const proto::DataPackets& in) {
+  return {.kind = Intern(in.kind()),
+          .source_qpn = Qpn(in.source_qpn()),
+          .destination_qpn = Qpn(in.destination_qpn()),
+          .destination_lid = Lid(in.destination_lid()),
+          .psn = Psn(in.psn()),
+          .length = in.length()};
+}
+
+mad::Waiting EventDecoder::DecodeWaiting(const proto::Waiting& in) {
+  return {.subject = DecodeSubject(in.subject()),
+          .number = in.number(),
+          .outcome = Intern(in.outcome()),
+          .left = DecodeDuration(in.left_ns()),
+          .attempts = Intern(in.attempts()),
+          .missed = in.missed(),
+          .limit = in.limit(),
+          .next_attempt = DecodeDuration(in.next_attempt_ns())};
 }
 
 mad::Mad EventDecoder::DecodeMad(const std::string& bytes) {

@@ -39,6 +39,15 @@ void EncodeAddress(const mad::Address& address, proto::Address& out) {
   grh.set_flow_label(address.grh->flow_label);
 }
 
+void EncodePackets(const mad::DataPackets& packets, proto::DataPackets& out) {
+  EncodeText(packets.kind, out.mutable_kind());
+  out.set_source_qpn(packets.source_qpn.value());
+  out.set_destination_qpn(packets.destination_qpn.value());
+  out.set_destination_lid(packets.destination_lid.value());
+  out.set_psn(packets.psn.value());
+  out.set_length(packets.length);
+}
+
 }  // namespace
 
 const proto::Record& EventEncoder::Encode(const mad::Event& event) {
@@ -145,6 +154,30 @@ void EventEncoder::EncodeBody(const mad::StatementRun& body, proto::Event& out) 
   proto::StatementRun& statement = *out.mutable_statement_run();
   statement.set_line(body.line);
   statement.set_text(body.text);
+}
+
+void EventEncoder::EncodeBody(const mad::DataLost& body, proto::Event& out) {
+  proto::DataLost& lost = *out.mutable_data_lost();
+  EncodePackets(body.packets, *lost.mutable_packets());
+  EncodeText(body.reason, lost.mutable_reason());
+}
+
+void EventEncoder::EncodeBody(const mad::DataDelayed& body, proto::Event& out) {
+  proto::DataDelayed& delayed = *out.mutable_data_delayed();
+  EncodePackets(body.packets, *delayed.mutable_packets());
+  delayed.set_delay_ns(body.delay.count());
+}
+
+void EventEncoder::EncodeBody(const mad::Waiting& body, proto::Event& out) {
+  proto::Waiting& waiting = *out.mutable_waiting();
+  waiting.set_subject(static_cast<proto::Subject>(body.subject));
+  waiting.set_number(body.number);
+  EncodeText(body.outcome, waiting.mutable_outcome());
+  waiting.set_left_ns(body.left.count());
+  EncodeText(body.attempts, waiting.mutable_attempts());
+  waiting.set_missed(body.missed);
+  waiting.set_limit(body.limit);
+  waiting.set_next_attempt_ns(body.next_attempt.count());
 }
 
 uint64_t EventEncoder::DistanceTo(mad::EventId other) const {

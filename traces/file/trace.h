@@ -10,8 +10,9 @@
 
 namespace weft::traces {
 
-// Rises when an older reader would misread a newer file.
-inline constexpr uint32_t kFormatVersion = 1;
+// Rises when an older reader would misread a newer file. Format 1 has no Waiting events, and holds
+// lost and delayed data as log lines.
+inline constexpr uint32_t kFormatVersion = 2;
 
 struct Cable {
   NodeId node_a;

@@ -12,8 +12,8 @@ namespace weft::traces {
 // What each kind of event says. Its text may still hold any bytes.
 class EventFormatter::Describer {
  public:
-  Describer(const EventFormatter& names, NodeId node, mad::Detail detail)
-      : names_(names), node_(node), detail_(detail) {}
+  Describer(const EventFormatter& names, const mad::Event& event, mad::Detail detail)
+      : names_(names), node_(event.node), time_(event.time), detail_(detail) {}
 
   std::string operator()(const mad::MadSent& sent) const { return Describe(sent.mad, detail_); }
 
@@ -90,6 +90,27 @@ class EventFormatter::Describer {
 
   std::string operator()(const mad::StatementRun& statement) const { return statement.text; }
 
+  std::string operator()(const mad::DataLost& lost) const { return (*this)(*AsLogLine(lost)); }
+
+  std::string operator()(const mad::DataDelayed& delayed) const {
+    return (*this)(*AsLogLine(delayed));
+  }
+
+  std::string operator()(const mad::Waiting& waiting) const {
+    std::string text = Name(waiting.subject, waiting.number) + ": ";
+    if (waiting.outcome.empty()) return text + "waits no more";
+    if (!waiting.attempts.empty()) {
+      absl::StrAppend(&text, "has missed ", waiting.missed, " of ", waiting.limit, " ",
+                      waiting.attempts, "; ");
+    }
+    if (waiting.next_attempt > Duration::zero()) {
+      absl::StrAppend(&text, "tries again at ", FormatTime(time_ + waiting.next_attempt), "; ");
+    }
+    absl::StrAppend(&text, waiting.attempts.empty() ? "will " : "would ", waiting.outcome, " at ",
+                    FormatTime(time_ + waiting.left));
+    return text;
+  }
+
   static std::string Unnamed(mad::Subject subject, uint64_t number) {
     switch (subject) {
       case mad::Subject::kCmId:
@@ -122,6 +143,7 @@ class EventFormatter::Describer {
 
   const EventFormatter& names_;
   NodeId node_;
+  Time time_;
   mad::Detail detail_;
 };
 
@@ -152,7 +174,7 @@ std::string EventFormatter::Where(const mad::Event& event) const {
 }
 
 std::string EventFormatter::What(const mad::Event& event, mad::Detail detail) const {
-  return Printable(std::visit(Describer(*this, event.node, detail), event.body));
+  return Printable(std::visit(Describer(*this, event, detail), event.body));
 }
 
 std::string EventFormatter::NodeName(NodeId node) const {

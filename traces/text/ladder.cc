@@ -133,6 +133,10 @@ class FoldingLadder final : public Ladder {
     return IsRoutine(statement);
   }
 
+  static bool Fold(const mad::Event& /*event*/, const mad::Waiting& waiting) {
+    return IsRoutine(waiting);
+  }
+
   template <typename Body>
   static bool Fold(const mad::Event& /*event*/, const Body& /*body*/) {
     return std::is_same_v<Body, mad::Named> || std::is_same_v<Body, mad::TimerFired>;
