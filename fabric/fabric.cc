@@ -84,6 +84,7 @@ void Fabric::Babble(PortRef port, uint16_t trap, Duration interval) {
 void Fabric::PowerOff(NodeId node) {
   parts_->hardware.PowerOff(node);
   parts_->traps.Forget(node);
+  std::erase_if(sm_claims_, [&](const auto& claim) { return claim.first.node == node; });
 }
 
 void Fabric::PowerOn(NodeId node) { parts_->hardware.PowerOn(node); }
@@ -93,6 +94,9 @@ FaultId Fabric::AddFault(Fault fault) {
   return parts_->faults.Add(std::move(fault), recorder_.cause());
 }
 uint64_t Fabric::times_fired(FaultId fault) const { return parts_->faults.times_fired(fault); }
+void Fabric::WatchRefusals(RefusalWatcher watcher) {
+  parts_->faults.WatchRefusals(std::move(watcher));
+}
 
 void Fabric::Heal() {
   parts_->faults.RemoveAll();
@@ -136,6 +140,11 @@ void Fabric::SetIsSm(PortRef port, bool is_sm) {
   if (own.is_sm() == is_sm || !powered(port.node)) return;
   const auto& mask = mad::kPortInfo.capability_mask;
   own.info.Set(mask, own.info.Get(mask) ^ mad::kIsSm);
+  if (is_sm) {
+    sm_claims_[port] = ++last_sm_claim_;
+  } else {
+    sm_claims_.erase(port);
+  }
   parts_->hardware.NoteChange();
   parts_->traps.Raise(port, Trap::kCapabilitiesChanged);
 }

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <utility>
 #include <vector>
@@ -79,6 +80,8 @@ class Fabric {
   FaultId AddFault(Fault fault);
   // Also after Heal.
   uint64_t times_fired(FaultId fault) const;
+  // `watcher` hears of each MAD that a fault refuses, which no event shows. It replaces the last.
+  void WatchRefusals(RefusalWatcher watcher);
   // Removes all faults and unmutes all nodes. What is being delayed still arrives.
   void Heal();
 
@@ -118,6 +121,8 @@ class Fabric {
   uint32_t boot_count(NodeId node) const;
   // Whether an end port has a trap that it goes on repeating.
   bool awaits_repress(PortRef end) const;
+  // The end ports that have IsSM, each with a number that is new whenever the bit is set.
+  const std::map<PortRef, uint64_t>& sm_claims() const { return sm_claims_; }
   // How often Recable has moved plugs.
   uint32_t recablings() const { return recablings_; }
   const ForwardingTables& forwarding_tables() const;
@@ -142,6 +147,8 @@ class Fabric {
   Recorder recorder_;
   std::unique_ptr<Parts> parts_;
   uint32_t recablings_ = 0;
+  std::map<PortRef, uint64_t> sm_claims_;
+  uint64_t last_sm_claim_ = 0;
 };
 
 }  // namespace weft::fabric

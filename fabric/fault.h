@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <vector>
 
@@ -32,5 +33,7 @@ struct Fault {
   Duration delay{};                       // For kDelayed.
   std::vector<mad::FieldValue> rewrites;  // For kRewritten.
 };
+
+using RefusalWatcher = std::function<void(NodeId sender, const mad::MadSent& refused)>;
 
 }  // namespace weft::fabric

@@ -70,6 +70,7 @@ bool FaultList::Refuses(NodeId sender, const mad::MadSent& sent) {
     ++entry.fired;
     refused = true;
   }
+  if (refused && on_refusal_) on_refusal_(sender, sent);
   return refused;
 }
 

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "fabric/fault.h"
@@ -44,6 +45,7 @@ class FaultList {
 
   // Fires the faults that refuse `sent`; false if none was due.
   bool Refuses(NodeId sender, const mad::MadSent& sent);
+  void WatchRefusals(RefusalWatcher watcher) { on_refusal_ = std::move(watcher); }
   // Fires the other faults that are due for `sent`. Rewrites go into `on_wire`, in the order of
   // Add.
   Fate Apply(NodeId sender, const mad::MadSent& sent, mad::Mad& on_wire);
@@ -68,6 +70,7 @@ class FaultList {
   std::vector<Entry> entries_;  // By FaultId.
   std::vector<FaultId> armed_;
   std::vector<FaultId> armed_for_data_;
+  RefusalWatcher on_refusal_;
 };
 
 }  // namespace weft::fabric

@@ -70,6 +70,10 @@ void Host::Pause() { kernel_->backlog.Pause(); }
 void Host::Resume() { kernel_->backlog.Resume(); }
 bool Host::paused() const { return kernel_->backlog.paused(); }
 
+bool Host::awaits_smp(PortNumber port) const {
+  return kernel_->ports[port] != nullptr && kernel_->ports[port]->awaits_smp();
+}
+
 Resources Host::resources() const {
   Resources live{.timers = kernel_->env.live_timers(), .qps = kernel_->adapter.live_qps()};
   for (const std::unique_ptr<MadPort>& port : kernel_->ports) {

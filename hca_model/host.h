@@ -49,6 +49,8 @@ class Host {
   bool paused() const;
 
   Resources resources() const;
+  // Whether software on that end port waits for the answer to an SMP.
+  bool awaits_smp(PortNumber port) const;
 
  private:
   struct Kernel;

@@ -58,6 +58,14 @@ size_t MadPort::pending_sends() const {
   return count;
 }
 
+bool MadPort::awaits_smp() const {
+  return std::ranges::any_of(channels_, [](const MadChannel* channel) {
+    const mad::MgmtClass own = channel->registration().mgmt_class;
+    return channel->pending_sends() != 0 &&
+           (own == mad::MgmtClass::kSubnDirected || own == mad::MgmtClass::kSubnLidRouted);
+  });
+}
+
 MadChannel* MadPort::FindChannel(uint32_t id) const {
   const auto found =
       std::ranges::find_if(channels_, [id](const MadChannel* one) { return one->id() == id; });
