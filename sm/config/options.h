@@ -115,7 +115,7 @@ struct Options {
   uint64_t sa_key = 1;          // Makes a request to the SA trusted. The same.
 
   std::vector<Partition> partitions = DefaultPartitions();
-  bool partitions_are_given = false;  // Whether a file or rules gave them, even an empty file.
+  bool partitions_are_given = false;  // Whether an administrator's rules gave them.
   bool keep_p_key_indexes = true;     // Otherwise a new master lays every table out afresh.
   bool allow_both_p_keys = false;     // Otherwise Membership::kBoth is kFull.
   // Whether the switch port in front of an adapter drops the packets of other partitions.

@@ -21,12 +21,12 @@ struct Partition {
   struct Member {
     Ports ports = Ports::kAll;
     Membership membership = Membership::kLimited;
-    Guid guid;  // Of the port, for kOne.
+    Guid guid;                  // Of the port, for kOne.
+    bool takes_index0 = false;  // The partition's key comes first in the port's table.
   };
 
   std::string name;
   uint16_t number = 0;                      // The low 15 bits of its P_Key; never 0.
-  bool takes_index0 = false;                // Its key comes first in its members' tables.
   std::vector<Member> members;              // Of those that name a port, the last one counts.
   std::vector<mad::McMemberRecord> groups;  // With no MLID or packet lifetime.
   uint8_t sl = 0;                           // Of the paths in it, if QoS is enabled.

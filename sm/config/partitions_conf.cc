@@ -1,5 +1,7 @@
 #include "sm/config/partitions_conf.h"
 
+#include <infiniband/umad_sa_mcm.h>
+
 #include <optional>
 #include <set>
 #include <utility>
@@ -110,6 +112,7 @@ class RuleSplitter {
 struct GroupDraft {
   mad::McMemberRecord record;
   std::set<uint8_t> scopes;
+  bool has_q_key = false;  // Whether a flag gave it.
 };
 
 class RuleReader {
@@ -142,6 +145,7 @@ class RuleReader {
   absl::Status ReadRule(const Rule& rule) {
     WEFT_ASSIGN_OR_RETURN(partition_, FindOrAdd(rule.definition.front()));
     usual_ = Membership::kLimited;
+    takes_index0_ = false;
     GroupDraft broadcast{IpoibBroadcastGroup(partition_->number)};
     bool has_ipoib = false;
     for (const Item& flag : absl::MakeConstSpan(rule.definition).subspan(1)) {
@@ -149,15 +153,21 @@ class RuleReader {
       if (flag.Is("ipoib")) {
         has_ipoib = true;
       } else if (flag.Is("indx0")) {
-        partition_->takes_index0 = true;
-      } else if (flag.Is("defmember")) {
-        usual_ = MembershipOf(flag);
+        takes_index0_ = true;
+      } else if (flag.name == "defmember") {
+        ReadUsualMembership(flag);
       } else if (!is_for_group) {
         Warn(flag, absl::StrCat("the unknown flag '", Printable(flag.name), "' is ignored"));
       }
     }
-    if (has_ipoib) AddGroups(broadcast);
-    return ReadProperties(rule.properties, broadcast.record);
+    partition_->sl = broadcast.record.Get(kMcMemberRecord.sl);
+    if (has_ipoib) {
+      // Hosts join at link-local scope, and OpenSM makes that group whatever scopes the rule names.
+      GroupDraft with_link_local = broadcast;
+      with_link_local.scopes.insert(UMAD_SA_MCM_ADDR_SCOPE_LINK_LOCAL);
+      AddGroups(with_link_local);
+    }
+    return ReadProperties(rule.properties, broadcast);
   }
 
   absl::StatusOr<Partition*> FindOrAdd(const Item& head) {
@@ -182,17 +192,34 @@ class RuleReader {
     return &partitions_.emplace_back(Partition{head.name, static_cast<uint16_t>(number)});
   }
 
-  // As in OpenSM, a word may be cut short.
-  Membership MembershipOf(const Item& item) {
-    const std::string word = absl::AsciiStrToLower(item.value.value_or(""));
-    if (word.empty()) return usual_;
+  // As in OpenSM, the word may be cut short and must be in lower case. Reading FULL as full would
+  // grant more than the same file does there.
+  static std::optional<Membership> ParseMembership(absl::string_view word) {
     if (absl::StartsWith("full", word)) return Membership::kFull;
     if (absl::StartsWith("both", word)) return Membership::kBoth;
-    if (!absl::StartsWith("limited", word)) {
-      Warn(item, absl::StrCat("'", Printable(word),
-                              "' is not full, limited or both, and counts as limited"));
-    }
-    return Membership::kLimited;
+    if (absl::StartsWith("limited", word)) return Membership::kLimited;
+    return std::nullopt;
+  }
+
+  void WarnOfMembership(const Item& item, absl::string_view outcome) {
+    const std::string word = item.value.value_or("");
+    const bool lacks_only_case = ParseMembership(absl::AsciiStrToLower(word)) && !word.empty();
+    Warn(item, absl::StrCat("'", Printable(word), "' is not full, limited or both",
+                            lacks_only_case ? " in lower case" : "", ", and ", outcome));
+  }
+
+  Membership MembershipOf(const Item& item) {
+    if (item.value.value_or("").empty()) return usual_;
+    const std::optional<Membership> membership = ParseMembership(*item.value);
+    if (!membership) WarnOfMembership(item, "counts as limited");
+    return membership.value_or(Membership::kLimited);
+  }
+
+  void ReadUsualMembership(const Item& item) {
+    const std::optional<Membership> membership =
+        item.value.value_or("").empty() ? std::nullopt : ParseMembership(*item.value);
+    if (!membership) WarnOfMembership(item, "is ignored");
+    usual_ = membership.value_or(usual_);
   }
 
   // False if it is no flag of a group.
@@ -201,6 +228,7 @@ class RuleReader {
       WEFT_ASSIGN_OR_RETURN(const uint64_t value, Number(flag, least, most));
       mad::WriteBits(group.record.bytes.data(), field.bit_offset, field.bit_width, value);
       if (flag.Is("scope")) group.scopes.insert(value);
+      if (flag.Is("Q_Key")) group.has_q_key = true;
       return true;
     };
     if (flag.Is("rate")) return set(kMcMemberRecord.rate, 2, 0x3f);
@@ -213,18 +241,18 @@ class RuleReader {
     return false;
   }
 
-  absl::Status ReadProperties(absl::Span<const Item> items, const mad::McMemberRecord& broadcast) {
+  absl::Status ReadProperties(absl::Span<const Item> items, const GroupDraft& broadcast) {
     for (size_t next = 0; next < items.size();) {
       const Item& item = items[next++];
-      if (item.Is("defmember")) {
-        usual_ = MembershipOf(item);
+      if (item.name == "defmember") {
+        ReadUsualMembership(item);
       } else if (item.Is("mgid")) {
         WEFT_ASSIGN_OR_RETURN(GroupDraft group, BeginGroup(item, broadcast));
         for (; next < items.size(); ++next) {
           WEFT_ASSIGN_OR_RETURN(const bool is_for_group, ReadGroupFlag(items[next], group));
           if (!is_for_group) break;
         }
-        AddGroupIfSound(item, group, broadcast);
+        AddGroupIfSound(item, group, broadcast.record);
       } else {
         WEFT_RETURN_IF_ERROR(ReadMember(item));
       }
@@ -233,11 +261,13 @@ class RuleReader {
   }
 
   absl::Status ReadMember(const Item& item) {
+    if (item.Is("NONE")) return absl::OkStatus();
     const std::vector<std::string> keywords = {"ALL", "ALL_CAS", "ALL_SWITCHES", "ALL_ROUTERS",
                                                "SELF"};
     for (size_t i = 0; i < keywords.size(); ++i) {
       if (!item.Is(keywords[i])) continue;
-      partition_->members.push_back({static_cast<Partition::Ports>(i + 1), MembershipOf(item)});
+      partition_->members.push_back(
+          {static_cast<Partition::Ports>(i + 1), MembershipOf(item), Guid(), takes_index0_});
       return absl::OkStatus();
     }
     const std::optional<uint64_t> guid = ParseConfNumber(item.name);
@@ -247,27 +277,24 @@ class RuleReader {
                                   "' is no port GUID, such as 0x0002c90300000005, and no keyword",
                                   DidYouMean(item.name, keywords)));
     }
-    partition_->members.push_back({Partition::Ports::kOne, MembershipOf(item), Guid(*guid)});
+    partition_->members.push_back(
+        {Partition::Ports::kOne, MembershipOf(item), Guid(*guid), takes_index0_});
     return absl::OkStatus();
   }
 
-  absl::StatusOr<GroupDraft> BeginGroup(const Item& item,
-                                        const mad::McMemberRecord& broadcast) const {
+  // A group starts with the flags of its rule, except for the traffic class.
+  absl::StatusOr<GroupDraft> BeginGroup(const Item& item, GroupDraft group) const {
     std::optional<Gid> mgid = ParseGid(item.value.value_or(""));
     if (!mgid || !IsMulticast(*mgid)) {
       return file_.Error(item.line, absl::StrCat("'", Printable(item.value.value_or("")),
                                                  "' is no multicast GID"));
     }
-    GroupDraft group{IpoibBroadcastGroup(partition_->number)};
-    if (IsIpGroup(*mgid)) {
-      if ((mgid->prefix >> 16 & 0xffff) == 0)
-        mgid->prefix |= uint64_t{broadcast.Get(kMcMemberRecord.p_key).value()} << 16;
-      group.record.Set(kMcMemberRecord.mtu, broadcast.Get(kMcMemberRecord.mtu))
-          .Set(kMcMemberRecord.rate, broadcast.Get(kMcMemberRecord.rate));
-    } else {
-      group.record.Set(kMcMemberRecord.q_key, QKey(0));
+    if (!IsIpGroup(*mgid)) {
+      if (!group.has_q_key) group.record.Set(kMcMemberRecord.q_key, QKey(0));
+    } else if ((mgid->prefix >> 16 & 0xffff) == 0) {
+      mgid->prefix |= uint64_t{group.record.Get(kMcMemberRecord.p_key).value()} << 16;
     }
-    group.record.Set(kMcMemberRecord.mgid, *mgid);
+    group.record.Set(kMcMemberRecord.mgid, *mgid).Set(kMcMemberRecord.tclass, 0);
     return group;
   }
 
@@ -291,7 +318,10 @@ class RuleReader {
     for (const uint8_t scope : group.scopes) {
       Gid mgid = group.record.Get(kMcMemberRecord.mgid);
       mgid.prefix = (mgid.prefix & ~(uint64_t{0xf} << 48)) | uint64_t{scope} << 48;
-      group.record.Set(kMcMemberRecord.mgid, mgid).Set(kMcMemberRecord.scope, scope);
+      group.record.Set(kMcMemberRecord.mgid, mgid)
+          .Set(kMcMemberRecord.scope, scope)
+          .Set(kMcMemberRecord.hop_limit,
+               scope == UMAD_SA_MCM_ADDR_SCOPE_LINK_LOCAL ? 0 : UINT8_MAX);
       if (mgids_.insert(mgid).second) partition_->groups.push_back(group.record);
     }
   }
@@ -306,6 +336,7 @@ class RuleReader {
   // Of the rule that is being read.
   Partition* partition_ = nullptr;
   Membership usual_ = Membership::kLimited;
+  bool takes_index0_ = false;
 };
 
 }  // namespace

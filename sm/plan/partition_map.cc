@@ -48,8 +48,8 @@ PartitionMap::PartitionMap(const Options& options)
   }
 }
 
-std::optional<Membership> PartitionMap::MembershipOf(size_t partition, const Subnet& subnet,
-                                                     PortRef ref) const {
+std::optional<Partition::Member> PartitionMap::FindMember(size_t partition, const Subnet& subnet,
+                                                          PortRef ref) const {
   const std::vector<Partition::Member>& members = options_.partitions[partition].members;
   const Index& index = indices_[partition];
   std::optional<size_t> last;
@@ -59,24 +59,26 @@ std::optional<Membership> PartitionMap::MembershipOf(size_t partition, const Sub
   for (const size_t position : index.wildcards) {
     if (position > last && WildcardIncludes(members[position].ports, subnet, ref)) last = position;
   }
-  const Membership membership = last ? members[*last].membership : Membership::kLimited;
-  if (options_.partitions[partition].number != kDefaultPartition) {
-    return last ? std::optional(membership) : std::nullopt;
-  }
-  return ref == subnet.sm_port() && membership == Membership::kLimited ? Membership::kFull
-                                                                       : membership;
+  return last ? std::optional(members[*last]) : std::nullopt;
 }
 
 std::vector<PKey> PartitionMap::KeysOf(const Subnet& subnet, PortRef end_port) const {
   std::vector<PKey> keys;
   for (size_t i = 0; i < indices_.size(); ++i) {
-    const std::optional<Membership> membership = MembershipOf(i, subnet, end_port);
-    if (!membership) continue;
-    const Partition& partition = options_.partitions[i];
-    const PKey limited(partition.number);
-    keys.insert(partition.takes_index0 ? keys.begin() : keys.end(),
-                membership == Membership::kLimited ? limited : AsFullMember(limited));
-    if (membership == Membership::kBoth && options_.allow_both_p_keys) keys.push_back(limited);
+    const PKey limited(options_.partitions[i].number);
+    std::optional<Partition::Member> member = FindMember(i, subnet, end_port);
+    if (limited.value() == kDefaultPartition) {
+      if (!member) member = Partition::Member();
+      if (end_port == subnet.sm_port() && member->membership == Membership::kLimited) {
+        member->membership = Membership::kFull;
+      }
+    }
+    if (!member) continue;
+    keys.insert(member->takes_index0 ? keys.begin() : keys.end(),
+                member->membership == Membership::kLimited ? limited : AsFullMember(limited));
+    if (member->membership == Membership::kBoth && options_.allow_both_p_keys) {
+      keys.push_back(limited);
+    }
   }
   return keys;
 }

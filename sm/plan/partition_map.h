@@ -14,7 +14,7 @@ namespace weft::sm {
 
 class PartitionMap {
  public:
-  // `options` must outlive it.
+  // `options` must outlive it, and their partitions must not change meanwhile.
   explicit PartitionMap(const Options& options);
 
   // Whether all ports are full members of the default partition, and there is no other.
@@ -31,7 +31,9 @@ class PartitionMap {
     std::vector<size_t> wildcards;
   };
 
-  std::optional<Membership> MembershipOf(size_t partition, const Subnet& subnet, PortRef ref) const;
+  // The last mention of a port in a partition, if there is one.
+  std::optional<Partition::Member> FindMember(size_t partition, const Subnet& subnet,
+                                              PortRef ref) const;
 
   const Options& options_;
   std::vector<Index> indices_;

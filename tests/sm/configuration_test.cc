@@ -70,9 +70,11 @@ TEST_F(ConfigurationTest, GroupsTakeTheirPartitionsKeyAndOneForEachScope) {
                                   +group.Get(kMcMemberRecord.sl), " ",
                                   absl::Hex(group.Get(kMcMemberRecord.q_key).value())));
   }
-  EXPECT_THAT(groups, ElementsAre("ff12:401b:8005::ffff:ffff mtu 5 sl 0 b1b",
-                                  "ff15:401b:8005::ffff:ffff mtu 5 sl 0 b1b",
-                                  "ff12:601b:8005::16 mtu 5 sl 1 b1b", "ff12::1 mtu 4 sl 0 beef"));
+  EXPECT_THAT(groups,
+              ElementsAre("ff12:401b:8005::ffff:ffff mtu 5 sl 0 b1b",
+                          "ff15:401b:8005::ffff:ffff mtu 5 sl 0 b1b",
+                          "ff12:601b:8005::16 mtu 5 sl 1 b1b", "ff15:601b:8005::16 mtu 5 sl 1 b1b",
+                          "ff12::1 mtu 5 sl 0 beef", "ff15::1 mtu 5 sl 0 beef"));
   EXPECT_THAT(warnings_, ElementsAre("p.conf:1: this rule lacks its ';'",
                                      HasSubstr("p.conf:4: this IP group")));
 }
