@@ -21,6 +21,12 @@ size_t Subnet::PKeyCapacity(PortRef ref) const {
                         : owner.switch_info.Get(mad::kSwitchInfo.partition_enforcement_cap);
 }
 
+uint32_t Subnet::PortInfoModifier(PortRef ref) const {
+  const uint32_t capabilities = port(EndPortOf(ref)).info.Get(mad::kPortInfo.capability_mask);
+  const bool has_extended_speeds = (capabilities & mad::kIsExtendedSpeedsSupported) != 0;
+  return ref.port | (has_extended_speeds ? 1U << 31 : 0);
+}
+
 std::vector<PortRef> Subnet::EndPorts() const {
   std::vector<PortRef> end_ports;
   end_ports.reserve(ports_by_guid_.size());
@@ -72,7 +78,9 @@ uint8_t Subnet::PathSl(PortRef source, Lid destination) const {
 
 std::string Subnet::Describe(PortRef ref) const {
   const Node& owner = node(ref.node);
-  return absl::StrFormat("%s (%s) port %d at path %s", Quoted(owner.description),
+  const bool is_named = node_names_ != nullptr && node_names_->contains(owner.guid());
+  return absl::StrFormat("%s (%s) port %d at path %s",
+                         Quoted(is_named ? node_names_->at(owner.guid()) : owner.description),
                          FormatGuid(owner.guid()), ref.port, FormatPath(PathTo(ref)));
 }
 

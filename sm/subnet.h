@@ -38,25 +38,29 @@ struct PortRef {
 // An end port is one that holds a LID: a switch's port 0, or any port of another node.
 struct Port {
   mad::PortState state() const { return info.Get(mad::kPortInfo.port_state); }
-  // It holds so many LIDs, from `lid` on.
+  // The number of LIDs that it holds, from `lid` on.
   uint16_t lid_count() const { return uint16_t{1} << lmc; }
 
   bool known = false;  // Whether `info` was read.
   mad::PortInfo info;  // As last read or confirmed; its state may lag the port's by one SMP.
-  std::optional<PortRef> peer;  // Both ends of a link are known.
+  std::optional<PortRef> peer;  // Set only if both ends of the link are known.
 
-  // Of an end port that was reached; otherwise zero or empty.
+  // These describe an end port that was reached. For any other port they are zero or empty.
   Guid guid;
   Lid lid;          // As assigned; `info` shows it once the port has taken it.
-  uint8_t lmc = 0;  // The same.
+  uint8_t lmc = 0;  // As assigned, like `lid`.
   DirectedPath path;
-  bool enrolled = false;     // It has taken a Set from this master, and has not been away since.
-  bool is_pristine = false;  // It knew no SM when it was found, so its tables were as at power-on.
+  // It has taken a Set from this master, and has been neither reset nor readdressed since.
+  bool configured_by_us = false;
+  // It knew no SM when it was found, so its tables were as at power-on.
+  bool never_had_sm = false;
 
-  // What this sweep has decided.
-  bool polices = false;  // A switch's port, which drops what its adapter's partitions do not allow.
-  bool withheld = false;  // Its link must not become Active, since a table is not in place.
-  bool shunned = false;   // Its link reports errors, and routes avoid it.
+  // This switch port is to drop the packets that its adapter's partitions do not allow.
+  bool enforces_p_keys = false;
+  // Its link must not become Active in this sweep, since a table that it needs is not in place.
+  bool hold_in_armed = false;
+  // Its link reports errors, so routes do not use it.
+  bool avoid_in_routing = false;
 
   // Its tables as this master has written them. Empty if it has not, or they may have been lost.
   std::vector<PKey> p_keys;                  // By index; the rest are zero.
@@ -93,13 +97,15 @@ struct Node {
   std::string description;  // Raw bytes, up to the first zero.
   std::vector<Port> ports;  // By number; entry 0 is used by switches only.
 
-  // Of a switch.
+  // The rest describes a switch.
   mad::SwitchInfo switch_info;
   std::vector<PortNumber> forwarding_table;  // By LID, as written.
   std::vector<uint32_t> unconfirmed_blocks;  // Those of its 64-LID blocks that may not be there.
   std::vector<uint8_t> service_levels;  // By LID, for the paths that enter here. Empty is all 0.
   // The blocks that it is known to hold, by attribute modifier; the others may hold anything.
   std::map<uint32_t, mad::MulticastForwardingTable> multicast_table;
+  // By lane: the ports by which it may join a multicast tree without closing a credit loop.
+  std::vector<std::vector<PortNumber>> multicast_uplinks;
 };
 
 class Subnet {
@@ -126,7 +132,11 @@ class Subnet {
   // Where SMPs about this port go.
   const DirectedPath& PathTo(PortRef ref) const { return port(EndPortOf(ref)).path; }
 
-  // Those that could be read, in the order of nodes().
+  // The attribute modifier of a Get or Set of this port's PortInfo. It tells a node that has
+  // extended speeds, and no other, that the SM understands them.
+  uint32_t PortInfoModifier(PortRef ref) const;
+
+  // The end ports and the switches that could be read, in the order of nodes().
   std::vector<PortRef> EndPorts() const;
   std::vector<NodeIndex> Switches() const;
 
@@ -152,6 +162,8 @@ class Subnet {
   // The rest is for the SM, which builds the picture.
 
   void set_gid_prefix(uint64_t prefix) { gid_prefix_ = prefix; }
+  // Describe() prefers these names, by node GUID, to descriptions. They must outlive the picture.
+  void set_node_names(const std::map<Guid, std::string>* names) { node_names_ = names; }
   // The node's GUID must be new, and its port count at most 254.
   NodeIndex AddNode(const mad::NodeInfo& info);
   // `guid` must be new.
@@ -167,6 +179,7 @@ class Subnet {
   PortNumber local_port_ = 0;
   int lanes_ = 1;
   uint64_t gid_prefix_ = kDefaultGidPrefix;
+  const std::map<Guid, std::string>* node_names_ = nullptr;
   absl::flat_hash_map<Guid, NodeIndex> nodes_by_guid_;
   absl::flat_hash_map<Guid, PortRef> ports_by_guid_;
   std::vector<std::optional<PortRef>> ports_by_lid_;

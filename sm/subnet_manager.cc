@@ -206,8 +206,9 @@ bool Manager::OnSmControl(SmControl control, const mad::SmInfo& sender) {
       if (state_ != State::kStandby) return false;
       Rediscover("DISCOVER");
       return true;
+    default:
+      return false;
   }
-  return false;
 }
 
 // With no switch there is nobody to send a trap, and with our own link down none can arrive.

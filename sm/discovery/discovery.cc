@@ -229,16 +229,25 @@ class Discovery final : public Job {
   }
 
   void ReadPort(PortRef ref, bool is_second_look = false) {
+    const uint32_t modifier = subnet_.PortInfoModifier(ref);
     context_.smps.Get<mad::PortInfo>(
-        subnet_.PathTo(ref), ref.port, [this, ref, is_second_look](const auto& info) {
+        subnet_.PathTo(ref), modifier, [this, ref, modifier, is_second_look](const auto& info) {
           if (!info.ok()) {
             context_.Fail(ref, "Get(PortInfo)", info.status());
+          } else if (modifier == ref.port && subnet_.IsEndPort(ref) && HasExtendedSpeeds(*info)) {
+            // Only now may we say that we know such speeds, and only then are they shown.
+            subnet_.port(ref).info = *info;
+            ReadPort(ref, is_second_look);
           } else if (!is_second_look && ref.port != 0 && IsDownOnLiveLink(*info)) {
             ReadPort(ref, true);
           } else {
             OnPortRead(ref, *info);
           }
         });
+  }
+
+  static bool HasExtendedSpeeds(const mad::PortInfo& info) {
+    return (info.Get(kPortInfo.capability_mask) & mad::kIsExtendedSpeedsSupported) != 0;
   }
 
   // Worth a second look, since nothing else would show that the answer was wrong.
@@ -259,7 +268,7 @@ class Discovery final : public Job {
     // While our own link was down, another master may have cleared any PortStateChange.
     if (ref == subnet_.sm_port() && ref.port != 0 && state != PortState::kActive) recalls_ = false;
     if (subnet_.IsEndPort(ref)) {
-      subnet_.port(ref).is_pristine = info.Get(kPortInfo.master_sm_lid) == Lid(0);
+      subnet_.port(ref).never_had_sm = info.Get(kPortInfo.master_sm_lid) == Lid(0);
       context_.smps.UseKey(subnet_.PathTo(ref), info.Get(kPortInfo.m_key));
     }
 

@@ -7,7 +7,7 @@ namespace weft::sm {
 namespace {
 
 bool IsStillEnrolled(const Subnet& written, const Port& before, const Port& now) {
-  return before.enrolled && now.info.Get(mad::kPortInfo.lid) == before.lid &&
+  return before.configured_by_us && now.info.Get(mad::kPortInfo.lid) == before.lid &&
          now.info.Get(mad::kPortInfo.master_sm_lid) == written.sm_lid();
 }
 
@@ -23,7 +23,7 @@ void CopyTables(const Port& before, Port& now) {
 }
 
 void InheritSwitch(const Node& before, Node& now) {
-  now.ports[0].enrolled = true;
+  now.ports[0].configured_by_us = true;
   now.multicast_table = before.multicast_table;
   for (size_t port = 0; port < std::min(before.ports.size(), now.ports.size()); ++port) {
     if (port == 0 || StayedActive(before.ports[port], now.ports[port])) {
@@ -49,9 +49,9 @@ void DoubtRecabledPorts(const Subnet& subnet, Subnet& written) {
     Port& meant = written.port(ref);
     const std::optional<PortRef> reached = EndOfPath(subnet, meant.path);
     if (!reached || subnet.port(*reached).guid == meant.guid) continue;
-    meant.enrolled = false;
+    meant.configured_by_us = false;
     if (const auto other = written.FindPort(subnet.port(*reached).guid))
-      written.port(*other).enrolled = false;
+      written.port(*other).configured_by_us = false;
   }
 }
 
@@ -76,8 +76,8 @@ void Inherit(const Subnet& written, Subnet& subnet) {
     } else if (const std::optional<PortRef> old = written.FindPort(subnet.port(ref).guid)) {
       const Port& before = written.port(*old);
       Port& now = subnet.port(ref);
-      now.enrolled = IsStillEnrolled(written, before, now);
-      if (now.enrolled && StayedActive(before, now)) CopyTables(before, now);
+      now.configured_by_us = IsStillEnrolled(written, before, now);
+      if (now.configured_by_us && StayedActive(before, now)) CopyTables(before, now);
     }
   }
 }

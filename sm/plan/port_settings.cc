@@ -49,8 +49,8 @@ void SetAddresses(const Subnet& subnet, const Port& port, const Options& options
       .Set(kPortInfo.master_sm_lid, subnet.sm_lid())
       .Set(kPortInfo.master_sm_sl, options.sm_sl)
       .Set(kPortInfo.subnet_timeout, options.subnet_timeout)
-      .Set(kPortInfo.client_reregister,
-           options.client_reregister && can_reregister && (!port.enrolled || has_other_master));
+      .Set(kPortInfo.client_reregister, options.client_reregister && can_reregister &&
+                                            (!port.configured_by_us || has_other_master));
 }
 
 // The same for both ends of a link.
@@ -91,10 +91,10 @@ void SetLinkSettings(const Subnet& subnet, PortRef ref, const Options& options,
            subnet.IsEndPort(peer) ? options.head_of_queue_life_at_host : options.head_of_queue_life)
       .Set(kPortInfo.vl_stall_count, kVlStallCount)
       .Set(kPortInfo.partition_enforcement_inbound,
-           port.polices && options.enforce_inbound &&
+           port.enforces_p_keys && options.enforce_inbound &&
                can.Get(mad::kSwitchInfo.inbound_enforcement_cap))
       .Set(kPortInfo.partition_enforcement_outbound,
-           port.polices && options.enforce_outbound &&
+           port.enforces_p_keys && options.enforce_outbound &&
                can.Get(mad::kSwitchInfo.outbound_enforcement_cap));
 }
 

@@ -28,7 +28,7 @@ routing::Switch MakeGraphSwitch(const Subnet& subnet, NodeIndex index,
   AddDestinations(node.ports[0], 0, result);
   for (PortNumber port = 1; port <= node.port_count(); ++port) {
     const std::optional<PortRef> peer = node.ports[port].peer;
-    if (!peer || peer->node == index || node.ports[port].shunned) continue;
+    if (!peer || peer->node == index || node.ports[port].avoid_in_routing) continue;
     if (!subnet.node(peer->node).is_switch()) {
       AddDestinations(subnet.port(*peer), port, result);
     } else if (subnet.node(peer->node).ports[0].known) {
@@ -56,7 +56,7 @@ bool HasNewCable(const routing::Graph& graph, const routing::Switch& now, const 
   return std::ranges::any_of(now.links, [&](const routing::Link& link) {
     if (link.port > before.port_count()) return true;
     const std::optional<PortRef>& peer = before.ports[link.port].peer;
-    return !peer || before.ports[link.port].shunned ||
+    return !peer || before.ports[link.port].avoid_in_routing ||
            previous.node(peer->node).guid() != graph.switches[link.peer].guid;
   });
 }

@@ -8,8 +8,10 @@ namespace {
 
 absl::Status CheckResponse(const mad::Mad& response, mad::AttributeId attribute,
                            uint32_t modifier) {
+  // This bit is a statement of the SM's, not a part of the question, so it need not be echoed.
+  const uint32_t optional_bits = attribute == mad::PortInfo::kId ? 1U << 31 : 0;
   if (response.method() != mad::Method::kGetResp || response.attribute_id() != attribute ||
-      response.attribute_modifier() != modifier) {
+      ((response.attribute_modifier() ^ modifier) & ~optional_bits) != 0) {
     return absl::DataLossError("the answer is to another question");
   }
   if (response.status() != UMAD_STATUS_SUCCESS) {
@@ -61,7 +63,8 @@ MKey SmpWindow::KeyFor(const DirectedPath& path) const {
   return found == foreign_keys_.end() ? m_key_ : found->second;
 }
 
-void SmpWindow::Send(mad::Mad& request, const DirectedPath& path, RawHandler&& handler) {
+void SmpWindow::Send(mad::Mad& request, const DirectedPath& path, Duration timeout,
+                     RawHandler&& handler) {
   WEFT_CHECK(!free_slots_.empty(), "a job sends one SMP at a time");
   Slot& slot = *free_slots_.back();
   free_slots_.pop_back();
@@ -76,7 +79,7 @@ void SmpWindow::Send(mad::Mad& request, const DirectedPath& path, RawHandler&& h
   ++requests_;
   if (request.method() == mad::Method::kSet) slot.set_sent = env_.Now();
   request.Set(mad::kSmp.m_key, KeyFor(path));
-  slot.call = agent_.Call(request, mad::kDirectedAddress, retry_,
+  slot.call = agent_.Call(request, mad::kDirectedAddress, {timeout, retry_.retries},
                           [this, &slot](const auto& response) { OnResponse(slot, response); });
 }
 

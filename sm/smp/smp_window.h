@@ -55,11 +55,17 @@ class SmpWindow {
   // never inside the call, and may send one SMP. DEADLINE_EXCEEDED means that no answer came.
   template <typename Attribute, typename Handler>
   void Get(const DirectedPath& path, uint32_t modifier, Handler on_answer) {
-    Exchange(mad::Method::kGet, path, modifier, Attribute(), std::move(on_answer));
+    Exchange(mad::Method::kGet, path, modifier, Attribute(), retry_.timeout, std::move(on_answer));
   }
   template <typename Attribute, typename Handler>
   void Set(const DirectedPath& path, uint32_t modifier, const Attribute& value, Handler on_answer) {
-    Exchange(mad::Method::kSet, path, modifier, value, std::move(on_answer));
+    Set(path, modifier, value, retry_.timeout, std::move(on_answer));
+  }
+  // The same, for a Set that may take a node longer than the usual timeout.
+  template <typename Attribute, typename Handler>
+  void Set(const DirectedPath& path, uint32_t modifier, const Attribute& value, Duration timeout,
+           Handler on_answer) {
+    Exchange(mad::Method::kSet, path, modifier, value, timeout, std::move(on_answer));
   }
 
   // A node that answers nothing is noted, and SMPs to it or through it then fail at once, so that
@@ -93,16 +99,16 @@ class SmpWindow {
 
   template <typename Attribute, typename Handler>
   void Exchange(mad::Method method, const DirectedPath& path, uint32_t modifier,
-                const Attribute& value, Handler on_answer) {
+                const Attribute& value, Duration timeout, Handler on_answer) {
     mad::Mad request = mad::MakeDirectedSmp(method, Attribute::kId, modifier, path);
-    Send(request.set_payload(value), path,
+    Send(request.set_payload(value), path, timeout,
          [on_answer = std::move(on_answer)](const absl::Status& status, const mad::Mad& response) {
            using Answer = absl::StatusOr<Attribute>;
            on_answer(status.ok() ? Answer(response.payload<Attribute>()) : Answer(status));
          });
   }
 
-  void Send(mad::Mad& request, const DirectedPath& path, RawHandler&& handler);
+  void Send(mad::Mad& request, const DirectedPath& path, Duration timeout, RawHandler&& handler);
   MKey KeyFor(const DirectedPath& path) const;
   bool CrossesSilentNode(DirectedPath path) const;
   void OnResponse(Slot& slot, const absl::StatusOr<mad::Message>& response);

@@ -63,15 +63,17 @@ class Audit final : public Job {
 
   // A port that does not answer is left to the rest of the light sweep, and to the next round.
   void ReadAddresses(PortRef ref) {
-    smps_.Get<mad::PortInfo>(subnet_.PathTo(ref), ref.port, [this, ref](const auto& info) {
-      using mad::kPortInfo;
-      const mad::PortInfo& known = subnet_.port(ref).info;
-      if (info.ok() && (info->Get(kPortInfo.lid) != known.Get(kPortInfo.lid) ||
-                        info->Get(kPortInfo.lmc) != known.Get(kPortInfo.lmc) ||
-                        info->Get(kPortInfo.master_sm_lid) != known.Get(kPortInfo.master_sm_lid))) {
-        Note(ref, "its addresses have changed");
-      }
-    });
+    smps_.Get<mad::PortInfo>(
+        subnet_.PathTo(ref), subnet_.PortInfoModifier(ref), [this, ref](const auto& info) {
+          using mad::kPortInfo;
+          const mad::PortInfo& known = subnet_.port(ref).info;
+          if (info.ok() &&
+              (info->Get(kPortInfo.lid) != known.Get(kPortInfo.lid) ||
+               info->Get(kPortInfo.lmc) != known.Get(kPortInfo.lmc) ||
+               info->Get(kPortInfo.master_sm_lid) != known.Get(kPortInfo.master_sm_lid))) {
+            Note(ref, "its addresses have changed");
+          }
+        });
   }
 
   void ReadLinearBlock(PortRef ref, uint32_t number) {

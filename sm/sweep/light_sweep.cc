@@ -43,7 +43,7 @@ class LightSweep final : public Job {
 
   void CheckOwnPort() {
     const PortRef ref = subnet_.sm_port();
-    smps_.Get<mad::PortInfo>({}, ref.port, [this, ref](const auto& info) {
+    smps_.Get<mad::PortInfo>({}, subnet_.PortInfoModifier(ref), [this, ref](const auto& info) {
       const mad::PortInfo& known = subnet_.port(ref).info;
       if (!info.ok()) {
         Note(ref, info.status().message());

@@ -30,7 +30,7 @@ const Port* FindKnownPort(const Subnet* subnet, Guid guid) {
 
 bool WasManagedBefore(const Subnet& subnet) {
   return !std::ranges::all_of(subnet.EndPorts(),
-                              [&](PortRef ref) { return subnet.port(ref).is_pristine; });
+                              [&](PortRef ref) { return subnet.port(ref).never_had_sm; });
 }
 
 }  // namespace
@@ -56,6 +56,7 @@ void Sweeper::Discover(DiscoveryMode mode, absl::string_view trigger, Done done)
   smps_.ForgetKeys();
   draft_ = std::make_unique<Subnet>();
   draft_->set_gid_prefix(options_.gid_prefix);
+  draft_->set_node_names(&options_.node_names);
   Done elect = [this, done = std::move(done)]() mutable {
     CountNodes();
     EnterPhase("ELECT");

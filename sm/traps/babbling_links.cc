@@ -24,7 +24,8 @@ bool AreJoined(const Subnet& subnet, NodeIndex from, NodeIndex to) {
   seen[from] = true;
   for (size_t next = 0; next < queue.size(); ++next) {
     for (const Port& port : subnet.node(queue[next]).ports) {
-      if (!port.peer || port.shunned || subnet.IsEndPort(*port.peer) || seen[port.peer->node])
+      if (!port.peer || port.avoid_in_routing || subnet.IsEndPort(*port.peer) ||
+          seen[port.peer->node])
         continue;
       seen[port.peer->node] = true;
       queue.push_back(port.peer->node);
@@ -78,8 +79,9 @@ void ShunLinks(const std::vector<Babbler>& babblers, Subnet& subnet) {
     if (!ref) continue;
     const PortRef peer = *subnet.port(*ref).peer;
     if (subnet.IsEndPort(*ref) || subnet.IsEndPort(peer)) continue;
-    subnet.port(*ref).shunned = subnet.port(peer).shunned = true;
-    subnet.port(*ref).shunned = subnet.port(peer).shunned = AreJoined(subnet, ref->node, peer.node);
+    subnet.port(*ref).avoid_in_routing = subnet.port(peer).avoid_in_routing = true;
+    subnet.port(*ref).avoid_in_routing = subnet.port(peer).avoid_in_routing =
+        AreJoined(subnet, ref->node, peer.node);
   }
 }
 

@@ -9,8 +9,8 @@
 
 namespace weft::sm {
 
-// Sets Port::shunned at both ends of each such link between switches, unless the subnet would fall
-// apart without it. It sends nothing.
+// Sets Port::avoid_in_routing at both ends of each such link between switches, unless the subnet
+// would fall apart without it. It sends nothing.
 void ShunLinks(const std::vector<Babbler>& babblers, Subnet& subnet);
 
 // Disables those that must be, at the end nearer the SM, from where an operator can enable them

@@ -37,9 +37,9 @@ class PKeyWriter final : public PortJob {
 
   void Visit(PortRef ref) override {
     const Port& port = subnet().port(ref);
-    if (!subnet().IsEndPort(ref) && !port.polices) return;
+    if (!subnet().IsEndPort(ref) && !port.enforces_p_keys) return;
     auto update = std::make_shared<Update>(Update{ref, port.p_keys});
-    if (!port.p_keys.empty() || subnet().port(subnet().EndPortOf(ref)).is_pristine) {
+    if (!port.p_keys.empty() || subnet().port(subnet().EndPortOf(ref)).never_had_sm) {
       LayOut(update);
     } else {
       Read(update);
@@ -112,7 +112,7 @@ class PKeyWriter final : public PortJob {
           absl::StrCat(action, " of ", subnet().Describe(ref), ": ", status.message()));
       return;
     }
-    if (!partitions_.is_open()) subnet().port(ref).withheld = true;
+    if (!partitions_.is_open()) subnet().port(ref).hold_in_armed = true;
     context().Fail(ref, action, status);
   }
 
@@ -129,8 +129,8 @@ void PlanEnforcement(const SweepContext& context, const PartitionMap& partitions
     const std::optional<PortRef> guard = subnet.port(end_port).peer;
     if (!guard || subnet.IsEndPort(*guard)) continue;
     const size_t capacity = subnet.PKeyCapacity(*guard);
-    subnet.port(*guard).polices = partitions.KeysOf(subnet, end_port).size() <= capacity;
-    if (capacity == 0 || subnet.port(*guard).polices) continue;
+    subnet.port(*guard).enforces_p_keys = partitions.KeysOf(subnet, end_port).size() <= capacity;
+    if (capacity == 0 || subnet.port(*guard).enforces_p_keys) continue;
     context.faults.Warn(absl::StrFormat("%s holds only %d P_Keys, too few to police its neighbour",
                                         subnet.Describe(*guard), capacity));
   }

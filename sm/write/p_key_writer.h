@@ -9,8 +9,8 @@
 
 namespace weft::sm {
 
-// Sets Port::polices on each switch port in front of an adapter, if there are partitions to keep
-// apart and the switch can do it. It sends nothing.
+// Sets Port::enforces_p_keys on each switch port in front of an adapter, if there are partitions to
+// keep apart and the switch can do it. It sends nothing.
 void PlanEnforcement(const SweepContext& context, const PartitionMap& partitions);
 
 // Leaves alone a port whose Port::p_keys are right. One that cannot be written is withheld, unless

@@ -32,7 +32,7 @@ class PortWriter : public PortJob {
   bool NeedsSettings(PortRef ref) const {
     const Port& port = subnet().port(ref);
     if (ref.port != 0 && !port.peer) return false;
-    return (subnet().IsEndPort(ref) && !port.enrolled) ||
+    return (subnet().IsEndPort(ref) && !port.configured_by_us) ||
            !Satisfies(subnet(), ref, port.info, Wanted(ref, PortState::kNoChange));
   }
 
@@ -62,7 +62,7 @@ class PortWriter : public PortJob {
       return absl::AbortedError("its link changed during the sweep");
     }
     subnet().port(ref).info = *answer;
-    subnet().port(ref).enrolled = true;
+    subnet().port(ref).configured_by_us = true;
     if (subnet().IsEndPort(ref))
       context().smps.UseKey(subnet().PathTo(ref), context().options.m_key);
     return absl::OkStatus();
@@ -147,9 +147,9 @@ class PortActivator final : public PortWriter {
  private:
   void Visit(PortRef ref) override {
     const Port& port = subnet().port(ref);
-    if (!HasState(ref) || port.state() != PortState::kArmed || port.withheld) return;
+    if (!HasState(ref) || port.state() != PortState::kArmed || port.hold_in_armed) return;
     const Port& peer = subnet().port(port.peer.value_or(ref));
-    if (peer.state() < PortState::kArmed || peer.withheld) return;
+    if (peer.state() < PortState::kArmed || peer.hold_in_armed) return;
     Write(ref, PortState::kActive);
   }
 };

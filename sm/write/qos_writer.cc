@@ -115,7 +115,7 @@ class QosWriter final : public PortJob {
                          if (echo.ok()) return SendNext(update);
                          Record({update->ref});
                          // On one VL, routes that count on several could deadlock.
-                         if (subnet().lanes() > 1) subnet().port(update->ref).withheld = true;
+                         if (subnet().lanes() > 1) subnet().port(update->ref).hold_in_armed = true;
                          context().Fail(update->ref, action, echo.status());
                        });
   }

@@ -155,7 +155,7 @@ class ResetCheck final : public PortJob {
       } else {
         return;
       }
-      for (Port& port : node.ports) port.withheld = true;
+      for (Port& port : node.ports) port.hold_in_armed = true;
     });
   }
 };
