@@ -63,6 +63,22 @@ struct AlternatePath {
   std::optional<PortNumber> port;  // To ask from; by default the first that is Active.
 };
 
+// What an application chooses for its RC QP, as with rdma_cm's rdma_conn_param. A value that is too
+// wide for its field, or a depth above the adapter's limit, is INVALID_ARGUMENT.
+struct QpChoices {
+  friend bool operator==(const QpChoices&, const QpChoices&) = default;
+
+  uint8_t rnr_retry = 7;  // How often the peer retries after our RNR NAK; 7 means without end.
+  std::optional<uint8_t> ack_timeout;  // See QpParams.
+  // How many RDMA reads we serve, and make, at a time. By default they are the adapter's limits,
+  // and in a REP no more than the REQ calls for.
+  std::optional<uint8_t> responder_resources;
+  std::optional<uint8_t> initiator_depth;
+  // These two are only announced to the peer.
+  bool srq = false;
+  bool flow_control = true;
+};
+
 struct ConnectOptions {
   Destination destination;
   ServiceId service;
@@ -78,12 +94,18 @@ struct ConnectOptions {
   // Both sides call Connect, neither listens, and one connection results; see ReqParams. The side
   // that turns passive accepts by itself, and its kEstablished carries the peer's REQ.
   bool peer_to_peer = false;
+  QpChoices qp;
+  uint8_t retry_count = 7;  // How often either QP retries after an ACK timeout.
+  // These replace the values of both paths. An MTU above a path's own makes that path unusable.
+  std::optional<uint8_t> sl;
+  std::optional<ibv_mtu> mtu;
 };
 
 struct AcceptOptions {
   std::optional<Qpn> qpn;
   mad::ByteSpan private_data;
   std::optional<Psn> starting_psn;
+  QpChoices qp;  // A SIDR request takes only the defaults.
 };
 
 // Errors are those of Id, and ALREADY_EXISTS for a QPN in use. A call that fails changes nothing.
@@ -123,12 +145,15 @@ class Endpoint {
   // The QP is in RTS before the REP leaves. A SIDR request gets a UD QP and a SIDR_REP.
   virtual absl::Status Accept(const AcceptOptions& options) = 0;
   virtual absl::Status Reject(RejectReason reason, mad::ByteSpan private_data) = 0;
-  virtual absl::Status Mra(uint8_t service_timeout) = 0;
+  virtual absl::Status Mra(uint8_t service_timeout, mad::ByteSpan private_data) = 0;
+  absl::Status Mra(uint8_t service_timeout) { return Mra(service_timeout, {}); }
   // Takes the QP to RTS, sends the RTU and raises kEstablished.
-  virtual absl::Status Confirm() = 0;
+  virtual absl::Status Confirm(mad::ByteSpan private_data) = 0;
+  absl::Status Confirm() { return Confirm({}); }
 
   // The peer's DREQ needs no call: its DREP follows kDisconnected, even while events are held.
-  virtual absl::Status Disconnect() = 0;
+  virtual absl::Status Disconnect(mad::ByteSpan private_data) = 0;
+  absl::Status Disconnect() { return Disconnect({}); }
 
   // LAP and APR. Each side loads a path that was agreed into its QP. A path query that fails raises
   // kPathError and leaves the connection as it was.

@@ -48,8 +48,13 @@ struct QpParams {
   Psn starting_psn;
   uint8_t responder_resources = 0;
   uint8_t initiator_depth = 0;
-  uint8_t retry_count = 7;  // The REQ's serves both sides.
-  uint8_t rnr_retry_count = 7;
+  uint8_t retry_count = 7;      // The REQ's serves both sides.
+  uint8_t rnr_retry_count = 7;  // How often the peer's QP retries after an RNR NAK of ours.
+  bool srq = false;             // Whether the QP receives from a shared receive queue.
+  bool flow_control = true;
+  // The QP's ACK timeout, in place of the one that follows from the path. A REQ passes it on to the
+  // peer unless it is 0, which means that the QP waits for ever.
+  std::optional<uint8_t> ack_timeout;
 };
 
 struct ReqParams {
@@ -108,6 +113,7 @@ class Id {
   virtual absl::Status Listen(ListenParams params) = 0;
 
   virtual absl::Status SendReq(const ReqParams& params) = 0;
+  // The read depths are sent as they are given, whatever the REQ asked for.
   virtual absl::Status SendRep(const QpParams& qp, mad::ByteSpan private_data) = 0;
   virtual absl::Status SendRtu(mad::ByteSpan private_data) = 0;
   virtual absl::Status SendRej(RejectReason reason, mad::ByteSpan private_data) = 0;

@@ -69,4 +69,9 @@ absl::Status CheckPrivateData(Message message, mad::ByteSpan data) {
                                                     Name(message), room, data.size()));
 }
 
+absl::Status CheckAtMost(absl::string_view name, unsigned value, unsigned most) {
+  if (value <= most) return absl::OkStatus();
+  return absl::InvalidArgumentError(absl::StrFormat("%s is at most %d, not %d", name, most, value));
+}
+
 }  // namespace weft::cm

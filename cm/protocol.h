@@ -87,11 +87,16 @@ mad::ByteSpan PrivateDataOf(const mad::Mad& mad);
 // INVALID_ARGUMENT if `data` does not fit.
 absl::Status CheckPrivateData(Message message, mad::ByteSpan data);
 
+// INVALID_ARGUMENT, with `name` in its message, if `value` is above `most`.
+absl::Status CheckAtMost(absl::string_view name, unsigned value, unsigned most);
+
 // The Q_Key of a UD QP that serves a SIDR request, as in rdma_cm.
 inline constexpr QKey kDatagramQKey{0x01234567};
 
 // The largest exponent that a timeout field holds.
 inline constexpr uint8_t kMaxTimeout = 31;
+// The largest value of a QP's two retry counts.
+inline constexpr uint8_t kMaxQpRetries = 7;
 
 // The exponent that covers a round trip and the far adapter's delay in acknowledging. It is the
 // QP's ACK timeout and the length of timewait.

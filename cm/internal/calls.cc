@@ -56,18 +56,17 @@ absl::Status Connection::SendReq(const ReqParams& params) {
 absl::Status Connection::SendRep(const QpParams& qp, mad::ByteSpan private_data) {
   using mad::kRep;
   WEFT_RETURN_IF_ERROR(Require(Message::kRep, private_data, {State::kReqRcvd, State::kMraReqSent}));
-  const mad::Mad rep =
-      MakeMessage(Message::kRep, envelope(tid_))
-          .Set(kRep.local_qpn, qp.qpn)
-          .Set(kRep.starting_psn, qp.starting_psn)
-          .Set(kRep.responder_resources,
-               std::min(qp.responder_resources, remote_qp_.initiator_depth))
-          .Set(kRep.initiator_depth, std::min(qp.initiator_depth, remote_qp_.responder_resources))
-          .Set(kRep.target_ack_delay, manager_.ack_delay())
-          .Set(kRep.end_to_end_flow_control, true)
-          .Set(kRep.rnr_retry_count, qp.rnr_retry_count)
-          .Set(kRep.local_ca_guid, manager_.ca_guid())
-          .Set(kRep.private_data, private_data);
+  const mad::Mad rep = MakeMessage(Message::kRep, envelope(tid_))
+                           .Set(kRep.local_qpn, qp.qpn)
+                           .Set(kRep.starting_psn, qp.starting_psn)
+                           .Set(kRep.responder_resources, qp.responder_resources)
+                           .Set(kRep.initiator_depth, qp.initiator_depth)
+                           .Set(kRep.target_ack_delay, manager_.ack_delay())
+                           .Set(kRep.end_to_end_flow_control, qp.flow_control)
+                           .Set(kRep.srq, qp.srq)
+                           .Set(kRep.rnr_retry_count, qp.rnr_retry_count)
+                           .Set(kRep.local_ca_guid, manager_.ca_guid())
+                           .Set(kRep.private_data, private_data);
   WEFT_RETURN_IF_ERROR(manager_.Send(rep, routes_.primary));
   local_qpn_ = qp.qpn;
   Enter(State::kRepSent, "accept");
@@ -277,7 +276,8 @@ mad::Mad Connection::BuildReq(const ReqParams& params) const {
                      .Set(kReq.responder_resources, params.qp.responder_resources)
                      .Set(kReq.initiator_depth, params.qp.initiator_depth)
                      .Set(kReq.remote_cm_response_timeout, options.response_timeout)
-                     .Set(kReq.end_to_end_flow_control, true)
+                     .Set(kReq.end_to_end_flow_control, params.qp.flow_control)
+                     .Set(kReq.srq, params.qp.srq)
                      .Set(kReq.starting_psn, params.qp.starting_psn)
                      .Set(kReq.local_cm_response_timeout, options.response_timeout)
                      .Set(kReq.retry_count, params.qp.retry_count)
@@ -287,6 +287,9 @@ mad::Mad Connection::BuildReq(const ReqParams& params) const {
                      .Set(kReq.max_cm_retries, options.retries)
                      .Set(kReq.private_data, params.private_data);
   WritePath(params.path, manager_.ack_delay(), PathSlot::kReqPrimary, req);
+  if (const uint8_t chosen = params.qp.ack_timeout.value_or(0); chosen != 0) {
+    req.Set(kReq.primary_local_ack_timeout, chosen);
+  }
   if (params.alternate_path) {
     WritePath(*params.alternate_path, manager_.ack_delay(), PathSlot::kReqAlternate, req);
   }

@@ -7,6 +7,18 @@
 #include "mad/wire/cm_messages.h"
 
 namespace weft::cm {
+namespace {
+
+// What an ID counts while it repeats `sent`, as a Waiting event names it.
+absl::string_view AwaitedAnswers(const mad::Mad& sent) {
+  const std::optional<Message> message = MessageOf(sent);
+  if (message == Message::kReq) return "answers to its REQ";
+  if (message == Message::kRep) return "answers to its REP";
+  if (message == Message::kDreq) return "answers to its DREQ";
+  return message == Message::kLap ? "answers to its LAP" : "answers to its SIDR_REQ";
+}
+
+}  // namespace
 
 Connection::Connection(Manager& manager, Observer& observer, State state, absl::string_view trigger)
     : manager_(manager), observer_(&observer), local_id_(manager.AllocateId(*this)), state_(state) {
@@ -120,6 +132,10 @@ void Connection::EnterIdle(absl::string_view trigger) {
 void Connection::EnterTimewait(absl::string_view trigger) {
   Enter(State::kTimewait, trigger);
   BeginTimewait();
+  manager_.env().Emit(mad::Waiting{.subject = mad::Subject::kCmId,
+                                   .number = local_id_.value(),
+                                   .outcome = "leave timewait",
+                                   .left = timewait_period()});
 }
 
 void Connection::EnterMraSent(uint8_t service_timeout, absl::string_view trigger) {
@@ -168,6 +184,16 @@ void Connection::RepeatUntilAnswered(const mad::Mad& mad) {
 void Connection::StartRetryTimer() {
   outstanding_->timer =
       manager_.env().After("retry", outstanding_->wait, [this] { OnRetryTimer(); });
+  const int retries_left = outstanding_->retries_left;
+  manager_.env().Emit(mad::Waiting{
+      .subject = state_ == State::kEstablished ? mad::Subject::kAltPath : mad::Subject::kCmId,
+      .number = local_id_.value(),
+      .outcome = "give up",
+      .left = (retries_left + 1) * outstanding_->wait,
+      .attempts = AwaitedAnswers(outstanding_->mad),
+      .missed = static_cast<uint32_t>(retries_ - retries_left),
+      .limit = retries_ + 1U,
+      .next_attempt = retries_left > 0 ? outstanding_->wait : Duration()});
 }
 
 void Connection::OnRetryTimer() {

@@ -81,17 +81,27 @@ void ManagedEndpoint::OnMessage(IdEvent& event) {
 
 void ManagedEndpoint::OnRequest(IdEvent& event) {
   auto child = std::make_unique<ManagedEndpoint>(host_, *observer_, std::move(event.request));
+  child->NoteDepthsOf(event.message);
   ++*backlog_used_;
   child->backlog_place_ = Handle([used = backlog_used_] { --*used; });
   const int64_t comm_id = child->local_comm_id().value();
   Raise({EventKind::kConnectRequest, comm_id, event.message, std::move(child)});
 }
 
+// What the peer will ask for is what we serve, and the reverse.
+void ManagedEndpoint::NoteDepthsOf(const mad::Mad& req) {
+  if (MessageOf(req) != Message::kReq) return;
+  depths_for_req_ = {.responder_resources = req.Get(mad::kReq.initiator_depth),
+                     .initiator_depth = req.Get(mad::kReq.responder_resources)};
+}
+
 // The application has asked for this connection, so it is not asked again.
 void ManagedEndpoint::OnPeerRequest(const mad::Mad& req) {
   peer_attempt_->peer_req = req;
+  NoteDepthsOf(req);
   ForceQp(IBV_QPS_RESET);  // The peer's path may end at another port.
-  const absl::Status sent = SendAcceptance({.private_data = peer_attempt_->private_data});
+  const absl::Status sent =
+      SendAcceptance({.private_data = peer_attempt_->private_data, .qp = peer_attempt_->qp});
   if (sent.ok()) return;
   LogIfFailed("reject its peer", Reject(RejectReason::kConsumer, {}));
   RaisePathError(sent);

@@ -2,7 +2,9 @@
 #include <cerrno>
 #include <utility>
 
+#include "absl/strings/str_format.h"
 #include "cm/internal/managed_endpoint.h"
+#include "cm/internal/route.h"
 #include "mad/support/status_macros.h"
 
 namespace weft::cm {
@@ -33,15 +35,22 @@ std::optional<mad::PathRecord> AlternateOf(const ConnectOptions& options) {
   return std::get<mad::PathRecord>(options.alternate_path->destination);
 }
 
+// `path` with the SL and MTU that the application has chosen.
+absl::StatusOr<mad::PathRecord> AsChosen(mad::PathRecord path, const ConnectOptions& options) {
+  if (options.sl) path.Set(mad::kPathRecord.sl, *options.sl);
+  if (!options.mtu) return path;
+  if (const uint8_t own = path.Get(mad::kPathRecord.mtu); *options.mtu > own) {
+    return absl::InvalidArgumentError(
+        absl::StrFormat("the path's MTU is %d, less than %d", 128U << own, 128U << *options.mtu));
+  }
+  return path.Set(mad::kPathRecord.mtu, static_cast<uint8_t>(*options.mtu));
+}
+
 }  // namespace
 
 absl::Status ManagedEndpoint::Connect(const ConnectOptions& options) {
   WEFT_RETURN_IF_ERROR(Require("connect", state() == State::kIdle));
-  WEFT_RETURN_IF_ERROR(
-      CheckPrivateData(options.datagram ? Message::kSidrReq : Message::kReq, options.private_data));
-  if (options.datagram && (options.alternate_path || options.peer_to_peer)) {
-    return absl::InvalidArgumentError("SIDR has no alternate path and no peer-to-peer mode");
-  }
+  WEFT_RETURN_IF_ERROR(CheckConnectOptions(options));
   if (IsKnown(options.destination) && !LacksAlternate(options)) {
     return ConnectOverKnownPaths(options);
   }
@@ -63,6 +72,22 @@ absl::Status ManagedEndpoint::ProposeAlternatePath(const AlternatePath& path,
                      .private_data = private_data,
                      .port = path.port,
                      .p_key = id_->p_key()});
+}
+
+absl::Status ManagedEndpoint::CheckConnectOptions(const ConnectOptions& options) const {
+  constexpr uint8_t kMaxSl = 15;
+  WEFT_RETURN_IF_ERROR(
+      CheckPrivateData(options.datagram ? Message::kSidrReq : Message::kReq, options.private_data));
+  if (options.datagram && (options.alternate_path || options.peer_to_peer)) {
+    return absl::InvalidArgumentError("SIDR has no alternate path and no peer-to-peer mode");
+  }
+  if (options.datagram && (options.qp != QpChoices() || options.retry_count != kMaxQpRetries)) {
+    return absl::InvalidArgumentError("SIDR makes no QP, so it takes no QP attributes");
+  }
+  if (options.mtu && !IsValidMtu(*options.mtu)) return absl::InvalidArgumentError("no such MTU");
+  WEFT_RETURN_IF_ERROR(CheckAtMost("sl", options.sl.value_or(0), kMaxSl));
+  WEFT_RETURN_IF_ERROR(CheckAtMost("retry_count", options.retry_count, kMaxQpRetries));
+  return CheckChoices(options.qp);
 }
 
 absl::Status ManagedEndpoint::ConnectOverKnownPaths(const ConnectOptions& options) {
@@ -125,10 +150,17 @@ void ManagedEndpoint::OnPath(const absl::StatusOr<mad::PathRecord>& path) {
 
 absl::Status ManagedEndpoint::SendRequest(const ConnectOptions& options) {
   const mad::ByteSpan data = options.private_data;
-  if (options.datagram) return id_->SendSidrReq(options.service, PrimaryOf(options), data);
+  WEFT_ASSIGN_OR_RETURN(const mad::PathRecord path, AsChosen(PrimaryOf(options), options));
+  if (options.datagram) return id_->SendSidrReq(options.service, path, data);
+  std::optional<mad::PathRecord> alternate = AlternateOf(options);
+  if (alternate) {
+    WEFT_ASSIGN_OR_RETURN(alternate, AsChosen(*alternate, options));
+  }
+  ApplyChoices(options.qp, {});
+  qp_params_.retry_count = options.retry_count;
   WEFT_RETURN_IF_ERROR(id_->SendReq({.service = options.service,
-                                     .path = PrimaryOf(options),
-                                     .alternate_path = AlternateOf(options),
+                                     .path = path,
+                                     .alternate_path = alternate,
                                      .qp = qp_params_,
                                      .private_data = data,
                                      .peer_to_peer = options.peer_to_peer}));
@@ -136,6 +168,7 @@ absl::Status ManagedEndpoint::SendRequest(const ConnectOptions& options) {
   if (options.peer_to_peer) {
     peer_attempt_ = std::make_unique<PeerAttempt>();
     peer_attempt_->private_data.assign(data.begin(), data.end());
+    peer_attempt_->qp = options.qp;
   }
   // The REQ has left. If this fails, Confirm tries again and reports it.
   LogIfFailed("initialise its QP", AdvanceQp(IBV_QPS_INIT));

@@ -1,5 +1,6 @@
 #include "cm/internal/managed_endpoint.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "absl/strings/str_format.h"
@@ -34,6 +35,10 @@ absl::Status ManagedEndpoint::Accept(const AcceptOptions& options) {
       Require("accept", datagram || state() == State::kReqRcvd || state() == State::kMraReqSent));
   WEFT_RETURN_IF_ERROR(
       CheckPrivateData(datagram ? Message::kSidrRep : Message::kRep, options.private_data));
+  if (datagram && options.qp != QpChoices()) {
+    return absl::InvalidArgumentError("a SIDR request gets a UD QP, which has no RC attributes");
+  }
+  WEFT_RETURN_IF_ERROR(CheckChoices(options.qp));
   WEFT_RETURN_IF_ERROR(
       ProvideQp(datagram ? IBV_QPT_UD : IBV_QPT_RC, options.qpn, options.starting_psn));
   absl::Status sent = SendAcceptance(options);
@@ -44,6 +49,7 @@ absl::Status ManagedEndpoint::Accept(const AcceptOptions& options) {
 
 // The peer's first data can overtake its RTU, and the application may want to answer that.
 absl::Status ManagedEndpoint::SendAcceptance(const AcceptOptions& options) {
+  ApplyChoices(options.qp, depths_for_req_);
   WEFT_RETURN_IF_ERROR(AdvanceQp(IBV_QPS_RTS));
   if (qp_type_ == IBV_QPT_RC) return id_->SendRep(qp_params_, options.private_data);
   return id_->SendSidrRep(
@@ -60,22 +66,24 @@ absl::Status ManagedEndpoint::Reject(RejectReason reason, mad::ByteSpan private_
   return absl::OkStatus();
 }
 
-absl::Status ManagedEndpoint::Mra(uint8_t service_timeout) {
-  return id_->SendMra(service_timeout, {});
+absl::Status ManagedEndpoint::Mra(uint8_t service_timeout, mad::ByteSpan private_data) {
+  return id_->SendMra(service_timeout, private_data);
 }
 
-absl::Status ManagedEndpoint::Confirm() {
+absl::Status ManagedEndpoint::Confirm(mad::ByteSpan private_data) {
   WEFT_RETURN_IF_ERROR(
       Require("confirm", state() == State::kRepRcvd || state() == State::kMraRepSent));
+  WEFT_RETURN_IF_ERROR(CheckPrivateData(Message::kRtu, private_data));
   WEFT_RETURN_IF_ERROR(AdvanceQp(IBV_QPS_RTS));
-  WEFT_RETURN_IF_ERROR(id_->SendRtu({}));
+  WEFT_RETURN_IF_ERROR(id_->SendRtu(private_data));
   Raise({.kind = EventKind::kEstablished});
   return absl::OkStatus();
 }
 
-absl::Status ManagedEndpoint::Disconnect() {
+absl::Status ManagedEndpoint::Disconnect(mad::ByteSpan private_data) {
   // DREQ_RCVD is seen only inside kDisconnected, where applications habitually call this.
-  WEFT_RETURN_IF_ERROR(state() == State::kDreqRcvd ? id_->SendDrep({}) : id_->SendDreq({}));
+  WEFT_RETURN_IF_ERROR(state() == State::kDreqRcvd ? id_->SendDrep(private_data)
+                                                   : id_->SendDreq(private_data));
   query_.reset();
   ForceQp(IBV_QPS_ERR);
   return absl::OkStatus();
@@ -111,6 +119,29 @@ absl::Status ManagedEndpoint::Require(absl::string_view call, bool allowed) cons
       absl::StrFormat("cannot %s in %s", call, query_ ? "a path query" : Name(state())));
 }
 
+absl::Status ManagedEndpoint::CheckChoices(const QpChoices& choices) const {
+  const mad::AdapterLimits limits = host_.verbs().limits();
+  WEFT_RETURN_IF_ERROR(CheckAtMost("rnr_retry", choices.rnr_retry, kMaxQpRetries));
+  WEFT_RETURN_IF_ERROR(CheckAtMost("ack_timeout", choices.ack_timeout.value_or(0), kMaxTimeout));
+  WEFT_RETURN_IF_ERROR(CheckAtMost("responder_resources", choices.responder_resources.value_or(0),
+                                   limits.max_responder_resources));
+  return CheckAtMost("initiator_depth", choices.initiator_depth.value_or(0),
+                     limits.max_initiator_depth);
+}
+
+// A depth that the application leaves open is the adapter's limit, but no more than is `useful`.
+void ManagedEndpoint::ApplyChoices(const QpChoices& choices, ReadDepths useful) {
+  const mad::AdapterLimits limits = host_.verbs().limits();
+  qp_params_.responder_resources = choices.responder_resources.value_or(
+      std::min(limits.max_responder_resources, useful.responder_resources));
+  qp_params_.initiator_depth = choices.initiator_depth.value_or(
+      std::min(limits.max_initiator_depth, useful.initiator_depth));
+  qp_params_.rnr_retry_count = choices.rnr_retry;
+  qp_params_.srq = choices.srq;
+  qp_params_.flow_control = choices.flow_control;
+  qp_params_.ack_timeout = choices.ack_timeout;
+}
+
 // Leaves a QP in RESET.
 absl::Status ManagedEndpoint::ProvideQp(ibv_qp_type type, std::optional<Qpn> number,
                                         std::optional<Psn> psn) {
@@ -121,11 +152,7 @@ absl::Status ManagedEndpoint::ProvideQp(ibv_qp_type type, std::optional<Qpn> num
     qp_type_ = type;
     qp_->set_event_handler([this](ibv_event_type event) { OnQpEvent(event); });
   }
-  const mad::AdapterLimits limits = host_.verbs().limits();
-  qp_params_ = {.qpn = qp_->number(),
-                .starting_psn = psn ? *psn : host_.DrawPsn(),
-                .responder_resources = limits.max_responder_resources,
-                .initiator_depth = limits.max_initiator_depth};
+  qp_params_ = {.qpn = qp_->number(), .starting_psn = psn ? *psn : host_.DrawPsn()};
   return absl::OkStatus();
 }
 

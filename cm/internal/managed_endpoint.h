@@ -30,9 +30,9 @@ class ManagedEndpoint final : public Endpoint, private Id::Observer {
   absl::Status Connect(const ConnectOptions& options) override;
   absl::Status Accept(const AcceptOptions& options) override;
   absl::Status Reject(RejectReason reason, mad::ByteSpan private_data) override;
-  absl::Status Mra(uint8_t service_timeout) override;
-  absl::Status Confirm() override;
-  absl::Status Disconnect() override;
+  absl::Status Mra(uint8_t service_timeout, mad::ByteSpan private_data) override;
+  absl::Status Confirm(mad::ByteSpan private_data) override;
+  absl::Status Disconnect(mad::ByteSpan private_data) override;
   absl::Status ProposeAlternatePath(const AlternatePath& path, mad::ByteSpan private_data) override;
   absl::Status AnswerAlternatePath(AprStatus status, mad::ByteSpan private_data) override;
   absl::Status Notify(QpEvent event) override { return id_->Notify(event); }
@@ -57,10 +57,17 @@ class ManagedEndpoint final : public Endpoint, private Id::Observer {
   // What a peer-to-peer Connect needs if it turns passive.
   struct PeerAttempt {
     std::vector<uint8_t> private_data;
+    QpChoices qp;
     std::optional<mad::Mad> peer_req;
   };
 
+  struct ReadDepths {
+    uint8_t responder_resources = UINT8_MAX;
+    uint8_t initiator_depth = UINT8_MAX;
+  };
+
   // endpoint_paths.cc
+  absl::Status CheckConnectOptions(const ConnectOptions& options) const;
   absl::Status ConnectOverKnownPaths(const ConnectOptions& options);
   absl::Status CheckQueryPorts(const ConnectOptions& options);
   absl::Status BeginQuery(const ConnectOptions& options);
@@ -72,6 +79,8 @@ class ManagedEndpoint final : public Endpoint, private Id::Observer {
   // managed_endpoint.cc
   absl::Status Require(absl::string_view call, bool allowed) const;
   absl::Status SendAcceptance(const AcceptOptions& options);
+  absl::Status CheckChoices(const QpChoices& choices) const;
+  void ApplyChoices(const QpChoices& choices, ReadDepths useful);
   absl::Status ProvideQp(ibv_qp_type type, std::optional<Qpn> number, std::optional<Psn> psn);
   absl::Status AdvanceQp(ibv_qp_state target);
   void ForceQp(ibv_qp_state state);
@@ -82,6 +91,7 @@ class ManagedEndpoint final : public Endpoint, private Id::Observer {
   void OnEvent(Id& id, IdEvent& event) override;
   void OnMessage(IdEvent& event);
   void OnRequest(IdEvent& event);
+  void NoteDepthsOf(const mad::Mad& req);
   void OnPeerRequest(const mad::Mad& req);
   void OnEstablished(const mad::Mad& rtu);
   void OnQpEvent(ibv_event_type event);
@@ -98,6 +108,7 @@ class ManagedEndpoint final : public Endpoint, private Id::Observer {
   std::unique_ptr<mad::QueuePair> qp_;
   ibv_qp_type qp_type_ = IBV_QPT_RC;
   QpParams qp_params_;
+  ReadDepths depths_for_req_;  // Those that match the peer's REQ.
   std::unique_ptr<PathQuery> query_;
   std::unique_ptr<PeerAttempt> peer_attempt_;
   bool auto_notify_ = true;

@@ -69,7 +69,7 @@ mad::QpChange ToRts(const Routes& routes, const QpParams& qp, const QpParams& pe
                                IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC};
   change.attributes.qp_state = IBV_QPS_RTS;
   change.attributes.sq_psn = peer.starting_psn.value();
-  change.attributes.timeout = routes.primary.ack_timeout;
+  change.attributes.timeout = qp.ack_timeout.value_or(routes.primary.ack_timeout);
   change.attributes.retry_cnt = peer.retry_count;
   change.attributes.rnr_retry = peer.rnr_retry_count;
   change.attributes.max_rd_atomic = std::min(qp.initiator_depth, peer.responder_resources);

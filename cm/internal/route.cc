@@ -61,7 +61,9 @@ Route RouteFrom(Port& port, uint8_t gid_index, uint16_t p_key_index, const mad::
                                                             path_bits_mask)},
               .rate = path.Get(kPathRecord.rate),
               .ack_timeout = static_cast<uint8_t>(std::min<int>(round_trip, kMaxTimeout))};
-  if (LeavesSubnet(path) || port.status().is_ethernet) {
+  // As in Linux, a hop limit of 1 asks for a GRH on a path that stays in the subnet.
+  if (path.Get(kPathRecord.hop_limit) > 0 || port.status().is_ethernet ||
+      port.status().requires_grh) {
     route.address.grh = mad::Grh{.gid = path.Get(kPathRecord.dgid),
                                  .gid_index = gid_index,
                                  .hop_limit = path.Get(kPathRecord.hop_limit),

@@ -1,4 +1,5 @@
 // create, listen, connect, sidr, and the calls on an ID.
+#include <bit>
 #include <optional>
 #include <utility>
 
@@ -81,13 +82,32 @@ absl::StatusOr<Application*> Open(Run& run, IdName& name, NodeId node) {
   return run.applications().Create("", node, name.bound);
 }
 
+void OpenAndCall(Run& run, const Opening& opening, NodeId node, const IdCall& call,
+                 CallOutcomes& outcomes) {
+  sim::EventQueue& queue = run.world().queue();
+  const uint64_t line = queue.cause();
+  const absl::StatusOr<Application*> made = Open(run, *opening.id.root, node);
+  if (made.ok()) {
+    outcomes.Add((*made)->name, call(**made));
+  } else {
+    outcomes.Add(run.formatter().NodeName(node), made.status());
+  }
+  // One member's call does not follow from another's.
+  if (opening.id.root->is_group) queue.set_cause(line);
+}
+
 absl::Status OpenEach(Run& run, const Opening& opening, const IdCall& call) {
   if (!opening.is_new) return CallEach(opening.id, call);
-  for (const Place& place : opening.places) {
-    WEFT_ASSIGN_OR_RETURN(Application* const application, Open(run, *opening.id.root, place.node));
-    WEFT_RETURN_IF_ERROR(call(*application));
-  }
-  return absl::OkStatus();
+  CallOutcomes outcomes(opening.id.text, /*is_group=*/opening.id.root->is_group);
+  for (const Place& place : opening.places) OpenAndCall(run, opening, place.node, call, outcomes);
+  return outcomes.status();
+}
+
+// An ID belongs to a whole adapter, so a port would be passed over in silence.
+void RefusePort(Arguments& arguments, const Opening& opening) {
+  if (opening.places.empty() || !opening.places[0].port) return;
+  arguments.Fail(
+      "an ID serves all ports of its adapter; write on=NODE, and give a port to 'connect'");
 }
 
 bool ReadIsAuto(Arguments& arguments, const char* key) {
@@ -106,8 +126,31 @@ std::optional<Number> ReadOptional(Arguments& arguments, const char* key, unsign
   return option ? std::optional(Number(option.Number(bits))) : std::nullopt;
 }
 
+// Those that `connect` and `accept` share.
+cm::QpChoices ReadQpChoices(Arguments& arguments) {
+  return {
+      .rnr_retry = static_cast<uint8_t>(arguments.Option("rnr_retry").Number(3, cm::kMaxQpRetries)),
+      .ack_timeout = ReadOptional<uint8_t>(arguments, "ack_timeout", 5),
+      .responder_resources = ReadOptional<uint8_t>(arguments, "responder_resources", 8),
+      .initiator_depth = ReadOptional<uint8_t>(arguments, "initiator_depth", 8),
+      .srq = arguments.Option("srq").Flag(),
+      .flow_control = arguments.Option("flow_control").Flag(true)};
+}
+
+// The line gives it in bytes.
+std::optional<ibv_mtu> ReadMtu(Arguments& arguments) {
+  const std::optional<uint32_t> bytes = ReadOptional<uint32_t>(arguments, "mtu", 32);
+  if (!bytes) return std::nullopt;
+  if (std::has_single_bit(*bytes) && *bytes >= 256 && *bytes <= 4096) {
+    return static_cast<ibv_mtu>(std::countr_zero(*bytes / 128));
+  }
+  arguments.Fail(absl::StrCat("mtu= takes 256, 512, 1024, 2048 or 4096, not ", *bytes));
+  return std::nullopt;
+}
+
 Step ReadCreate(Arguments& arguments) {
   const Opening opening = ReadOpening(arguments, /*may_exist=*/false, /*makes_group=*/false);
+  RefusePort(arguments, opening);
   return [=](Run& run) {
     return OpenEach(run, opening, [](Application&) { return absl::OkStatus(); });
   };
@@ -115,6 +158,7 @@ Step ReadCreate(Arguments& arguments) {
 
 Step ReadListen(Arguments& arguments) {
   const Opening opening = ReadOpening(arguments, /*may_exist=*/true, /*makes_group=*/false);
+  RefusePort(arguments, opening);
   opening.id.root->has_members = true;
   cm::ListenOptions options{.service = ServiceId(arguments.Required("service").Number(64))};
   options.service_mask = arguments.Option("service_mask").Number(64, options.service_mask);
@@ -161,7 +205,11 @@ Attempt ReadAttempt(Arguments& arguments, bool datagram) {
                               .p_key = ReadOptional<PKey>(arguments, "p_key", 16),
                               .datagram = datagram},
                   .private_data = arguments.Option("private").Bytes()};
+  attempt.options.sl = ReadOptional<uint8_t>(arguments, "sl", 4);
   if (datagram) return attempt;
+  attempt.options.qp = ReadQpChoices(arguments);
+  attempt.options.retry_count = arguments.Option("retry_count").Number(3, cm::kMaxQpRetries);
+  attempt.options.mtu = ReadMtu(arguments);
   attempt.options.qpn = ReadOptional<Qpn>(arguments, "qpn", 24);
   attempt.options.starting_psn = ReadOptional<Psn>(arguments, "psn", 24);
   attempt.options.peer_to_peer = arguments.Option("peer").Flag();
@@ -193,15 +241,18 @@ Step ReadConnect(Arguments& arguments) {
       return CallEach(opening.id,
                       [&](Application& old) { return attempt.Make(run, old, port, targets[0]); });
     }
+    CallOutcomes outcomes(opening.id.text, /*is_group=*/opening.id.root->is_group);
     for (const Place& from : opening.places) {
       for (const Place& target : targets) {
+        const IdCall connect = [&](Application& made) {
+          return attempt.Make(run, made, from.port, target);
+        };
         for (uint64_t i = 0; i < count && !(skips_self && from.node == target.node); ++i) {
-          WEFT_ASSIGN_OR_RETURN(Application* const made, Open(run, *opening.id.root, from.node));
-          WEFT_RETURN_IF_ERROR(attempt.Make(run, *made, from.port, target));
+          OpenAndCall(run, opening, from.node, connect, outcomes);
         }
       }
     }
-    return absl::OkStatus();
+    return outcomes.status();
   };
 }
 
@@ -210,25 +261,37 @@ Step ReadAccept(Arguments& arguments) {
   const auto qpn = ReadOptional<Qpn>(arguments, "qpn", 24);
   const auto psn = ReadOptional<Psn>(arguments, "psn", 24);
   const std::vector<uint8_t> data = arguments.Option("private").Bytes();
-  return OnId(id, [=](Application& on) { return on.endpoint->Accept({qpn, data, psn}); });
+  const cm::QpChoices qp = ReadQpChoices(arguments);
+  for (const char* key : {"retry_count", "sl", "mtu"}) {
+    if (!arguments.Option(key)) continue;
+    arguments.Fail(absl::StrCat("the REQ sets ", key, "= for both sides; give it to 'connect'"));
+  }
+  return OnId(id, [=](Application& on) { return on.endpoint->Accept({qpn, data, psn, qp}); });
 }
 
 Step ReadReject(Arguments& arguments) {
   const IdSelector id = ReadId(arguments);
-  const auto reason = static_cast<cm::RejectReason>(
-      arguments.Option("reason").Number(16, static_cast<uint64_t>(cm::RejectReason::kConsumer)));
+  const auto reason = ReadOptional<cm::RejectReason>(arguments, "reason", 16);
   const std::vector<uint8_t> data = arguments.Option("private").Bytes();
-  return OnId(id, [=](Application& on) { return on.endpoint->Reject(reason, data); });
+  return OnId(id, [=](Application& on) {
+    if (reason && on.state() == cm::State::kSidrReqRcvd) {
+      return absl::InvalidArgumentError("a SIDR_REP has no reason; its status is 2");
+    }
+    return on.endpoint->Reject(reason.value_or(cm::RejectReason::kConsumer), data);
+  });
 }
 
 Step ReadMra(Arguments& arguments) {
   const IdSelector id = ReadId(arguments);
   const auto timeout = static_cast<uint8_t>(arguments.Required("timeout").Number(5));
-  return OnId(id, [=](Application& on) { return on.endpoint->Mra(timeout); });
+  const std::vector<uint8_t> data = arguments.Option("private").Bytes();
+  return OnId(id, [=](Application& on) { return on.endpoint->Mra(timeout, data); });
 }
 
 Step ReadConfirm(Arguments& arguments) {
-  return OnId(ReadId(arguments), [](Application& on) { return on.endpoint->Confirm(); });
+  const IdSelector id = ReadId(arguments);
+  const std::vector<uint8_t> data = arguments.Option("private").Bytes();
+  return OnId(id, [=](Application& on) { return on.endpoint->Confirm(data); });
 }
 
 Step ReadLap(Arguments& arguments) {
@@ -270,7 +333,9 @@ Step ReadRemoveDevice(Arguments& arguments) {
 }
 
 Step ReadDisconnect(Arguments& arguments) {
-  return OnId(ReadId(arguments), [](Application& on) { return on.endpoint->Disconnect(); });
+  const IdSelector id = ReadId(arguments);
+  const std::vector<uint8_t> data = arguments.Option("private").Bytes();
+  return OnId(id, [=](Application& on) { return on.endpoint->Disconnect(data); });
 }
 
 Step ReadDestroy(Arguments& arguments) {
@@ -302,6 +367,10 @@ Step ReadPauseOrResume(Arguments& arguments) {
   return [node = word.Node()](Run& run) {
     hca_model::Host* host = run.world().host(node);
     if (host == nullptr) return absl::UnavailableError("the node is powered off");
+    if (host->paused() == Pauses) return absl::OkStatus();
+    run.world().fabric().Emit(
+        node, mad::StateChanged{mad::Subject::kNode, 0, Pauses ? "RUNNING" : "PAUSED",
+                                Pauses ? "PAUSED" : "RUNNING", Pauses ? "pause" : "resume"});
     Pauses ? host->Pause() : host->Resume();
     return absl::OkStatus();
   };
