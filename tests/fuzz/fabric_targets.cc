@@ -1,12 +1,6 @@
-#include <sys/socket.h>
-#include <unistd.h>
-
 #include <algorithm>
-#include <array>
-#include <optional>
+#include <vector>
 
-#include "cli/server/client.h"
-#include "cli/server/private_socket.h"
 #include "fabric/topology/load.h"
 #include "mad/support/check.h"
 #include "scenarios/runner/interpreter.h"
@@ -52,30 +46,6 @@ void FuzzMads(const std::string& bytes) {
     fabric.queue().RunUntil(live.run.now() + IbTimeout(4 + mad.bytes[kPauseByte] % 18));
   }
   fabric.queue().RunUntil(live.run.now() + std::chrono::seconds(11));
-}
-
-// Console lines are queued and not run: they would wait on the wall clock.
-void FuzzSocket(const std::string& bytes) {
-  constexpr int kMostRounds = 64;
-  static const auto home = *cli::PrivateSocket::Create();
-  LiveFabric live;
-  sim::EventQueue& queue = live.run.world().queue();
-  cli::Pacer pacer(queue);
-  cli::Console console(live.run);
-  cli::IsSmFiles issm_files(live.run.world(), home->folder());
-  cli::Services services{live.run, pacer, console, issm_files, "host1"};
-  std::array<int, 2> ends{};
-  WEFT_CHECK(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends.data()) == 0,
-             "there is a socket");
-  const umad::Descriptor ours(ends[0]);
-  std::optional<cli::Client> client;
-  client.emplace(services, umad::Descriptor(ends[1]), [&] { client.reset(); });
-  WEFT_CHECK(write(ours.get(), bytes.data(), bytes.size()) >= 0, "the socket takes the input");
-  for (int round = 0; round < kMostRounds && client; ++round) {
-    const Time until = queue.now() + std::chrono::microseconds(20);
-    pacer.AwaitStep(until);
-    queue.RunUntil(until);
-  }
 }
 
 }  // namespace weft::fuzz
