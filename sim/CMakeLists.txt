@@ -5,6 +5,11 @@ weft_library(sim
 
 # SimGrid is loaded at a process's first flow: linking it would slow the start of every command.
 pkg_check_modules(SIMGRID REQUIRED IMPORTED_TARGET simgrid)
+# Other versions build routing zones by other calls.
+if(SIMGRID_VERSION VERSION_LESS 3.32 OR SIMGRID_VERSION VERSION_GREATER_EQUAL 3.37)
+  message(FATAL_ERROR "Weft builds with SimGrid 3.32 to 3.36, but found ${SIMGRID_VERSION}. "
+    "Install one of those, and put the folder of its simgrid.pc in PKG_CONFIG_PATH.")
+endif()
 add_library(weft_simgrid MODULE module/simgrid_engine.cc)
 target_include_directories(weft_simgrid PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(weft_simgrid PRIVATE PkgConfig::SIMGRID)

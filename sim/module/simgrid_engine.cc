@@ -1,9 +1,13 @@
-// SharingEngine on SimGrid. A nanosecond of ours is a second of SimGrid's, which keeps our whole
-// numbers exact in its clock.
+// SharingEngine on SimGrid. A nanosecond of ours is a second of SimGrid's.
+//
+// A process has one SimGrid clock, which cannot be set back, and times that are added to a later
+// clock round differently. So that clock stays at 0. SimGrid works out each flow's share of the
+// links, and this file counts the bytes that pass at those rates.
 #include <algorithm>
 #include <array>
 #include <csignal>
 #include <map>
+#include <set>
 #include <simgrid/kernel/resource/Model.hpp>
 #include <simgrid/kernel/routing/NetZoneImpl.hpp>
 #include <simgrid/s4u/Comm.hpp>
@@ -16,13 +20,10 @@
 
 #include "sim/sharing_engine.h"
 
-// The library exports its clock, but no installed header declares it. Left to run on, it would
-// round each world's times differently.
-extern double simgrid_clock asm("_ZN7simgrid6kernel10EngineImpl4now_E");
-
 namespace weft::sim {
 namespace {
 
+namespace resource = simgrid::kernel::resource;
 namespace routing = simgrid::kernel::routing;
 namespace s4u = simgrid::s4u;
 
@@ -31,7 +32,7 @@ class DictatedZone final : public routing::NetZoneImpl {
  public:
   explicit DictatedZone(const std::string& name) : NetZoneImpl(name) {}
 
-  std::vector<simgrid::kernel::resource::StandardLinkImpl*> route;
+  std::vector<resource::StandardLinkImpl*> route;
 
  private:
   void get_local_route(const routing::NetPoint* /*source*/, const routing::NetPoint* /*target*/,
@@ -46,14 +47,13 @@ s4u::Engine* StartSimGrid() {
   std::array<struct sigaction, kSignals.size()> actions{};
   for (size_t i = 0; i < kSignals.size(); ++i) sigaction(kSignals[i], nullptr, &actions[i]);
 
-  std::vector<std::string> words = {
-      "weft",
-      "--log=root.thres:error",
-      "--cfg=network/model:CM02",
-      "--cfg=network/crosstraffic:0",
-      "--cfg=network/TCP-gamma:0",
-      "--cfg=debug/clean-atexit:no",
-      "--cfg=surf/precision:" + std::to_string(SharingEngine::kPrecision)};
+  std::vector<std::string> words = {"weft",
+                                    "--log=root.thres:error",
+                                    "--cfg=network/model:CM02",
+                                    "--cfg=network/optim:Lazy",
+                                    "--cfg=network/crosstraffic:0",
+                                    "--cfg=network/TCP-gamma:0",
+                                    "--cfg=debug/clean-atexit:no"};
   std::vector<char*> argv(words.size() + 1);
   std::transform(words.begin(), words.end(), argv.begin(), [](auto& word) { return word.data(); });
   int argc = static_cast<int>(words.size());
@@ -70,59 +70,102 @@ class SimGridEngine final : public SharingEngine {
     target_ = root_->create_host("target", {1.0})->seal();
     root_->seal();
     spares_->set_network_model(root_->get_network_model());
-    s4u::Activity::on_completion_cb([this](const s4u::Activity& activity) {
-      // It may be told twice, and is also told of what was cancelled.
-      if (const auto running = numbers_.extract(&activity)) ended_.push_back(running.mapped());
-    });
   }
 
   void Reset() override {
     while (!flows_.empty()) Cancel(flows_.begin()->first);
-    RunUntil(simgrid_clock);
+    UpdateRates();
     lent_.clear();
-    simgrid_clock = 0;
+    now_ = 0;
   }
 
-  void Start(uint64_t flow, const std::vector<Link>& links, uint64_t bytes) override {
+  void Start(uint64_t number, const std::vector<Link>& links, uint64_t bytes) override {
+    // SimGrid is given a size at which it never takes the flow for finished.
+    constexpr uint64_t kEndless = uint64_t{1} << 60;
     root_->route.clear();
     for (const Link& link : links) root_->route.push_back(Lend(link)->get_impl());
-    const s4u::CommPtr comm = s4u::Comm::sendto_async(source_, target_, bytes);
-    numbers_.emplace(comm.get(), flow);
-    flows_.emplace(flow, comm);
+    Flow& flow = flows_[number];
+    flow.number = number;
+    flow.comm = s4u::Comm::sendto_async(source_, target_, kEndless);
+    if (network_ == nullptr) network_ = FindNetworkModel();
+    flow.action = &network_->get_started_action_set()->back();
+    flow.bytes_left = static_cast<double>(bytes);
+    flow.counted_at = now_;
+    by_action_.emplace(flow.action, &flow);
   }
 
-  void Cancel(uint64_t flow) override {
-    s4u::CommPtr comm = std::move(flows_.extract(flow).mapped());
-    numbers_.erase(comm.get());
-    comm->cancel();
-    cancelled_.push_back(std::move(comm));
+  void Cancel(uint64_t number) override {
+    Flow flow = std::move(flows_.extract(number).mapped());
+    ends_.erase({flow.end, number});
+    by_action_.erase(flow.action);
+    flow.comm->cancel();
+    cancelled_.push_back(std::move(flow.comm));
   }
 
-  double BytesLeft(uint64_t flow) override { return flows_.at(flow)->get_remaining(); }
+  double BytesLeft(uint64_t number) override { return flows_.at(number).BytesLeftAt(now_); }
 
   double NextEnd() override {
-    if (!cancelled_.empty()) RunUntil(simgrid_clock);
-    double wait = -1;
-    for (simgrid::kernel::resource::Model* model : engine_->get_all_models()) {
-      // Each of the others has nothing to do, and answers -1.
-      wait = std::max(wait, model->next_occurring_event(simgrid_clock));
-    }
-    return simgrid_clock + std::max(wait, 0.0);
+    UpdateRates();
+    return ends_.begin()->first;
   }
 
   std::vector<uint64_t> AdvanceTo(double time) override {
-    if (!cancelled_.empty()) RunUntil(simgrid_clock);
-    RunUntil(std::max(time, simgrid_clock));
-    std::sort(ended_.begin(), ended_.end());
-    for (const uint64_t flow : ended_) flows_.erase(flow);
-    return std::exchange(ended_, {});
+    std::vector<uint64_t> ended;
+    while (!flows_.empty() && NextEnd() < time + kPrecision) {
+      now_ = std::clamp(ends_.begin()->first, now_, std::max(now_, time));
+      while (!ends_.empty() && ends_.begin()->first < now_ + kPrecision) {
+        ended.push_back(ends_.begin()->second);
+        Cancel(ended.back());
+      }
+    }
+    now_ = std::max(now_, time);
+    std::sort(ended.begin(), ended.end());
+    return ended;
   }
 
  private:
-  // A cancelled flow keeps its share until the engine has run, if only for no time.
-  void RunUntil(double time) {
-    engine_->run_until(time);
+  struct Flow {
+    double BytesLeftAt(double time) const {
+      return std::max(bytes_left - rate * (time - counted_at), 0.0);
+    }
+
+    uint64_t number = 0;
+    s4u::CommPtr comm;
+    const resource::Action* action = nullptr;  // The network model's side of `comm`.
+    double bytes_left = 0;                     // At the time `counted_at`.
+    double counted_at = 0;
+    double rate = 0;  // In bytes a nanosecond.
+    double end = 0;   // When it ends if its rate holds.
+  };
+
+  // The first flow shows which of the engine's models is the network's, since no other has work.
+  resource::Model* FindNetworkModel() const {
+    const std::vector<resource::Model*>& models = engine_->get_all_models();
+    return *std::find_if(models.begin(), models.end(), [](resource::Model* model) {
+      return !model->get_started_action_set()->empty();
+    });
+  }
+
+  // The model puts each flow whose share it has worked out anew into its heap. We empty that heap,
+  // so the work is in proportion to the flows that share a link with one that came or went.
+  void UpdateRates() {
+    // A cancelled flow keeps its share until the engine has run, if only for no time.
+    if (!cancelled_.empty()) engine_->run_until(0);
     cancelled_.clear();
+    if (flows_.empty()) return;
+    network_->next_occurring_event(0);
+    for (resource::ActionHeap& changed = network_->get_action_heap(); !changed.empty();) {
+      const resource::Action* action = changed.pop();
+      Flow& flow = *by_action_.at(action);
+      const double rate = action->get_rate();
+      if (rate == flow.rate) continue;
+      ends_.erase({flow.end, flow.number});
+      flow.bytes_left = flow.BytesLeftAt(now_);
+      flow.counted_at = now_;
+      flow.rate = rate;
+      flow.end = now_ + flow.bytes_left / rate;
+      ends_.emplace(flow.end, flow.number);
+    }
   }
 
   s4u::Link* Lend(const Link& link) {
@@ -140,15 +183,18 @@ class SimGridEngine final : public SharingEngine {
   DictatedZone* const root_ = new DictatedZone("root");
   // A sealed zone takes no more links. This one has no parent, so nothing ever seals it.
   DictatedZone* const spares_ = new DictatedZone("spares");
+  resource::Model* network_ = nullptr;
   s4u::Host* source_ = nullptr;
   s4u::Host* target_ = nullptr;
 
   std::vector<s4u::Link*> pool_;
   std::unordered_map<uint64_t, size_t> lent_;  // Places in the pool, by Link::id.
-  std::map<uint64_t, s4u::CommPtr> flows_;
-  std::unordered_map<const s4u::Activity*, uint64_t> numbers_;  // Of the flows that still run.
+  std::map<uint64_t, Flow> flows_;
+  std::unordered_map<const resource::Action*, Flow*> by_action_;
+  std::set<std::pair<double, uint64_t>>
+      ends_;  // Each flow that has a rate: its end and its number.
   std::vector<s4u::CommPtr> cancelled_;
-  std::vector<uint64_t> ended_;
+  double now_ = 0;
 };
 
 }  // namespace

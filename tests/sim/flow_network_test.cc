@@ -102,6 +102,13 @@ TEST(FlowNetworkTest, AWorldDoesNotDependOnThoseBeforeIt) {
     run(seed, seed % 2 == 0);
     ASSERT_EQ(run(0, true), first) << "after seed " << seed;
   }
+  // These worlds are long, so a clock that ran on would have lost its fractions by world 10,000.
+  for (uint64_t world = 100; world < 10'000; ++world) {
+    FlowRig rig;
+    rig.Start({Plain(1)}, uint64_t{1} << 40);
+    rig.Finish();
+  }
+  EXPECT_EQ(run(0, true), first);
 }
 
 TEST(FlowNetworkTest, LeavesSigintToTheProgram) {
