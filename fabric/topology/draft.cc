@@ -120,8 +120,11 @@ class Assembler {
     DraftNode& peer = draft_[found->second.value()];
     WEFT_RETURN_IF_ERROR(CheckPortExists(peer, cable.peer_port, cable.line));
     const DraftCable* back = CableAt(peer, cable.peer_port);
-    if (back == &cable) {
-      return file_.Error(cable.line, absl::StrCat("port ", cable.port, " is cabled to itself"));
+    if (back == &cable && !node.spec.is_switch()) {
+      return file_.Error(
+          cable.line,
+          absl::StrCat("port ", cable.port,
+                       " is cabled to itself, but only a switch may have a loopback plug"));
     }
     if (back == nullptr || back->peer_id != node.id || back->peer_port != cable.port) {
       return Disagreement(node, cable, peer, back);
@@ -130,7 +133,7 @@ class Assembler {
     if (!peer.spec.is_switch() && peer_guid == Guid()) peer_guid = cable.peer_port_guid;
     const JoinedCable joined{
         {id, cable.port}, {found->second, cable.peer_port}, AgreedRate(cable.rate, back->rate)};
-    if (joined.a < joined.b) cables_.push_back(joined);
+    if (joined.a <= joined.b) cables_.push_back(joined);
     return absl::OkStatus();
   }
 

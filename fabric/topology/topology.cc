@@ -18,10 +18,12 @@ NodeId Topology::Add(NodeSpec node) {
 }
 
 void Topology::Connect(PortRef a, PortRef b, mad::LinkRate rate) {
-  for (const auto& [end, peer] : {std::pair(a, b), std::pair(b, a)}) {
+  for (const PortRef end : {a, b}) {
     WEFT_CHECK(end.port >= 1 && end.port <= node(end.node).port_count(), "a cabled port exists");
+    WEFT_CHECK(!port(end).peer, "a port takes one cable");
+  }
+  for (const auto& [end, peer] : {std::pair(a, b), std::pair(b, a)}) {
     PortSpec& spec = nodes_[end.node.value()].ports[end.port];
-    WEFT_CHECK(!spec.peer, "a port takes one cable");
     spec.peer = peer;
     spec.rate = rate;
   }

@@ -22,7 +22,7 @@ Draft::Draft(const fabric::Topology& topology, uint64_t seed) : random_(seed, "d
     for (int number = 1; number <= node.port_count(); ++number) {
       const fabric::PortRef port{end.node, static_cast<PortNumber>(number)};
       const std::optional<fabric::PortRef>& peer = topology.port(port).peer;
-      if (peer && port < *peer && topology.node(peer->node).is_switch())
+      if (peer && port <= *peer && topology.node(peer->node).is_switch())
         cables_.push_back(names.PortName(port));
     }
   }

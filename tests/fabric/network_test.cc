@@ -201,6 +201,27 @@ TEST_F(NetworkTest, LmcGivesAPortSeveralLids) {
   EXPECT_EQ(All<mad::MadReceived>(kHost0).at(0).from.lid, Lid(35));
 }
 
+TEST(LoopbackPlugTest, APacketThatLeavesByItComesBackInByIt) {
+  struct Arrivals final : mad::EventSink {
+    void OnEvent(const mad::Event& event) override {
+      const auto* received = std::get_if<mad::MadReceived>(&event.body);
+      if (received != nullptr && event.node == kHost0) mads.push_back(received->mad);
+    }
+    std::vector<mad::Mad> mads;
+  } arrivals;
+  fabric::Topology topology = TwoSwitches();
+  topology.Connect({kLeft, 4}, {kLeft, 4});
+  sim::EventQueue queue;
+  fabric::Fabric fabric(queue, topology, 1);
+  fabric.AddSink(arrivals);
+  ASSERT_OK(fabric.Transmit({kHost0, 1}, GetSmp<mad::NodeInfo>({1, 4}), mad::kDirectedAddress));
+  queue.RunUntil(Time(std::chrono::milliseconds(1)));
+  ASSERT_THAT(arrivals.mads, SizeIs(1));
+  const auto info = arrivals.mads[0].payload<mad::NodeInfo>();
+  EXPECT_EQ(info.Get(mad::kNodeInfo.node_guid), topology.node(kLeft).guid);
+  EXPECT_EQ(info.Get(mad::kNodeInfo.local_port_num), 4);
+}
+
 TEST(FabricLifetimeTest, LeavesNoStepInTheQueue) {
   sim::EventQueue queue;
   {

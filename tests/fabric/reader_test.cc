@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
 #include "fabric/topology/dump.h"
 #include "fabric/topology/shapes.h"
@@ -53,6 +54,41 @@ CA: host:
   0x000000bb00000022 6 2[  ] ==( 1X 2.5 Gbps Active/  LinkUp)==> 1 2[  ] "a "b" # lid 9" ( )
 )";
 
+std::string SwitchEnd(int port) {
+  return absl::StrFormat(
+      "{ SW Ports:05 SystemGUID:000000aa00000010 NodeGUID:000000aa00000010 "
+      "PortGUID:000000aa00000010 VenID:0002C9 DevID:C738 Rev:000000A1 {a \"b\" # lid 9} LID:0001 "
+      "PN:%02X }",
+      port);
+}
+
+std::string HostEnd(int port) {
+  return absl::StrFormat(
+      "{ CA-SM Ports:02 SystemGUID:000000bb00000020 NodeGUID:000000bb00000020 "
+      "PortGUID:000000bb0000002%d VenID:000002C9 DevID:10030000 Rev:00000000 {host} LID:%04X "
+      "PN:%02X }",
+      port, 2 + 2 * port, port);
+}
+
+std::string ListedLine(const std::string& near, const std::string& far, const char* width,
+                       const char* speed) {
+  return absl::StrCat(near, " ", far, " PHY=", width, " LOG=ACT SPD=", speed, "\n");
+}
+
+enum class Listed { kOnce, kTwice };
+
+std::string LinkList(Listed listed) {
+  std::string text;
+  for (const auto& [near, far, width, speed] :
+       {std::tuple(SwitchEnd(1), HostEnd(1), "4x", "25"),
+        std::tuple(SwitchEnd(2), HostEnd(2), "1x", "2.5"),
+        std::tuple(SwitchEnd(3), SwitchEnd(4), "4x", "FDR10")}) {
+    text += ListedLine(near, far, width, speed);
+    if (listed == Listed::kTwice) text += ListedLine(far, near, width, speed);
+  }
+  return text;
+}
+
 absl::StatusOr<Topology> ParseText(const std::string& text) {
   WEFT_ASSIGN_OR_RETURN(const TextFile file, TextFile::FromMemory("f", text));
   return ParseTopology(file);
@@ -88,6 +124,8 @@ TEST(ReaderTest, EveryFormGivesTheSameFabric) {
            kRecords,
            kPortsReport,
            kLinkInfo,
+           LinkList(Listed::kOnce),
+           LinkList(Listed::kTwice),
            RecordsWith("\t", "   "),
            RecordsWith("\t", "\xc2\xa0"),
            RecordsWith("\n", "  \n  "),
@@ -161,6 +199,27 @@ TEST(ReaderTest, APersonsCommentsMayBeProse) {
   }
 }
 
+TEST(ReaderTest, EveryFormTakesALoopbackPlug) {
+  for (const std::string& text : std::vector<std::string>{
+           RecordsWith("[4]\t\"", "[5] \"S-000000aa00000010\"[5] # \"a\" lid 1 4xDDR\n[4]\t\""),
+           absl::StrReplaceAll(kPortsReport,
+                               {{"4x ???    'a \"b\" # lid 9'",
+                                 "4x DDR - SW 1 5 0x000000aa00000010 ( 'a' - 'a' )"}}),
+           absl::StrReplaceAll(kLinkInfo,
+                               {{"     Down/ Polling)==>     [  ] \"\"",
+                                 " 4X 5.0 Gbps Active/ LinkUp)==> 1 5[  ] \"a \"b\" # lid 9\""}}),
+           LinkList(Listed::kOnce) + ListedLine(SwitchEnd(5), SwitchEnd(5), "4x", "5"),
+           LinkList(Listed::kTwice) + ListedLine(SwitchEnd(5), SwitchEnd(5), "4x", "5"),
+           "Switch 5 \"a\"\n[5] \"a\"[5] # 4xDDR\n"}) {
+    ASSERT_OK_AND_ASSIGN(const Topology topology, ParseText(text));
+    const PortRef plug{NodeId(0), 5};
+    EXPECT_EQ(topology.port(plug).peer, plug) << text;
+    EXPECT_EQ(topology.port(plug).rate.text(), "4xDDR") << text;
+    ASSERT_OK_AND_ASSIGN(const Topology dumped, ParseText(FormatTopology(topology)));
+    EXPECT_EQ(Wiring(dumped), Wiring(topology));
+  }
+}
+
 TEST(ReaderTest, MistakesHaveALineAndACause) {
   for (const auto& [text, message] : std::vector<std::pair<std::string, std::string>>{
            {"", "f:1: no nodes: the file is empty"},
@@ -173,7 +232,16 @@ TEST(ReaderTest, MistakesHaveALineAndACause) {
            {RecordsWith("[4]\t\"", "[3]\t\""), "f:7: port 3 of \"S-000000aa00000010\""},
            {RecordsWith("[4]\t\"", "[0]\t\""), "f:7: expected a port number from 1 to 254, not 0"},
            {RecordsWith("[4]\t\"", "#"), "f:6: one-sided cable"},
-           {RecordsWith("\"[4]", "\"[3]"), "f:6: port 3 is cabled to itself"},
+           {"Hca 1 \"a\"\n[1] \"a\"[1]", "f:2: port 1 is cabled to itself, but only a switch"},
+           {"START_NODES\nNodeDesc,NumPorts\n", "but this is ibdiagnet's .db_csv"},
+           {"Unicast lids [0x0-0x3] of switch Lid 1\n", "but this is a dump of forwarding tables"},
+           {LinkList(Listed::kTwice) + ListedLine(SwitchEnd(5), SwitchEnd(1), "4x", "10"),
+            "f:7: two cables on one port"},
+           {ListedLine(SwitchEnd(1), SwitchEnd(0x25), "4x", "10"), "has no port 37"},
+           {ListedLine(SwitchEnd(1), SwitchEnd(2), "4x", "7"), "f:1: unknown link rate"},
+           {LinkList(Listed::kTwice).substr(0, 100), "f:1: expected 'VenID:'"},
+           {LinkList(Listed::kOnce) + ListedLine(SwitchEnd(4), SwitchEnd(3), "4x", "10"),
+            "one-sided cable"},
            {RecordsWith("\"[4]", "\"[1]"), "f:6: two cables on one port"},
            {RecordsWith("lid 4 lmc", "lid 50000 lmc"), "f:11: expected a LID from 0 to 49151"},
            {RecordsWith("[4]\t\"", "[four]\t\""), "f:7: expected a port number"},
