@@ -1,6 +1,7 @@
 #include "fabric/destination.h"
 
 #include "fabric/directed_route.h"
+#include "fabric/hop.h"
 
 namespace weft::fabric {
 namespace {

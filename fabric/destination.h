@@ -8,14 +8,11 @@
 
 namespace weft::fabric {
 
-// Where a packet's path through switches ends as a loop. No two ports that one SM can manage are
-// this far apart.
-inline constexpr uint8_t kMostSwitchesPassed = 128;
-
-// The holder that the tables lead to from an end port, or else the last one.
+// Returns the holder of `lid` that the tables lead to from an end port, or else its last holder.
 std::optional<NodeId> HolderOf(const Hardware& hardware, PortRef from, Lid lid);
 
-// `packet` has yet to leave its sender. Directed paths follow the cables, up or down.
+// A directed path follows the cables, whether their links are up or down.
+// REQUIRES: `packet` has yet to leave its sender.
 std::optional<NodeId> DestinationOf(const Hardware& hardware, const Packet& packet);
 
 }  // namespace weft::fabric

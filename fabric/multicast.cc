@@ -3,13 +3,14 @@
 #include <deque>
 #include <set>
 
+#include "fabric/hop.h"
+
 namespace weft::fabric {
 namespace {
 
 class Replication {
  public:
-  Replication(const Fabric& fabric, Lid mlid, PKey p_key)
-      : fabric_(fabric), mlid_(mlid), p_key_(p_key) {}
+  Replication(const Fabric& fabric, Lid mlid, PKey p_key) : fabric_(fabric), header_{mlid, p_key} {}
 
   MulticastReach From(PortRef sender) && {
     if (IsSwitch(sender.node)) {
@@ -29,7 +30,7 @@ class Replication {
   void Replicate(Copy copy) {
     const NodeId node = copy.port.node;
     if (!switches_.insert(node).second) reach_.loops = true;
-    for (const PortNumber number : fabric_.MulticastPorts(node, mlid_)) {
+    for (const PortNumber number : fabric_.MulticastPorts(node, header_.destination)) {
       if (number == copy.port.port || exits_.contains({node, number})) continue;
       if (number == 0) {
         exits_.insert({node, 0});
@@ -42,17 +43,10 @@ class Replication {
 
   void Leave(PortRef exit, unsigned cables) {
     const Port& port = fabric_.port(exit);
-    if (!port.peer || port.state() != mad::PortState::kActive ||
-        port.FiltersOut(p_key_, mad::kPortInfo.partition_enforcement_outbound)) {
-      return;
-    }
+    if (HopThrough(port, exit.port, header_).action != Hop::Action::kLeave) return;
     exits_.insert(exit);
     reach_.exits.push_back(exit);
-    const Port& peer = fabric_.port(*port.peer);
-    if (peer.state() < mad::PortState::kArmed ||
-        peer.FiltersOut(p_key_, mad::kPortInfo.partition_enforcement_inbound)) {
-      return;
-    }
+    if (RefusalAtEntry(fabric_.port(*port.peer), port.peer->port, header_)) return;
     const Copy copy{*port.peer, cables + 1};
     if (IsSwitch(copy.port.node)) {
       entering_.push_back(copy);
@@ -62,8 +56,7 @@ class Replication {
   }
 
   const Fabric& fabric_;
-  const Lid mlid_;
-  const PKey p_key_;
+  const RoutingHeader header_;
   std::deque<Copy> entering_;  // Copies at the ports of switches.
   std::set<NodeId> switches_;
   std::set<PortRef> exits_;

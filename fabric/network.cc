@@ -26,10 +26,8 @@ Duration SerialisationTime(const Packet& packet, const Port& port) {
   return Duration((bytes * port.picoseconds_per_byte + 999) / 1000);
 }
 
-// `enforcement` is the bit of a switch's port for one direction.
-bool IsFilteredOut(const Packet& packet, const Port& port,
-                   const mad::Field<mad::PortInfo, bool>& enforcement) {
-  return !packet.is_management() && port.FiltersOut(packet.p_key, enforcement);
+RoutingHeader HeaderOf(const Packet& packet) {
+  return {packet.destination_lid, packet.p_key, packet.is_management()};
 }
 
 }  // namespace
@@ -167,34 +165,31 @@ void Network::ComeBack(Packet& packet) {
 }
 
 void Network::Forward(Packet& packet) {
-  if (++packet.switches_passed > kMostSwitchesPassed) return Misroute(packet, "forwarding loop");
-  const NodeId node = packet.at.node;
-  const PortNumber out = hardware_.tables().OutputPort(node, packet.destination_lid);
-  if (out == kNoRoute) {
-    hardware_.port(packet.at).counters.Add(Counter::kRcvSwitchRelayErrors);
-    return Misroute(packet, "no route");
-  }
-  if (out != 0) return Leave(packet, out);
-  if (!hardware_.port({node, 0}).Holds(packet.destination_lid)) {
-    return Misroute(packet, "wrong LID");
-  }
-  Terminate(packet);
+  Take(packet, NextHop(hardware_, packet.at, HeaderOf(packet), packet.switches_passed++));
 }
 
 void Network::Leave(Packet& packet, PortNumber number) {
-  if (!hardware_.HasPort(packet.at.node, number)) {
-    return Discard(packet, packet.at.port, Counter::kRcvSwitchRelayErrors, "no such port");
+  const PortRef at = packet.at;
+  Take(packet, hardware_.HasPort(at.node, number)
+                   ? HopThrough(hardware_.port({at.node, number}), number, HeaderOf(packet))
+                   : Hop::Lose(at.port, "no such port", hardware_.port(at).changed_by,
+                               Counter::kRcvSwitchRelayErrors));
+}
+
+void Network::Take(Packet& packet, const Hop& hop) {
+  Port& port = hardware_.port({packet.at.node, hop.port});
+  switch (hop.action) {
+    case Hop::Action::kLeave:
+      return PutOnCable(packet, port);
+    case Hop::Action::kDeliver:
+      return Terminate(packet);
+    case Hop::Action::kLose:
+      if (hop.counter) port.counters.Add(*hop.counter);
+      return pool_.Lose(packet, hop.reason, hop.condition);
   }
-  Port& port = hardware_.port({packet.at.node, number});
-  if (!port.peer || !port.link_up()) {
-    return Discard(packet, number, Counter::kXmitDiscards, "link down");
-  }
-  if (!packet.is_management() && port.state() != mad::PortState::kActive) {
-    return Discard(packet, number, Counter::kXmitDiscards, "port not active");
-  }
-  if (IsFilteredOut(packet, port, mad::kPortInfo.partition_enforcement_outbound)) {
-    return Discard(packet, number, Counter::kXmitConstraintErrors, "P_Key filtered");
-  }
+}
+
+void Network::PutOnCable(Packet& packet, Port& port) {
   port.counters.CountSent(1, CountedBytes(packet));
   port.transmitter_free = std::max(port.transmitter_free, now()) + SerialisationTime(packet, port);
   packet.at = *port.peer;
@@ -205,32 +200,13 @@ void Network::Leave(Packet& packet, PortNumber number) {
   pool_.Schedule<&Network::Arrive>(*this, packet, arrival);
 }
 
-// Most steps are this one.
+// Most steps of a run are this one, so all that it calls is inlined.
 [[gnu::flatten]] void Network::Arrive(Packet& packet) {
   Port& port = *packet.cable_end;
   if (port.link_epoch != packet.epoch) return pool_.Lose(packet, "link down", port.changed_by);
   port.counters.CountReceived(1, CountedBytes(packet));
-  if (packet.is_management()) {
-    if (packet.destination_lid == kPermissiveLid) return Terminate(packet);
-  } else if (port.state() < mad::PortState::kArmed) {
-    return pool_.Lose(packet, "port not active", port.changed_by);
-  }
-  if (IsFilteredOut(packet, port, mad::kPortInfo.partition_enforcement_inbound)) {
-    return Discard(packet, packet.at.port, Counter::kRcvConstraintErrors, "P_Key filtered");
-  }
-  if (hardware_.node(packet.at.node).is_switch) return Forward(packet);
-  if (!port.Holds(packet.destination_lid)) return pool_.Lose(packet, "wrong LID", port.changed_by);
-  Terminate(packet);
-}
-
-void Network::Discard(Packet& packet, PortNumber port, Counter counter, absl::string_view reason) {
-  Port& refusing = hardware_.port({packet.at.node, port});
-  refusing.counters.Add(counter);
-  pool_.Lose(packet, reason, refusing.changed_by);
-}
-
-void Network::Misroute(Packet& packet, absl::string_view reason) {
-  pool_.Lose(packet, reason, hardware_.RouteChangedBy(packet.at.node, packet.destination_lid));
+  if (packet.is_management() && packet.destination_lid == kPermissiveLid) return Terminate(packet);
+  Forward(packet);
 }
 
 // The packet's destination LID has brought it here, but a directed route may lead on.

@@ -6,6 +6,7 @@
 #include "fabric/directed_route.h"
 #include "fabric/fault_list.h"
 #include "fabric/hardware.h"
+#include "fabric/hop.h"
 #include "fabric/packet.h"
 #include "fabric/parameters.h"
 #include "fabric/recorder.h"
@@ -17,7 +18,7 @@ class Network {
   // Takes over a packet that has reached the node where it ends.
   using Delivery = absl::AnyInvocable<void(Packet&)>;
 
-  // All must outlive it.
+  // REQUIRES: everything that is passed by reference outlives the network.
   Network(const Parameters& parameters, Recorder& recorder, Hardware& hardware, FaultList& faults,
           PacketPool& pool, Delivery deliver);
 
@@ -40,12 +41,11 @@ class Network {
   void RouteFromEndPort(Packet& packet);
   void Forward(Packet& packet);
   void Leave(Packet& packet, PortNumber number);
+  void Take(Packet& packet, const Hop& hop);
+  void PutOnCable(Packet& packet, Port& port);
   void Arrive(Packet& packet);
   void Terminate(Packet& packet);
   void Follow(Packet& packet, const DirectedStep& step);
-  // Also counts the loss, at that port of the node that the packet is in.
-  void Discard(Packet& packet, PortNumber port, Counter counter, absl::string_view reason);
-  void Misroute(Packet& packet, absl::string_view reason);
 
   Time now() const { return recorder_.queue().now(); }
 

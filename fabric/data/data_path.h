@@ -1,4 +1,4 @@
-// The way that the switches' tables give a burst at this moment.
+// The path that a burst of data would take, by the switches' tables as they are now.
 #pragma once
 
 #include <cstdint>
@@ -26,7 +26,7 @@ struct DataPath {
   PortRef end;                // Where the packets arrive, or are lost.
   absl::string_view loss;     // Why they are lost; empty if they arrive.
   std::optional<Counter> loss_counter;
-  mad::EventId condition;  // Of the loss.
+  mad::EventId condition;  // The event that brought the loss about.
 };
 
 // `from` is an adapter's port. For a multicast LID the path ends after the first cable, since the
