@@ -77,6 +77,23 @@ void Fabric::SetGuid(NodeId node, Guid guid) {
   }
 }
 
+void Fabric::SetCapabilities(PortRef port, const PortCapabilities& capabilities) {
+  parts_->hardware.SetCapabilities(port, capabilities);
+}
+
+void Fabric::SetCapabilities(NodeId node, const NodeCapabilities& capabilities) {
+  parts_->hardware.SetCapabilities(node, capabilities);
+}
+
+void Fabric::SetRate(PortRef port, mad::LinkRate rate) {
+  const PortSpec cable = topology_.port(port);
+  WEFT_CHECK(cable.peer.has_value(), "a port whose rate is set has a cable");
+  if (cable.rate == rate) return;
+  topology_.Disconnect(port);
+  topology_.Connect(port, *cable.peer, rate);
+  parts_->hardware.TakeRate(port);
+}
+
 void Fabric::Babble(PortRef port, uint16_t trap, Duration interval) {
   if (powered(port.node)) parts_->traps.Babble(port, static_cast<Trap>(trap), interval);
 }
@@ -109,6 +126,9 @@ void Fabric::Heal() {
 void Fabric::QuietTraps() { parts_->traps.Quiet(); }
 
 absl::Status Fabric::Transmit(PortRef from, const mad::Mad& mad, const mad::Address& to) {
+  if (port(from).capabilities.requires_grh && to.qpn != kSmiQpn && !to.grh) {
+    return absl::InvalidArgumentError("this port requires a GRH");
+  }
   return parts_->network.Transmit(from, mad, to);
 }
 
@@ -166,10 +186,14 @@ mad::PortStatus Fabric::StatusOf(PortRef ref) const {
                          .subnet_timeout = own.info.Get(mad::kPortInfo.subnet_timeout),
                          .gids = std::vector<Gid>(kGuidsPerPort),
                          .p_keys = {own.p_keys().begin(), own.p_keys().end()}};
+  status.requires_grh = own.capabilities.requires_grh;
   for (size_t index = 0; index < kGuidsPerPort; ++index) status.gids[index] = own.gid(index);
   return status;
 }
 
+const NodeCapabilities& Fabric::capabilities(NodeId node) const {
+  return parts_->hardware.node(node).capabilities;
+}
 bool Fabric::powered(NodeId node) const { return parts_->hardware.node(node).powered; }
 bool Fabric::muted(NodeId node) const { return parts_->hardware.node(node).muted; }
 uint32_t Fabric::boot_count(NodeId node) const { return parts_->hardware.node(node).boot_count; }

@@ -65,6 +65,12 @@ class Fabric {
   void Recable(PortRef a, PortRef b);
   // Gives a node that is off another GUID; those of its ports move by as much.
   void SetGuid(NodeId node, Guid guid);
+  // These three stand for a change of device or cable, and outlast a loss of power. The links that
+  // they concern fall, if an SM has armed them, and rise again in Init. A port loses its link
+  // settings and QoS tables, and a switch its forwarding tables. SetRate needs a cable at `port`.
+  void SetCapabilities(PortRef port, const PortCapabilities& capabilities);
+  void SetCapabilities(NodeId node, const NodeCapabilities& capabilities);
+  void SetRate(PortRef port, mad::LinkRate rate);
   // While its link is up, the port's node sends `trap` about it every `interval`, repressed or not.
   // That ends with Heal or PowerOff.
   void Babble(PortRef port, uint16_t trap, Duration interval);
@@ -89,7 +95,8 @@ class Fabric {
   void QuietTraps();
 
   // Sends `mad` as it is from an end port: an adapter's, or a switch's port 0. INVALID_ARGUMENT
-  // for a directed route that cannot start there, FAILED_PRECONDITION if the node is off; neither
+  // for a directed route that cannot start there, or if the port requires a GRH that `to` lacks;
+  // FAILED_PRECONDITION if the node is off; neither
   // is recorded. Nothing is delivered inside this call.
   absl::Status Transmit(PortRef from, const mad::Mad& mad, const mad::Address& to);
 
@@ -115,6 +122,7 @@ class Fabric {
   const Port& port(PortRef ref) const;
   // Of an end port.
   mad::PortStatus StatusOf(PortRef ref) const;
+  const NodeCapabilities& capabilities(NodeId node) const;
   bool powered(NodeId node) const;
   bool muted(NodeId node) const;
   // 0 until its first reboot.

@@ -51,14 +51,15 @@ void Hardware::Build(NodeId id) {
   built.first_port = static_cast<uint32_t>(ports_.size());
   built.port_count = spec.port_count();
   built.is_switch = spec.is_switch();
-  built.switch_info = PowerOnSwitchInfo().Set(mad::kSwitchInfo.port_state_change, true);
+  built.switch_info =
+      PowerOnSwitchInfo(built.capabilities).Set(mad::kSwitchInfo.port_state_change, true);
   tables_.SetTop(id, Lid());
   ports_.resize(ports_.size() + spec.ports.size());
   for (size_t number = built.is_switch ? 0 : 1; number < spec.ports.size(); ++number) {
     const PortRef ref{id, static_cast<PortNumber>(number)};
     const PortSpec& given = spec.ports[number];
     Port& own = port(ref);
-    own.info = PowerOnPortInfo(spec, ref.port);
+    own.info = PowerOnInfo(ref);
     own.guid = given.guid;
     if (given.peer) {
       TakeCable(ref);
@@ -70,6 +71,11 @@ void Hardware::Build(NodeId id) {
       RememberHolder(ref);
     }
   }
+}
+
+mad::PortInfo Hardware::PowerOnInfo(PortRef ref) const {
+  return PowerOnPortInfo(topology_.node(ref.node), node(ref.node).capabilities, ref.port,
+                         port(ref).capabilities);
 }
 
 void Hardware::TakeCable(PortRef ref) {
@@ -180,6 +186,82 @@ void Hardware::Retrain(PortRef ref, bool disabled, absl::string_view trigger) {
   UpdateLink(ref, trigger);
 }
 
+// A link that no SM has armed yet has nothing to lose, and so stays up.
+void Hardware::RetrainIfArmed(PortRef ref) {
+  const Port& own = port(ref);
+  if (own.link_up() && std::max(own.state(), port(*own.peer).state()) > mad::PortState::kInit) {
+    Retrain(ref, /*disabled=*/false, "new capabilities");
+  }
+}
+
+void Hardware::UpdateCapabilityMasks(PortRef end) {
+  using mad::kPortInfo;
+  const mad::PortInfo fresh = PowerOnInfo(end);
+  Port& own = port(end);
+  own.info
+      .Set(kPortInfo.capability_mask,
+           fresh.Get(kPortInfo.capability_mask) | (own.is_sm() ? mad::kIsSm : 0))
+      .Set(kPortInfo.capability_mask2, fresh.Get(kPortInfo.capability_mask2));
+}
+
+void Hardware::SetCapabilities(PortRef ref, const PortCapabilities& capabilities) {
+  using mad::kPortInfo;
+  Port& own = port(ref);
+  if (std::exchange(own.capabilities, capabilities) == capabilities) return;
+  const mad::PortInfo fresh = PowerOnInfo(ref);
+  for (const auto& field :
+       {kPortInfo.mtu_cap, kPortInfo.neighbor_mtu, kPortInfo.vl_cap, kPortInfo.operational_vls,
+        kPortInfo.vl_arbitration_high_cap, kPortInfo.vl_arbitration_low_cap}) {
+    own.info.Set(field, fresh.Get(field));
+  }
+  if (own.written_tables) {
+    own.written_tables->sl_to_vl.clear();
+    own.written_tables->vl_arbitration = {};
+  }
+  if (EndPort(ref) == ref) UpdateCapabilityMasks(ref);
+  NoteChange(ref, mad::PortChange::kGids);
+  RetrainIfArmed(ref);
+}
+
+void Hardware::SetCapabilities(NodeId id, const NodeCapabilities& capabilities) {
+  Node& changed = node(id);
+  if (std::exchange(changed.capabilities, capabilities) == capabilities) return;
+  if (changed.is_switch) {
+    changed.switch_info =
+        PowerOnSwitchInfo(capabilities).Set(mad::kSwitchInfo.port_state_change, changed.powered);
+    changed.multicast_blocks.clear();
+    tables_[id].clear();
+    tables_.SetTop(id, Lid());
+    const mad::PortInfo fresh = PowerOnInfo({id, 0});
+    port({id, 0})
+        .info.Set(mad::kPortInfo.port_state, fresh.Get(mad::kPortInfo.port_state))
+        .Set(mad::kPortInfo.neighbor_mtu, fresh.Get(mad::kPortInfo.neighbor_mtu));
+  }
+  for (unsigned number = changed.is_switch ? 0 : 1; number <= changed.port_count; ++number) {
+    const PortRef ref{id, static_cast<PortNumber>(number)};
+    if (port(ref).written_tables || PKeyCapacity(ref) == 0) {
+      auto& keys = port(ref).mutable_tables().p_keys;
+      std::fill(keys.begin() + PKeyCapacity(ref), keys.end(), PKey());
+    }
+    NoteChange(ref, mad::PortChange::kPKeys);
+    RetrainIfArmed(ref);
+  }
+}
+
+void Hardware::TakeRate(PortRef ref) {
+  RetrainIfArmed(ref);
+  for (const PortRef end : {ref, *port(ref).peer}) {
+    TakeCable(end);
+    const PortRef end_port = EndPort(end);
+    UpdateCapabilityMasks(end_port);
+    if (end_port.port != 0) continue;
+    const mad::PortInfo fresh = PowerOnInfo(end_port);
+    mad::LinkRate::Of(fresh, fresh.Get(mad::kPortInfo.capability_mask))
+        ->WriteTo(port(end_port).info);
+  }
+  NoteChange();
+}
+
 void Hardware::SetUnplugged(PortRef ref, bool unplugged) {
   Port& own = port(ref);
   WEFT_CHECK(own.peer.has_value(), "a port whose link is pulled or plugged has a cable");
@@ -200,14 +282,14 @@ void Hardware::PowerOff(NodeId id) {
   off.muted = false;
   off.sma_queued = 0;
   off.sma_free = {};
-  off.switch_info = PowerOnSwitchInfo();
+  off.switch_info = PowerOnSwitchInfo(off.capabilities);
   off.blocks_changed_by.clear();
   off.multicast_blocks.clear();
   tables_[id].clear();
   tables_.SetTop(id, Lid());
   for (unsigned number = off.is_switch ? 0 : 1; number <= off.port_count; ++number) {
     Port& own = port({id, static_cast<PortNumber>(number)});
-    own.info = PowerOnPortInfo(topology_.node(id), static_cast<PortNumber>(number));
+    own.info = PowerOnInfo({id, static_cast<PortNumber>(number)});
     own.m_key_lease_end = Time::max();
     own.counters = {};
     own.written_tables.reset();

@@ -27,6 +27,7 @@ struct Node {
   bool is_switch = false;
   bool powered = true;
   bool muted = false;
+  NodeCapabilities capabilities;
   uint32_t boot_count = 0;
   Software* software = nullptr;
   mad::EventId changed_by;  // Its last change of power or muting.
@@ -72,6 +73,11 @@ class Hardware {
   PortRef EndPort(PortRef ref) const {
     return node(ref.node).is_switch ? PortRef{ref.node, 0} : ref;
   }
+  // The entries of its P_Key table.
+  size_t PKeyCapacity(PortRef ref) const {
+    const NodeCapabilities& capabilities = node(ref.node).capabilities;
+    return EndPort(ref) == ref ? capabilities.p_keys : capabilities.enforced_p_keys;
+  }
   // The node that was last given `lid`, even if it has lost it since.
   std::optional<NodeId> LastHolder(Lid lid) const;
 
@@ -102,6 +108,11 @@ class Hardware {
   void Retrain(PortRef ref, bool disabled, absl::string_view trigger);
   // Gives a port the cable that the topology has for it. Its link must be down.
   void TakeCable(PortRef ref);
+  // As in Fabric.
+  void SetCapabilities(PortRef ref, const PortCapabilities& capabilities);
+  void SetCapabilities(NodeId id, const NodeCapabilities& capabilities);
+  // Trains the cable at `ref` at the rate that the topology now has for it.
+  void TakeRate(PortRef ref);
   void SetUnplugged(PortRef ref, bool unplugged);
   void PowerOff(NodeId id);
   void PowerOn(NodeId id);
@@ -109,6 +120,9 @@ class Hardware {
 
  private:
   void Build(NodeId id);
+  mad::PortInfo PowerOnInfo(PortRef ref) const;
+  void UpdateCapabilityMasks(PortRef end);
+  void RetrainIfArmed(PortRef ref);
   void RememberHolder(PortRef ref);
   bool CanTrain(PortRef ref) const;
   void UpdateLink(PortRef ref, absl::string_view trigger);

@@ -21,6 +21,18 @@ void Port::CountViolation(const mad::Field<mad::PortInfo, uint16_t>& counter) {
   if (info.Get(counter) < UINT16_MAX) info.Set(counter, info.Get(counter) + 1);
 }
 
+mad::SlToVlTable Port::SlToVl(PortNumber input) const {
+  const auto& written = tables().sl_to_vl;
+  if (input < written.size()) return written[input];
+  constexpr unsigned kServiceLevels = 16;
+  const unsigned vls = std::min(1U << (capabilities.vl_cap - 1), 15U);
+  mad::SlToVlTable table;
+  for (unsigned sl = 0; sl < kServiceLevels; ++sl) {
+    mad::WriteBits(table.bytes.data(), sl * 4, 4, sl % vls);
+  }
+  return table;
+}
+
 const PortTables& Port::tables() const {
   static const PortTables kDefaults;
   return written_tables ? *written_tables : kDefaults;

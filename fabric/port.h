@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "absl/types/span.h"
+#include "fabric/capabilities.h"
 #include "fabric/port_counters.h"
 #include "fabric/topology/topology.h"
 #include "mad/events.h"
@@ -17,17 +18,15 @@
 
 namespace weft::fabric {
 
-inline constexpr size_t kPKeysPerPort = 64;
 inline constexpr size_t kGuidsPerPort = 8;
-inline constexpr uint8_t kVlArbitrationEntries = 8;
 
 // The tables that most ports never have written.
 struct PortTables {
   std::array<PKey, kPKeysPerPort> p_keys{kDefaultPKey};
-  std::array<Guid, kGuidsPerPort>
-      alias_guids{};  // Entry 0 stands for the port's own; it is unused.
+  // Entry 0 stands for the port's own GUID, and is unused.
+  std::array<Guid, kGuidsPerPort> alias_guids{};
   // Low priority, then high; a VL and a weight for each entry.
-  std::array<std::array<uint8_t, size_t{2} * kVlArbitrationEntries>, 2> vl_arbitration{};
+  std::array<std::array<uint8_t, 2 * kMostArbitrationEntries>, 2> vl_arbitration{};
   std::vector<mad::SlToVlTable> sl_to_vl;  // By input port, as far as they have been written.
 };
 
@@ -43,6 +42,7 @@ struct Port {
 
   // Zero for an entry that is not in use.
   Gid gid(size_t index = 0) const;
+  // Always kPKeysPerPort entries; those beyond the size of the node's tables are zero.
   absl::Span<const PKey> p_keys() const { return tables().p_keys; }
 
   // Which of its LIDs `path_bits` choose, and the reverse.
@@ -62,6 +62,10 @@ struct Port {
   // Adds one to a counter of `info`, which stops at its largest value.
   void CountViolation(const mad::Field<mad::PortInfo, uint16_t>& counter);
 
+  // The VLs on which this port sends each SL of the packets that came in by port `input`. An
+  // adapter's port has one table, under its own number.
+  mad::SlToVlTable SlToVl(PortNumber input) const;
+
   const PortTables& tables() const;
   PortTables& mutable_tables();
 
@@ -70,6 +74,7 @@ struct Port {
   uint32_t link_epoch = 0;  // The same at both ends; a change loses the packets on the cable.
   uint32_t picoseconds_per_byte = 0;
   bool unplugged = false;  // By LinkDown.
+  PortCapabilities capabilities;
   Time transmitter_free;
   PortCounters counters;
   Guid guid;

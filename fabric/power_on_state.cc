@@ -9,7 +9,6 @@
 namespace weft::fabric {
 namespace {
 
-constexpr uint8_t kEightDataVls = 4;
 constexpr uint8_t kSubnetTimeout = 18;
 constexpr uint8_t kResponseTime = 16;
 
@@ -29,8 +28,11 @@ mad::LinkRate RateOf(const NodeSpec& node, PortNumber number) {
   return std::max_element(node.ports.begin(), node.ports.end(), older)->rate;
 }
 
-uint32_t CapabilitiesOf(const NodeSpec& node, const mad::PortInfo& info) {
+uint32_t CapabilitiesOf(const NodeSpec& node, const mad::PortInfo& info,
+                        const PortCapabilities& of_port) {
   uint32_t mask = kEndPortCapabilities;
+  if (of_port.sm_disabled) mask |= mad::kIsSmDisabled;
+  if (of_port.vl_cap == 1 && !node.is_switch()) mask &= ~mad::kIsSlMappingSupported;
   mask |= node.is_switch() ? mad::kIsMulticastFdbTopSupported : kAdapterCapabilities;
   if (info.Get(mad::kPortInfo.link_speed_ext_supported) != 0) {
     mask |= mad::kIsExtendedSpeedsSupported;
@@ -57,39 +59,47 @@ uint16_t SecondCapabilitiesOf(const NodeSpec& node) {
 
 }  // namespace
 
-mad::PortInfo PowerOnPortInfo(const NodeSpec& node, PortNumber number) {
+mad::PortInfo PowerOnPortInfo(const NodeSpec& node, const NodeCapabilities& of_node,
+                              PortNumber number, const PortCapabilities& of_port) {
   using mad::kPortInfo;
   using mad::PhysicalState;
   mad::PortInfo info;
   RateOf(node, number).WriteTo(info);
-  info.Set(kPortInfo.port_state, number == 0 ? mad::PortState::kActive : mad::PortState::kDown)
+  const bool is_enhanced_port0 = number == 0 && of_node.enhanced_port0;
+  const mad::PortState state = is_enhanced_port0 ? mad::PortState::kInit
+                               : number == 0     ? mad::PortState::kActive
+                                                 : mad::PortState::kDown;
+  const uint8_t arbitration_entries = of_port.vl_cap > 1 ? of_port.arbitration_entries : 0;
+  info.Set(kPortInfo.port_state, state)
       .Set(kPortInfo.port_physical_state,
            number == 0 ? PhysicalState::kLinkUp : PhysicalState::kPolling)
       .Set(kPortInfo.link_down_default_state, static_cast<uint8_t>(PhysicalState::kPolling))
-      .Set(kPortInfo.mtu_cap, IBV_MTU_4096)
-      .Set(kPortInfo.neighbor_mtu, IBV_MTU_4096)
-      .Set(kPortInfo.vl_cap, kEightDataVls)
-      .Set(kPortInfo.operational_vls, kEightDataVls)
-      .Set(kPortInfo.vl_arbitration_high_cap, kVlArbitrationEntries)
-      .Set(kPortInfo.vl_arbitration_low_cap, kVlArbitrationEntries);
+      .Set(kPortInfo.mtu_cap, of_port.mtu_cap)
+      .Set(kPortInfo.neighbor_mtu, is_enhanced_port0 ? uint8_t{IBV_MTU_256} : of_port.mtu_cap)
+      .Set(kPortInfo.vl_cap, of_port.vl_cap)
+      .Set(kPortInfo.operational_vls, of_port.vl_cap)
+      .Set(kPortInfo.vl_arbitration_high_cap, arbitration_entries)
+      .Set(kPortInfo.vl_arbitration_low_cap, arbitration_entries);
   if (node.is_switch() && number != 0) return info;
   info.Set(kPortInfo.capability_mask2, SecondCapabilitiesOf(node));
   return info.Set(kPortInfo.gid_prefix, kDefaultGidPrefix)
-      .Set(kPortInfo.capability_mask, CapabilitiesOf(node, info))
+      .Set(kPortInfo.capability_mask, CapabilitiesOf(node, info, of_port))
       .Set(kPortInfo.guid_cap, kGuidsPerPort)
       .Set(kPortInfo.subnet_timeout, kSubnetTimeout)
       .Set(kPortInfo.resp_time_value, kResponseTime);
 }
 
-mad::SwitchInfo PowerOnSwitchInfo() {
+mad::SwitchInfo PowerOnSwitchInfo(const NodeCapabilities& capabilities) {
   using mad::kSwitchInfo;
   return mad::SwitchInfo()
-      .Set(kSwitchInfo.linear_fdb_cap, kLinearTableEntries)
-      .Set(kSwitchInfo.multicast_fdb_cap, kMulticastTableEntries)
-      .Set(kSwitchInfo.optimized_sl_to_vl_mapping_programming, 1)
-      .Set(kSwitchInfo.partition_enforcement_cap, kEnforcedPKeys)
-      .Set(kSwitchInfo.inbound_enforcement_cap, true)
-      .Set(kSwitchInfo.outbound_enforcement_cap, true);
+      .Set(kSwitchInfo.linear_fdb_cap, capabilities.linear_entries)
+      .Set(kSwitchInfo.multicast_fdb_cap, capabilities.multicast_entries)
+      .Set(kSwitchInfo.optimized_sl_to_vl_mapping_programming,
+           capabilities.optimized_sl_to_vl ? 1 : 0)
+      .Set(kSwitchInfo.enhanced_port0, capabilities.enhanced_port0)
+      .Set(kSwitchInfo.partition_enforcement_cap, capabilities.enforced_p_keys)
+      .Set(kSwitchInfo.inbound_enforcement_cap, capabilities.enforced_p_keys > 0)
+      .Set(kSwitchInfo.outbound_enforcement_cap, capabilities.enforced_p_keys > 0);
 }
 
 }  // namespace weft::fabric

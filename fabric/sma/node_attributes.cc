@@ -2,7 +2,6 @@
 #include <string>
 #include <vector>
 
-#include "fabric/power_on_state.h"
 #include "fabric/sma/attributes.h"
 
 namespace weft::fabric {
@@ -20,7 +19,7 @@ SmpStatus SetSwitchInfo(Exchange& exchange) {
   using mad::kSwitchInfo;
   const auto asked = exchange.request.payload<mad::SwitchInfo>();
   const Lid top = asked.Get(kSwitchInfo.linear_fdb_top);
-  if (top.value() >= kLinearTableEntries) return SmpStatus::kInvalid;
+  if (top.value() >= exchange.node().capabilities.linear_entries) return SmpStatus::kInvalid;
   mad::SwitchInfo& info = exchange.node().switch_info;
   if (top != info.Get(kSwitchInfo.linear_fdb_top)) {
     exchange.hardware.tables().SetTop(exchange.arrival.node, top);
@@ -59,7 +58,7 @@ SmpStatus ServeNodeInfo(Exchange& exchange) {
       .Set(kNodeInfo.system_image_guid, spec.system_image_guid)
       .Set(kNodeInfo.node_guid, spec.guid)
       .Set(kNodeInfo.port_guid, hardware.port(hardware.EndPort(exchange.arrival)).guid)
-      .Set(kNodeInfo.partition_cap, kPKeysPerPort)
+      .Set(kNodeInfo.partition_cap, exchange.node().capabilities.p_keys)
       .Set(kNodeInfo.device_id, spec.device_id)
       .Set(kNodeInfo.local_port_num, exchange.arrival.port)
       .Set(kNodeInfo.vendor_id, spec.vendor_id);
@@ -76,8 +75,8 @@ SmpStatus ServeSwitchInfo(Exchange& exchange) {
 
 SmpStatus ServeLinearForwardingTable(Exchange& exchange) {
   if (!exchange.node().is_switch) return SmpStatus::kUnsupported;
-  if (exchange.modifier() >= kLinearTableEntries / kLidsPerBlock) return SmpStatus::kInvalid;
   const size_t first = exchange.modifier() * kLidsPerBlock;
+  if (first >= exchange.node().capabilities.linear_entries) return SmpStatus::kInvalid;
   // It grows by whole blocks, so a block is all there or not at all.
   std::vector<PortNumber>& table = exchange.hardware.tables()[exchange.arrival.node];
   if (exchange.is_set()) {
@@ -102,12 +101,17 @@ SmpStatus ServeMulticastForwardingTable(Exchange& exchange) {
   const uint32_t position = exchange.modifier() >> 28;
   const uint32_t block = exchange.modifier() & 0x1ff;
   if (position * kPortsPerMask > node.port_count ||
-      block >= kMulticastTableEntries / kMlidsPerBlock) {
+      block * kMlidsPerBlock >= node.capabilities.multicast_entries) {
     return SmpStatus::kInvalid;
   }
   const uint32_t key = position << 28 | block;
   if (exchange.is_set()) {
-    node.multicast_blocks[key] = exchange.request.payload<mad::MulticastForwardingTable>();
+    auto masks = exchange.request.payload<mad::MulticastForwardingTable>();
+    // The table may end within its last block.
+    const uint32_t entries =
+        std::min(kMlidsPerBlock, node.capabilities.multicast_entries - block * kMlidsPerBlock);
+    std::fill(masks.bytes.begin() + entries * sizeof(uint16_t), masks.bytes.end(), 0);
+    node.multicast_blocks[key] = masks;
     exchange.hardware.NoteChange();
   }
   const auto found = node.multicast_blocks.find(key);

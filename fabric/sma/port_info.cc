@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <optional>
 
 #include "fabric/sma/attributes.h"
@@ -14,8 +15,6 @@ using ByteField = mad::Field<PortInfo, uint8_t>;
 
 constexpr absl::string_view kSetTrigger = "SubnSet.PortInfo";
 
-// With this bit of the modifier an SM says that it knows the extended speeds.
-constexpr uint32_t kSmKnowsExtendedSpeeds = 1U << 31;
 constexpr uint8_t kDisableExtendedSpeeds = 30;
 
 // Of widths or speeds: 0 keeps the choice, and all ones enables whatever is supported.
@@ -80,22 +79,29 @@ bool IsLegalTransition(const Hardware& hardware, const Port& port, const PortInf
     case PortState::kArmed:
       return keeps_link && port.state() == PortState::kInit;
     case PortState::kActive:
-      return keeps_link && port.state() == PortState::kArmed && port.peer &&
-             hardware.port(*port.peer).state() >= PortState::kArmed;
+      // Only an enhanced port 0 can be Armed with no cable.
+      return keeps_link && port.state() == PortState::kArmed &&
+             (!port.peer || hardware.port(*port.peer).state() >= PortState::kArmed);
     default:
       return false;
   }
+}
+
+// A base port 0 has none, and ignores what a Set says about it.
+bool HasLinkState(const Hardware& hardware, PortRef ref) {
+  return ref.port != 0 || hardware.node(ref.node).capabilities.enhanced_port0;
 }
 
 // The PortInfo of `ref` with the settings that are `asked`, or nothing if one is invalid.
 std::optional<PortInfo> WithSettings(const Hardware& hardware, PortRef ref, const PortInfo& asked) {
   const Port& port = hardware.port(ref);
   PortInfo info = port.info;
-  if (ref.port != 0 &&
+  if (HasLinkState(hardware, ref) &&
       !(IsLegalTransition(hardware, port, asked) && TakeLinkSettings(asked, info))) {
     return std::nullopt;
   }
   if (hardware.EndPort(ref) != ref) {
+    if (hardware.PKeyCapacity(ref) == 0) return info;
     CopyFields(asked, info, kPortInfo.partition_enforcement_inbound,
                kPortInfo.partition_enforcement_outbound);
   } else if (!TakeEndPortSettings(asked, info)) {
@@ -107,7 +113,11 @@ std::optional<PortInfo> WithSettings(const Hardware& hardware, PortRef ref, cons
 void ChangeState(Hardware& hardware, PortRef ref, const PortInfo& asked) {
   const PortState state = asked.Get(kPortInfo.port_state);
   const PhysicalState physical = asked.Get(kPortInfo.port_physical_state);
-  if (physical != PhysicalState::kNoChange) {
+  if (ref.port == 0) {
+    // An enhanced port 0 has no cable, so it is back in Init at once.
+    if (state == PortState::kNoChange) return;
+    hardware.SetState(ref, std::max(state, PortState::kInit), kSetTrigger);
+  } else if (physical != PhysicalState::kNoChange) {
     hardware.Retrain(ref, physical == PhysicalState::kDisabled, kSetTrigger);
   } else if (state == PortState::kDown) {
     if (hardware.port(ref).link_up()) hardware.Retrain(ref, /*disabled=*/false, kSetTrigger);
@@ -140,13 +150,27 @@ SmpStatus SetPortInfo(Hardware& hardware, PortRef ref, const PortInfo& asked) {
       changed(kPortInfo.partition_enforcement_outbound)) {
     hardware.NoteChange(ref, mad::PortChange::kPKeys);
   }
-  if (ref.port != 0) ChangeState(hardware, ref, asked);
+  if (HasLinkState(hardware, ref)) ChangeState(hardware, ref, asked);
+  // The two ends no longer agree on the credits of each VL, which is a flow control error.
+  if (!hardware.node(ref.node).is_switch && changed(kPortInfo.operational_vls) &&
+      old.Get(kPortInfo.port_state) == PortState::kActive && port.state() == PortState::kActive) {
+    hardware.Retrain(ref, /*disabled=*/false, "OperationalVLs changed while Active");
+  }
   if (AsksToReregister(port, asked)) hardware.NoteChange(ref, mad::PortChange::kClientReregister);
   return SmpStatus::kOk;
 }
 
+bool HasExtendedSpeeds(const Hardware& hardware, NodeId id) {
+  const Node& node = hardware.node(id);
+  for (unsigned number = 0; number <= (node.is_switch ? 0U : node.port_count); ++number) {
+    const PortInfo& info = hardware.port({id, static_cast<PortNumber>(number)}).info;
+    if ((info.Get(kPortInfo.capability_mask) & mad::kIsExtendedSpeedsSupported) != 0) return true;
+  }
+  return false;
+}
+
 std::optional<PortRef> PortOfModifier(const Exchange& exchange) {
-  const uint32_t number = exchange.modifier() & ~kSmKnowsExtendedSpeeds;
+  const uint32_t number = exchange.modifier() & ~mad::kSmSupportsExtendedSpeeds;
   if (number == 0) return exchange.hardware.EndPort(exchange.arrival);
   if (!exchange.hardware.HasPort(exchange.arrival.node, number)) return std::nullopt;
   return PortRef{exchange.arrival.node, static_cast<PortNumber>(number)};
@@ -160,7 +184,12 @@ SmpStatus ServePortInfo(Exchange& exchange) {
   if (!named) return SmpStatus::kInvalid;
   const PortRef ref = *named;
 
-  const auto asked = exchange.request.payload<PortInfo>();
+  auto asked = exchange.request.payload<PortInfo>();
+  if ((exchange.modifier() & mad::kSmSupportsExtendedSpeeds) == 0) {
+    asked.Set(kPortInfo.link_speed_ext_enabled, 0);  // To such an SM the field is reserved.
+  } else if (!HasExtendedSpeeds(hardware, ref.node)) {
+    return SmpStatus::kInvalid;
+  }
   const SmpStatus status = exchange.is_set() ? SetPortInfo(hardware, ref, asked) : SmpStatus::kOk;
 
   PortInfo shown = hardware.port(ref).info;

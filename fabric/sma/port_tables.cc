@@ -1,18 +1,14 @@
 #include <algorithm>
 #include <optional>
 
-#include "fabric/power_on_state.h"
 #include "fabric/sma/attributes.h"
 
 namespace weft::fabric {
 namespace {
 
-// Each SL on the data VL of its number, modulo the eight that there are.
-constexpr mad::SlToVlTable kDefaultSlToVl{{{0x01, 0x23, 0x45, 0x67, 0x01, 0x23, 0x45, 0x67}}};
-
-// The modifiers of the first 32 entries of each arbitration table; ours have no more.
-constexpr uint32_t kLowPriorityBlock = 1;
-constexpr uint32_t kHighPriorityBlock = 3;
+// On a switch with optimized SL-to-VL programming, these bits of the modifier stand for all ports.
+constexpr uint32_t kAllOutputPorts = 1U << 16;
+constexpr uint32_t kAllInputPorts = 1U << 17;
 
 // A switch's port by `number`. An adapter serves the tables of the port that it is asked through.
 std::optional<PortRef> TablePort(const Exchange& exchange, uint32_t number) {
@@ -34,17 +30,17 @@ void SetEntry(SmpData& block, size_t index, Number number) {
   mad::WriteBits(block.bytes.data(), index * kWidth, kWidth, number.value());
 }
 
-// On a switch, two bits of the modifier stand for all ports.
 void SetSlToVlTables(Exchange& exchange, PortNumber in, PortNumber out) {
   const auto range = [&](PortNumber named, uint32_t all_bit) {
     const bool all = exchange.node().is_switch && (exchange.modifier() & all_bit) != 0;
     return all ? std::pair(PortNumber{0}, exchange.node().port_count) : std::pair(named, named);
   };
-  const auto [first_in, last_in] = range(in, 1U << 17);
-  const auto [first_out, last_out] = range(out, 1U << 16);
+  const auto [first_in, last_in] = range(in, kAllInputPorts);
+  const auto [first_out, last_out] = range(out, kAllOutputPorts);
   for (PortNumber number = first_out; number <= last_out; ++number) {
-    auto& maps = exchange.hardware.port({exchange.arrival.node, number}).mutable_tables().sl_to_vl;
-    if (maps.size() <= last_in) maps.resize(last_in + 1, kDefaultSlToVl);
+    Port& port = exchange.hardware.port({exchange.arrival.node, number});
+    auto& maps = port.mutable_tables().sl_to_vl;
+    if (maps.size() <= last_in) maps.resize(last_in + 1, port.SlToVl(last_in));
     std::fill_n(&maps[first_in], last_in - first_in + 1,
                 exchange.request.payload<mad::SlToVlTable>());
   }
@@ -75,13 +71,13 @@ SmpStatus ServePKeyTable(Exchange& exchange) {
   const std::optional<PortRef> ref = TablePort(exchange, exchange.modifier() >> 16);
   if (!ref) return SmpStatus::kInvalid;
   const size_t first = (exchange.modifier() & 0xffff) * mad::PKeyTable::kKeys;
-  const bool is_end_port = exchange.hardware.EndPort(*ref) == *ref;
-  if (first >= (is_end_port ? kPKeysPerPort : kEnforcedPKeys)) return SmpStatus::kInvalid;
+  const size_t capacity = exchange.hardware.PKeyCapacity(*ref);
+  if (first >= capacity) return SmpStatus::kInvalid;
 
   Port& port = exchange.hardware.port(*ref);
   const auto asked = exchange.request.payload<SmpData>();
   bool changed = false;
-  for (size_t i = 0; i < mad::PKeyTable::kKeys; ++i) {
+  for (size_t i = 0; i < mad::PKeyTable::kKeys && first + i < capacity; ++i) {
     if (exchange.is_set() && port.p_keys()[first + i] != EntryOf<PKey>(asked, i)) {
       port.mutable_tables().p_keys[first + i] = EntryOf<PKey>(asked, i);
       changed = true;
@@ -96,26 +92,34 @@ SmpStatus ServeSlToVlTable(Exchange& exchange) {
   const std::optional<PortRef> in = TablePort(exchange, exchange.modifier() >> 8 & 0xff);
   const std::optional<PortRef> out = TablePort(exchange, exchange.modifier() & 0xff);
   if (!in || !out) return SmpStatus::kInvalid;
-  if (exchange.is_set()) SetSlToVlTables(exchange, in->port, out->port);
+  const Node& node = exchange.node();
   const Port& port = exchange.hardware.port(*out);
-  const std::vector<mad::SlToVlTable>& maps = port.tables().sl_to_vl;
-  exchange.answer.Write(0, in->port < maps.size() ? maps[in->port] : kDefaultSlToVl);
+  if (!node.is_switch && port.capabilities.vl_cap == 1) return SmpStatus::kUnsupported;
+  if (node.is_switch && !node.capabilities.optimized_sl_to_vl &&
+      (exchange.modifier() & (kAllInputPorts | kAllOutputPorts)) != 0) {
+    return SmpStatus::kInvalid;
+  }
+  if (exchange.is_set()) SetSlToVlTables(exchange, in->port, out->port);
+  exchange.answer.Write(0, port.SlToVl(in->port));
   return SmpStatus::kOk;
 }
 
+// Blocks 1 and 2 are the halves of the low-priority table, and 3 and 4 those of the high one.
 SmpStatus ServeVlArbitrationTable(Exchange& exchange) {
   const std::optional<PortRef> ref = TablePort(exchange, exchange.modifier() & 0xffff);
   const uint32_t block = exchange.modifier() >> 16;
-  if (!ref || (block != kLowPriorityBlock && block != kHighPriorityBlock)) {
-    return SmpStatus::kInvalid;
-  }
-  const size_t priority = block == kHighPriorityBlock ? 1 : 0;
+  if (!ref || block < 1 || block > 4) return SmpStatus::kInvalid;
   Port& port = exchange.hardware.port(*ref);
+  const size_t priority = (block - 1) / 2;
+  const size_t first = (block - 1) % 2 * SmpData::kSize;
+  const size_t end = size_t{2} * port.info.Get(mad::kPortInfo.vl_arbitration_low_cap);
+  if (first >= end) return SmpStatus::kInvalid;
+  const size_t count = std::min(end - first, SmpData::kSize);
   if (exchange.is_set()) {
-    auto& table = port.mutable_tables().vl_arbitration[priority];
-    std::copy_n(exchange.request.payload<SmpData>().bytes.begin(), table.size(), table.begin());
+    std::copy_n(exchange.request.payload<SmpData>().bytes.begin(), count,
+                &port.mutable_tables().vl_arbitration[priority][first]);
   }
-  std::ranges::copy(port.tables().vl_arbitration[priority], exchange.answer.bytes.begin());
+  std::copy_n(&port.tables().vl_arbitration[priority][first], count, exchange.answer.bytes.begin());
   return SmpStatus::kOk;
 }
 

@@ -28,6 +28,7 @@ inline constexpr uint32_t kIsSm = 1U << 1;
 inline constexpr uint32_t kIsTrapSupported = 1U << 3;
 inline constexpr uint32_t kIsAutomaticMigrationSupported = 1U << 5;
 inline constexpr uint32_t kIsSlMappingSupported = 1U << 6;
+inline constexpr uint32_t kIsSmDisabled = 1U << 10;
 inline constexpr uint32_t kIsSystemImageGuidSupported = 1U << 11;
 inline constexpr uint32_t kIsExtendedSpeedsSupported = 1U << 14;
 inline constexpr uint32_t kIsCapabilityMask2Supported = 1U << 15;
@@ -99,6 +100,10 @@ struct SwitchInfoFields {
   F<Lid> multicast_fdb_top{"multicast_fdb_top", Byte(18), Bits(16)};
 };
 inline constexpr SwitchInfoFields kSwitchInfo;
+
+// With this bit of PortInfo's modifier an SM says that it knows the extended speeds. It is only for
+// nodes that have kIsExtendedSpeedsSupported.
+inline constexpr uint32_t kSmSupportsExtendedSpeeds = 1U << 31;
 
 // The modifier is the port's number.
 struct PortInfo : Wire<PortInfo, 64> {

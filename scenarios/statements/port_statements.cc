@@ -6,6 +6,7 @@
 #include "fabric/data/data_plane.h"
 #include "mad/support/text.h"
 #include "mad/wire/perf_attributes.h"
+#include "scenarios/statements/device_statements.h"
 #include "scenarios/statements/statements.h"
 
 namespace weft::scenarios {
@@ -113,6 +114,9 @@ Step ReadExpectPort(Arguments& arguments) {
 
 }  // namespace
 
-std::vector<Verb> PortVerbs() { return {{"expect port", Verb::Kind::kWait, ReadExpectPort}}; }
+std::vector<Verb> PortVerbs() {
+  return {{"device", Verb::Kind::kAction, ReadDevice},
+          {"expect port", Verb::Kind::kWait, ReadExpectPort}};
+}
 
 }  // namespace weft::scenarios

@@ -45,7 +45,7 @@ TEST_F(SmaTest, DescribesItsNodeAndThePortThatWasAsked) {
   EXPECT_THAT(Get<mad::NodeDescription>(host2_).bytes,
               ::testing::ElementsAreArray(std::array<uint8_t, 64>{"node 3"}));
   EXPECT_EQ(Get<mad::PortInfo>(host2_, 0).Get(kPortInfo.lid), kHost2Lid);
-  EXPECT_EQ(Get<mad::PortInfo>(host2_, 1U << 31 | 1).Get(kPortInfo.port_state), PortState::kInit);
+  EXPECT_EQ(Get<mad::PortInfo>(host2_, 1).Get(kPortInfo.port_state), PortState::kInit);
   EXPECT_EQ(Get<mad::PortInfo>(host2_, 2).Get(kPortInfo.port_state), PortState::kDown);
   EXPECT_EQ(Get<mad::PortInfo>(left_, 0).Get(kPortInfo.lid), kLeftLid);
   EXPECT_EQ(mad::LinkRate::Of(Get<mad::PortInfo>(left_, 3), 0), mad::LinkRate());
@@ -65,6 +65,7 @@ TEST_F(SmaTest, RefusesWithTheRightStatus) {
       {SetSmp(left_, 0, top), kInvalid},
       {GetSmp<mad::PortInfo>(left_, 5), kInvalid},
       {GetSmp<mad::PortInfo>(host2_, 0x101), kInvalid},
+      {GetSmp<mad::PortInfo>(host2_, mad::kSmSupportsExtendedSpeeds | 1), kInvalid},
       {GetSmp<mad::LinearForwardingTable>(left_, 767), 0},
       {GetSmp<mad::LinearForwardingTable>(left_, 768), kInvalid},
       {GetSmp<mad::MulticastForwardingTable>(left_, 1U << 28), kInvalid},
@@ -153,7 +154,6 @@ TEST_F(SmaTest, RefusedPortInfoChangesNothing) {
       {kPortInfo.neighbor_mtu, 6},
       {kPortInfo.operational_vls, 5},
       {kPortInfo.link_width_enabled, 8},
-      {kPortInfo.link_speed_ext_enabled, 1},
       {kPortInfo.link_down_default_state, 3},
       {kPortInfo.port_physical_state, 5},
       {kPortInfo.port_state, 9},
@@ -167,6 +167,85 @@ TEST_F(SmaTest, RefusedPortInfoChangesNothing) {
   }
   EXPECT_EQ(StatusOf(SetSmp(host2_, 1, valid)), 0);
   EXPECT_EQ(fabric.port({kHost2, 1}).lid(), Lid(40));
+}
+
+TEST_F(SmaTest, CapabilitiesBoundTheSettingsAndOutlastAReboot) {
+  fabric.SetCapabilities({kHost2, 1}, {.mtu_cap = 3, .vl_cap = 2, .arbitration_entries = 40});
+  fabric.PowerOff(kHost2);
+  fabric.PowerOn(kHost2);
+  EXPECT_EQ(Get<mad::PortInfo>(host2_).Get(kPortInfo.mtu_cap), 3);
+  EXPECT_EQ(SetPort(host2_, 1, kPortInfo.neighbor_mtu, 4), kInvalid);
+  EXPECT_EQ(SetPort(host2_, 1, kPortInfo.operational_vls, 3), kInvalid);
+  EXPECT_EQ(SetPort(host2_, 1, kPortInfo.operational_vls, 1), 0);
+  EXPECT_THAT(Get<mad::SlToVlTable>(host2_).bytes, Each(0x01));
+
+  mad::VlArbitrationTable weights;
+  weights.bytes.fill(1);
+  EXPECT_EQ(StatusOf(SetSmp(host2_, 4U << 16, weights)), 0);
+  std::fill(weights.bytes.begin() + 16, weights.bytes.end(), 0);
+  EXPECT_EQ(Get<mad::VlArbitrationTable>(host2_, 4U << 16), weights) << "entries 32 to 39";
+}
+
+TEST_F(SmaTest, SmallTablesEndWhereTheNodeSays) {
+  fabric.SetCapabilities(kLeft, {.p_keys = 2,
+                                 .enforced_p_keys = 0,
+                                 .linear_entries = 64,
+                                 .multicast_entries = 32,
+                                 .optimized_sl_to_vl = false});
+  EXPECT_EQ(Get<mad::NodeInfo>(left_).Get(mad::kNodeInfo.partition_cap), 2);
+  mad::PKeyTable keys;
+  keys.bytes.fill(0x11);
+  EXPECT_EQ(StatusOf(SetSmp(left_, 0, keys)), 0);
+  EXPECT_EQ(Get<mad::PKeyTable>(left_), (mad::PKeyTable{{{0x11, 0x11, 0x11, 0x11}}}));
+  for (const mad::Mad& beyond :
+       {GetSmp<mad::PKeyTable>(left_, 1), GetSmp<mad::PKeyTable>(left_, 1U << 16),
+        GetSmp<mad::LinearForwardingTable>(left_, 1),
+        GetSmp<mad::MulticastForwardingTable>(left_, 1),
+        SetSmp(left_, 0, mad::SwitchInfo().Set(mad::kSwitchInfo.linear_fdb_top, Lid(64))),
+        SetSmp(left_, 1U << 17 | 1, mad::SlToVlTable())}) {
+    EXPECT_EQ(StatusOf(beyond), kInvalid) << beyond.attribute_id();
+  }
+}
+
+TEST_F(SmaTest, EnhancedPort0HasAStateAndAnMtu) {
+  fabric.SetCapabilities(kLeft, {.enhanced_port0 = true});
+  const fabric::Port& port0 = fabric.port({kLeft, 0});
+  EXPECT_EQ(SetPort(left_, 0, kPortInfo.port_state, PortState::kActive), kInvalid);
+  EXPECT_EQ(SetPort(left_, 0, kPortInfo.port_state, PortState::kArmed), 0);
+  EXPECT_EQ(SetPort(left_, 0, kPortInfo.port_state, PortState::kActive), 0);
+  EXPECT_EQ(SetPort(left_, 0, kPortInfo.neighbor_mtu, 4), 0);
+  EXPECT_EQ(port0.state(), PortState::kActive);
+  EXPECT_EQ(port0.info.Get(kPortInfo.neighbor_mtu), 4);
+  EXPECT_EQ(SetPort(left_, 0, kPortInfo.port_state, PortState::kDown), 0);
+  EXPECT_EQ(port0.state(), PortState::kInit);
+}
+
+TEST_F(SmaTest, ExtendedSpeedsAreSetOnlyByAnSmThatKnowsThem) {
+  fabric.SetRate({kLeft, 2}, {4, mad::LinkSpeed::kEdr});
+  const mad::PortInfo fdr_only = Unchanged(left_, 2).Set(kPortInfo.link_speed_ext_enabled, 1);
+  const mad::PortInfo& held = fabric.port({kLeft, 2}).info;
+  EXPECT_EQ(StatusOf(SetSmp(left_, 2, fdr_only)), 0);
+  EXPECT_EQ(held.Get(kPortInfo.link_speed_ext_enabled), 3);
+  constexpr uint32_t kModifier = mad::kSmSupportsExtendedSpeeds | 2;
+  EXPECT_EQ(StatusOf(SetSmp(left_, kModifier, fdr_only)), 0);
+  EXPECT_EQ(held.Get(kPortInfo.link_speed_ext_enabled), 1);
+  const auto hdr = mad::PortInfo(fdr_only).Set(kPortInfo.link_speed_ext_enabled, 4);
+  EXPECT_EQ(StatusOf(SetSmp(left_, kModifier, hdr)), kInvalid);
+}
+
+TEST_F(SmaTest, NewVlsOnAnActiveAdapterDropItsLink) {
+  BringUp();
+  EXPECT_EQ(SetPort(host2_, 1, kPortInfo.operational_vls, 2), 0);
+  EXPECT_EQ(fabric.port({kLeft, 2}).state(), PortState::kInit);
+}
+
+TEST_F(SmaTest, APortThatRequiresAGrhSendsOnlySmpsWithoutOne) {
+  fabric.SetCapabilities({kHost0, 1}, {.requires_grh = true});
+  BringUp();
+  mad::Address to{.lid = kHost1Lid};
+  EXPECT_TRUE(absl::IsInvalidArgument(fabric.Transmit({kHost0, 1}, Datagram(), to)));
+  to.grh = mad::Grh{.gid = fabric.port({kHost1, 1}).gid()};
+  EXPECT_OK(fabric.Transmit({kHost0, 1}, Datagram(), to));
 }
 
 TEST_F(SmaTest, MKeyProtectsByLevelUntilItsLeaseEnds) {
