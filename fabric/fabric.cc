@@ -1,5 +1,7 @@
 #include "fabric/fabric.h"
 
+#include <algorithm>
+
 #include "fabric/data/data_plane.h"
 #include "fabric/fault_list.h"
 #include "fabric/hardware.h"
@@ -216,6 +218,19 @@ std::vector<PortNumber> Fabric::MulticastPorts(NodeId node, Lid mlid) const {
     if ((mask >> (number % 16) & 1) != 0) ports.push_back(static_cast<PortNumber>(number));
   }
   return ports;
+}
+
+std::vector<Lid> Fabric::MulticastLids(NodeId node) const {
+  std::vector<Lid> mlids;
+  for (const auto& [modifier, block] : parts_->hardware.node(node).multicast_blocks) {
+    for (size_t entry = 0; entry < 32; ++entry) {
+      if (mad::ReadBits(block.bytes.data(), entry * 16, 16) == 0) continue;
+      mlids.emplace_back(kFirstMulticastLid.value() + (modifier & 0xffff) * size_t{32} + entry);
+    }
+  }
+  std::ranges::sort(mlids);
+  mlids.erase(std::unique(mlids.begin(), mlids.end()), mlids.end());
+  return mlids;
 }
 
 Topology Fabric::Snapshot() const {

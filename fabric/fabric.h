@@ -136,6 +136,8 @@ class Fabric {
   const ForwardingTables& forwarding_tables() const;
   // The ports that a switch's multicast table names for `mlid`, which must be a multicast LID.
   std::vector<PortNumber> MulticastPorts(NodeId node, Lid mlid) const;
+  // The MLIDs for which a switch's multicast table names some port, in rising order.
+  std::vector<Lid> MulticastLids(NodeId node) const;
   // The same nodes under the same IDs, with the LIDs that they hold and the cables that are up.
   Topology Snapshot() const;
 
