@@ -59,7 +59,8 @@ TEST_F(UsersFiles, MayBePipedWithTheShellsTextAndInCapitals) {
   const Finished weft = Shell(R"(
       pasted() { printf '%s\n' '[me@head ~]$ cat it' "$@" 'ibwarn: [7] mad_rpc: failed' 'me@head:~# '; }
       pasted 'FABRIC STAR HOSTS=2' 'SM START ON=host0 ROUTING=MINHOP' 'EXPECT SUBNET UP WITHIN=1S' >s.weft
-      weft run -q s.weft && weft sm --once --fabric own/fabric.topo -U <(pasted "$(cat own/lfts.dump)") \
+      (pasted; cat own/lfts.dump) >pasted.dump
+      weft run -q s.weft && weft sm --once --fabric own/fabric.topo -U - <pasted.dump \
           --partitions <(echo 'Default=0x7fff: ALL=full;') --root-guids <(echo 0x1) \
           --config <(printf '%s\n' 'ROUTING_ENGINE FILE,NO_FALLBACK' 'ROOT_GUID_FILE (NULL)'))");
   EXPECT_EQ(weft.status, 0) << weft.err;
