@@ -153,6 +153,9 @@ class Subnet {
   // The data VLs that the routes need.
   int lanes() const { return lanes_; }
 
+  // The SL of each multicast group, by MLID, as its tree was last planned.
+  const std::map<Lid, uint8_t>& group_sls() const { return group_sls_; }
+
   // This SM first, and then the others that answered.
   const std::vector<KnownSm>& sms() const { return sms_; }
 
@@ -172,6 +175,7 @@ class Subnet {
   // The 2^`lmc` LIDs from `lid` on must be unicast LIDs that are free.
   void AssignLid(PortRef ref, Lid lid, uint8_t lmc = 0);
   void set_lanes(int lanes) { lanes_ = lanes; }
+  void set_group_sls(std::map<Lid, uint8_t> sls) { group_sls_ = std::move(sls); }
   void set_sms(std::vector<KnownSm> sms) { sms_ = std::move(sms); }
 
  private:
@@ -184,6 +188,7 @@ class Subnet {
   absl::flat_hash_map<Guid, PortRef> ports_by_guid_;
   std::vector<std::optional<PortRef>> ports_by_lid_;
   std::vector<KnownSm> sms_;
+  std::map<Lid, uint8_t> group_sls_;
 };
 
 }  // namespace weft::sm
