@@ -18,6 +18,9 @@ std::optional<uint16_t> MatchingPKeyIndex(const Port& port, PKey key) {
 }
 
 std::optional<uint8_t> MatchingGidIndex(const Port& port, const Gid& gid) {
+  // The port that runs an SM also answers to the SA's well-known GUID.
+  constexpr Guid kSaGuid(0x0200'0000'0000'0002);
+  if (port.is_sm() && gid == Gid{port.gid(0).prefix, kSaGuid}) return 0;
   for (size_t index = 0; index < kGuidsPerPort && gid != Gid(); ++index) {
     if (port.gid(index) == gid) return index;
   }
