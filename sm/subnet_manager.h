@@ -37,7 +37,9 @@ struct Summary {
   bool deadlock_free = false;  // Whether it promises that its routes have no credit loop.
   int lanes = 0;               // The data VLs that its routes need.
   std::string problem;         // Why the subnet is not up. Empty after a dry run that met no fault.
-  bool settled = false;        // False while the SM is about to try again, ahead of its interval.
+  // It leaves the subnet as it is, because its options allow nothing else.
+  bool holds_back = false;
+  bool settled = false;  // False while the SM is about to try again, ahead of its interval.
 };
 
 // Destroying it without Stop() is a crash: it sends nothing, emits nothing and leaks nothing.

@@ -13,7 +13,7 @@
 #include "hca_model/host.h"
 #include "mad/support/status_macros.h"
 #include "mad/support/text.h"
-#include "scenarios/invariants/lanes.h"
+#include "scenarios/invariants/internals/lanes.h"
 #include "scenarios/runner/replay.h"
 #include "sm/subnet_manager.h"
 

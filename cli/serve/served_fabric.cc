@@ -15,6 +15,7 @@
 #include "mad/support/text.h"
 #include "programs/kernel/devices.h"
 #include "scenarios/runner/trace_header.h"
+#include "scenarios/world/subnet_managers.h"
 #include "traces/file/digest.h"
 
 namespace weft::cli {
@@ -57,7 +58,8 @@ absl::StatusOr<Environment> EnvironmentFor(const programs::PrivateSocket& socket
 }
 
 // In simulated time, as fast as it goes. Returns why the subnet is not up, or "".
-absl::StatusOr<std::string> BringUp(scenarios::World& world, const ServeFlags& flags) {
+absl::StatusOr<std::string> BringUp(scenarios::Run& run, const ServeFlags& flags) {
+  scenarios::World& world = run.world();
   const fabric::Topology& topology = world.fabric().topology();
   const bool has_host = topology.FirstCabledHostPort().has_value();
   WEFT_ASSIGN_OR_RETURN(
@@ -69,13 +71,13 @@ absl::StatusOr<std::string> BringUp(scenarios::World& world, const ServeFlags& f
                              places[0].port.value_or(topology.DefaultPort(places[0].node).port)};
   sm::Options options;
   if (!flags.routing.empty()) options.routing = flags.routing;
-  WEFT_RETURN_IF_ERROR(world.StartSm(port, options));
-  const sm::SubnetManager& sm = *world.sms().at(port);
+  WEFT_RETURN_IF_ERROR(run.sms().Start(port, options));
+  const sm::SubnetManager& sm = *run.sms().all().at(port);
   // A summary is costly to copy, so it is not read after each step.
   while (!sm.summary().settled) {
     const std::optional<Time> next = world.queue().NextTime();
     if (!next) break;
-    world.queue().RunUntil(*next + std::chrono::milliseconds(1));
+    WEFT_RETURN_IF_ERROR(run.Sleep(*next - run.now() + std::chrono::milliseconds(1)));
   }
   if (sm.summary().subnet_up) return "";
   return absl::StrCat("the subnet did not come up: ", Printable(sm.summary().problem));
@@ -100,7 +102,7 @@ absl::StatusOr<ExitStatus> SetUpAndServe(
 
   std::string problem;
   if (flags.sm) {
-    WEFT_ASSIGN_OR_RETURN(problem, BringUp(run.world(), flags));
+    WEFT_ASSIGN_OR_RETURN(problem, BringUp(run, flags));
   }
   ExitStatus status = ExitStatus::kFailed;
   if (problem.empty()) {

@@ -14,6 +14,19 @@ ExitStatus StatusOfLine(const absl::Status& status) {
   return absl::IsInvalidArgument(status) ? ExitStatus::kBadInput : ExitStatus::kFailed;
 }
 
+// What programs have open on one node.
+class Processes final : public hca_model::Actor {
+ public:
+  Processes(programs::Server& server, NodeId node) : server_(server), node_(node) {}
+  ~Processes() override { Stop(); }
+
+  void Stop() override { server_.OnPowerOff(node_); }
+
+ private:
+  programs::Server& server_;
+  const NodeId node_;
+};
+
 }  // namespace
 
 Session::Session(scenarios::Run& run, programs::PrivateSocket& socket, std::string default_nodes)
@@ -22,12 +35,24 @@ Session::Session(scenarios::Run& run, programs::PrivateSocket& socket, std::stri
       console_(run),
       server_(*this, pacer_, socket, std::move(default_nodes)) {
   run_.set_pacer([this](Time deadline) { return AwaitStep(deadline); });
-  run_.world().set_before_power_off([this](NodeId node) { server_.OnPowerOff(node); });
 }
 
 Session::~Session() {
   run_.set_pacer(nullptr);
-  run_.world().set_before_power_off(nullptr);
+  scenarios::World& world = run_.world();
+  for (const hca_model::Host* booted : world.hosts()) {
+    const Processes* processes = world.Find<Processes>(booted->node());
+    if (processes != nullptr) world.Kill(booted->node(), *processes);
+  }
+}
+
+hca_model::Host* Session::host(NodeId node) {
+  scenarios::World& world = run_.world();
+  hca_model::Host* booted = world.host(node);
+  if (booted != nullptr && world.Find<Processes>(node) == nullptr) {
+    world.Start(node, std::make_unique<Processes>(server_, node));
+  }
+  return booted;
 }
 
 void Session::Serve() {
@@ -53,7 +78,7 @@ absl::StatusOr<Handle> Session::BorrowCmClass(NodeId node) {
       run_.applications().all(),
       [&](const scenarios::Application& id) { return id.node == node && id.endpoint != nullptr; });
   if (has_ids) return absl::FailedPreconditionError("the console has IDs on its node");
-  return run_.world().LendCmClass(node);
+  return run_.cms().LendClass(node);
 }
 
 Handle Session::SubmitLine(std::string line, LineDone done) {

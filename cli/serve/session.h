@@ -31,8 +31,8 @@ class Session final : private programs::Site {
  private:
   fabric::Fabric& fabric() override { return run_.world().fabric(); }
   const fabric::NodeNames& names() const override { return run_.world().names(); }
-  hca_model::Host* host(NodeId node) override { return run_.world().host(node); }
-  cm::Host* cm(NodeId node) override { return run_.world().cm(node); }
+  hca_model::Host* host(NodeId node) override;
+  cm::Host* cm(NodeId node) override { return run_.cms().on(node); }
   absl::StatusOr<Handle> BorrowCmClass(NodeId node) override;
   Handle SubmitLine(std::string line, LineDone done) override;
 

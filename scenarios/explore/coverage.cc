@@ -162,7 +162,9 @@ void CoverageRecorder::MeetSm(NodeId node, absl::string_view event) {
   if (sm == sms_.end() || sm->second.state == "STOPPED") return;
   // An SM that is killed records nothing.
   const auto runs_here = [&](const auto& entry) { return entry.first.node == node; };
-  if (std::none_of(world_->sms().begin(), world_->sms().end(), runs_here)) return;
+  if (std::none_of(world_->fabric().sm_claims().begin(), world_->fabric().sm_claims().end(),
+                   runs_here))
+    return;
   const bool busy_master = sm->second.state == "MASTER" && sm->second.sweeping;
   cells_.emplace("sm", busy_master ? "MASTER_SWEEPING" : sm->second.state, event);
 }

@@ -46,7 +46,7 @@ absl::Status Bridge::Join(Run& run) {
   WEFT_ASSIGN_OR_RETURN(
       std::unique_ptr<cm::Host> cm,
       cm::Host::Create(world.host(roles_.local)->env(), {this}, real_.verbs, real_.class_version));
-  world.Bridge(roles_.local, std::move(cm), *this);
+  run.cms().Bridge(roles_.local, std::move(cm), *this);
   run.set_pacer([this](Time deadline) { return AwaitStep(deadline); });
   start_ = real_.loop.Now().time_since_epoch();
   return absl::OkStatus();

@@ -9,7 +9,7 @@
 #include "mad/umad/event_loop.h"
 #include "mad/verbs.h"
 #include "scenarios/hardware/roles.h"
-#include "scenarios/world/outside.h"
+#include "scenarios/world/real_peer.h"
 
 namespace weft::scenarios {
 
@@ -29,7 +29,7 @@ struct RealPort {
 };
 
 // It is the local CM's Transport, and must outlive the Run that it joins.
-class Bridge final : public Outside, public mad::Transport, private mad::Receiver {
+class Bridge final : public RealPeer, public mad::Transport, private mad::Receiver {
  public:
   // `real` and `roles` must outlive it.
   Bridge(const RealPort& real, const Roles& roles) : real_(real), roles_(roles) {}

@@ -9,8 +9,7 @@
 #include "fabric/data/data_plane.h"
 #include "mad/support/status_macros.h"
 #include "mad/support/text.h"
-#include "scenarios/invariants/checkers.h"
-#include "scenarios/invariants/subnet.h"
+#include "scenarios/invariants/judge.h"
 
 namespace weft::scenarios {
 namespace {
@@ -21,16 +20,16 @@ constexpr Duration kLongestAftermath = std::chrono::hours(3);
 // Faults have not stopped while one still holds a MAD back, but settling waits no longer than this.
 constexpr Duration kLongestHold = std::chrono::minutes(15);
 
+// An SM that was told to be slower than this is waited for no longer.
+constexpr Duration kLongestPatience = std::chrono::hours(24);
+
 std::string LeftOn(World& world, hca_model::Host& host) {
   std::vector<std::string> left;
   const auto count = [&](size_t number, const char* what) {
     if (number != 0) left.push_back(absl::StrCat(number, " ", what));
   };
-  if (cm::Host* cm = world.cm(host.node())) {
-    const cm::Census census = cm->manager().census();
-    count(census.ids, "ID(s)");
-    count(census.timewait_records, "timewait record(s)");
-    count(census.table_entries, "CM table entries");
+  for (const hca_model::Actor* actor : world.actors(host.node())) {
+    if (std::string held = actor->Leftovers(); !held.empty()) left.push_back(std::move(held));
   }
   const hca_model::Resources resources = host.resources();
   count(resources.qps, "QP(s)");
@@ -42,13 +41,41 @@ std::string LeftOn(World& world, hca_model::Host& host) {
 // A MAD or data that a fault delays can take any time, and starts a new aftermath when it arrives.
 absl::Status Drain(Run& run) {
   World& world = run.world();
-  const auto queue_is_empty = [&] { return world.queue().pending() == 0; };
-  WEFT_RETURN_IF_ERROR(run.Await(run.now() + kLongestAftermath, queue_is_empty).status());
+  const auto is_at_rest = [&] { return world.queue().pending() == 0 && world.idle(); };
+  WEFT_RETURN_IF_ERROR(run.Await(run.now() + kLongestAftermath, is_at_rest).status());
   if (world.fabric().mads_in_flight() + world.fabric().data_plane().bursts_in_flight() == 0) {
     return absl::OkStatus();
   }
-  WEFT_RETURN_IF_ERROR(run.Await(run.now() + run.longest_delay(), queue_is_empty).status());
-  return run.Await(run.now() + kLongestAftermath, queue_is_empty).status();
+  WEFT_RETURN_IF_ERROR(run.Await(run.now() + run.longest_delay(), is_at_rest).status());
+  return run.Await(run.now() + kLongestAftermath, is_at_rest).status();
+}
+
+// How long the slowest SM may need, by its own orders, to take over and to sweep a few times.
+Duration PatienceFor(const SmDirectory& sms) {
+  constexpr int kSweeps = 4;
+  Duration longest{};
+  for (const fabric::PortRef port : sms.ports()) {
+    const std::optional<SmOrders>& orders = sms.Find(port)->orders;
+    if (!orders) continue;
+    longest = std::max(longest, std::min(orders->takeover_time, kLongestPatience) +
+                                    kSweeps * std::min(orders->sweep_interval, kLongestPatience));
+  }
+  return std::min(longest, kLongestPatience);
+}
+
+void JudgeLeftovers(World& world, Rule& nothing_left) {
+  for (hca_model::Host* host : world.hosts()) {
+    const std::string left = LeftOn(world, *host);
+    if (left.empty()) continue;
+    return nothing_left.Break(absl::StrCat("after everything was destroyed, ",
+                                           QuotedIfNeeded(world.names()[host->node()]),
+                                           " still has ", left));
+  }
+  const size_t mads = world.fabric().mads_in_flight();
+  if (mads == 0 && world.queue().pending() == 0) return nothing_left.Pass();
+  nothing_left.Break(absl::StrCat("the fabric does not come to rest; it has ", mads,
+                                  " MAD(s) in flight and ", world.queue().pending(),
+                                  " step(s) pending"));
 }
 
 }  // namespace
@@ -56,40 +83,40 @@ absl::Status Drain(Run& run) {
 absl::Status Settle(Run& run) {
   run.history().Close();
   run.Heal();
-  for (hca_model::Host* host : run.world().hosts()) host->Resume();
+  for (const hca_model::Host* host : run.world().hosts()) run.world().Resume(host->node());
   std::deque<Application>& applications = run.applications().all();
   // NOLINTNEXTLINE(modernize-loop-convert): a listener that resumes adds to them.
   for (size_t i = 0; i < applications.size(); ++i) {
     if (applications[i].endpoint != nullptr) applications[i].endpoint->ReleaseEvents();
   }
   WEFT_RETURN_IF_ERROR(run.CheckInvariants());
-  const Duration held = std::clamp(run.checkers().last_release() - run.now(), {}, kLongestHold);
-  WEFT_RETURN_IF_ERROR(run.Sleep(held + kSettlingTime));
-  std::string problem = WhyFabricHasNotConverged(run.world());
-  if (problem.empty()) problem = run.checkers().WhatIsLeftUndone();
-  if (problem.empty()) return absl::OkStatus();
-  return Failure(absl::StrCat("invariant broken: ", FormatDuration(kSettlingTime),
-                              " after the last line, ", problem));
+
+  Judge& judge = run.judge();
+  const Duration held = std::clamp(judge.excuses().last_release() - run.now(), {}, kLongestHold);
+  Duration allowed = kSettlingTime;
+  WEFT_RETURN_IF_ERROR(run.Sleep(held + allowed));
+  Convergence::Result result = judge.ExamineConvergence();
+  if (const Duration patience = PatienceFor(run.sm_directory());
+      patience > allowed &&
+      std::ranges::any_of(result.findings, &Convergence::Finding::is_broken)) {
+    WEFT_RETURN_IF_ERROR(run.Sleep(patience - std::exchange(allowed, patience)));
+    result = judge.ExamineConvergence();
+  }
+  judge.JudgeConvergence(result);
+  const std::optional<Violation>& broken = judge.verdicts().violation();
+  if (!broken) return absl::OkStatus();
+  return Failure(absl::StrCat("invariant broken: ", FormatDuration(allowed),
+                              " after the last line, ", broken->text));
 }
 
 absl::Status TearDown(Run& run) {
-  World& world = run.world();
-  for (Application& application : run.applications().all()) application.Destroy();
-  world.fabric().QuietTraps();
-  for (const auto& [port, sm] : world.sms()) sm->Stop();
+  run.world().fabric().QuietTraps();
+  run.world().StopAll();
   WEFT_RETURN_IF_ERROR(run.CheckInvariants());
   WEFT_RETURN_IF_ERROR(Drain(run));
-
-  for (hca_model::Host* host : world.hosts()) {
-    const std::string left = LeftOn(world, *host);
-    if (left.empty()) continue;
-    return Failure(absl::StrCat("invariant broken: after everything was destroyed, ",
-                                QuotedIfNeeded(world.names()[host->node()]), " still has ", left));
-  }
-  if (world.fabric().mads_in_flight() == 0 && world.queue().pending() == 0) return absl::OkStatus();
-  return Failure(absl::StrCat("invariant broken: the fabric does not come to rest; it has ",
-                              world.fabric().mads_in_flight(), " MAD(s) in flight and ",
-                              world.queue().pending(), " step(s) pending"));
+  run.judge().late_data().EndRun();
+  JudgeLeftovers(run.world(), run.judge().nothing_left());
+  return run.CheckInvariants();
 }
 
 }  // namespace weft::scenarios

@@ -11,10 +11,12 @@ namespace weft::scenarios {
 inline constexpr Duration kSettlingTime = std::chrono::seconds(120);
 
 // Heals MAD faults, resumes what is paused and allows kSettlingTime after the last delayed MAD. The
-// fabric must have converged by then. Links and power stay as they are.
+// fabric must have converged by then, or, if an SM was told to sweep or poll more slowly than that,
+// once it has had its time. Links and power stay as they are.
 absl::Status Settle(Run& run);
 
-// Destroys all IDs, stops all SMs and drains the queue. No ID, timer, QP or MAD may be left.
+// Stops all actors, which destroys all IDs, and drains the queue. No ID, timer, QP or MAD may be
+// left.
 absl::Status TearDown(Run& run);
 
 }  // namespace weft::scenarios

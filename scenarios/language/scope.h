@@ -14,6 +14,7 @@
 #include "absl/strings/string_view.h"
 #include "fabric/topology/topology.h"
 #include "mad/match.h"
+#include "mad/support/file_reader.h"
 #include "mad/support/paths.h"
 #include "scenarios/language/option_place.h"
 #include "scenarios/runner/history.h"
@@ -69,6 +70,8 @@ class Scope {
     return PathBeside(file_, name);
   }
   const std::set<OptionPlace>& file_options() const { return file_options_; }
+  // Statements read files through this, so that a run sees them as they were when it was checked.
+  FileReader& files() { return files_; }
   bool running() const { return run_ != nullptr; }
 
   // The cabled adapters whose CM is on: what `on=*` stands for.
@@ -104,6 +107,7 @@ class Scope {
   const fabric::NodeNames& node_names_;
   Run* run_;
   std::string file_;
+  FileReader files_;
   std::set<OptionPlace> file_options_;
   std::set<NodeId> scripted_;
   std::map<std::string, IdName> ids_;

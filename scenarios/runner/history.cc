@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "mad/describe.h"
 #include "mad/support/check.h"
 
 namespace weft::scenarios {
@@ -54,7 +55,7 @@ bool History::Keeps(const mad::Mad& mad) const {
 
 bool History::Keeps(const mad::Event& event) const {
   if (const auto* sent = std::get_if<mad::MadSent>(&event.body)) return Keeps(sent->mad);
-  if (std::holds_alternative<mad::Logged>(event.body)) return interests_.logs;
+  if (interests_.logs && mad::AsLogLine(event.body)) return true;
   return std::holds_alternative<mad::Raised>(event.body) ||
          std::holds_alternative<mad::StaleConnection>(event.body);
 }

@@ -34,7 +34,7 @@ class History final : public mad::EventSink {
   struct Entry {
     explicit Entry(const mad::Event& kept) : event(kept) {}
 
-    mad::Event event;                          // A MadSent, Raised, StaleConnection or Logged.
+    mad::Event event;                          // A MadSent, Raised, StaleConnection or log line.
     const Application* application = nullptr;  // Whom a Raised is for.
     Application* request = nullptr;            // The ID that a CONNECT_REQUEST brings.
     std::vector<uint8_t> private_data;         // Of a Raised, without its trailing zeros.

@@ -26,7 +26,9 @@ absl::Status ReadFabricFile(const proto::Statement& statement, Plan& plan) {
   }
   plan.file_options.emplace(statement.line(), "path");
   const std::string path = PathBeside(plan.file, statement.options(0).value().text());
-  WEFT_ASSIGN_OR_RETURN(const TextFile file, TextFile::Read(path));
+  FileReader files(plan.files);
+  WEFT_ASSIGN_OR_RETURN(const TextFile file, files.Read(path, TextKind::kPasted));
+  plan.files = files.texts();
   WEFT_ASSIGN_OR_RETURN(plan.topology, fabric::ParseTopology(file));
   return absl::OkStatus();
 }
@@ -75,6 +77,7 @@ class PlanChecker {
       }
       scope_.emplace(plan_.topology, names_.emplace(plan_.topology), nullptr);
       scope_->set_file(plan_.file);
+      scope_->files() = FileReader(plan_.files);
       return absl::OkStatus();
     }
     if (!Plan::Runs(statement)) return ReadCaption(statement, plan_);
@@ -88,6 +91,7 @@ class PlanChecker {
   absl::StatusOr<Plan> Finish(proto::Scenario scenario) {
     if (!scope_) return LineError(plan_.file, 1, "the scenario has no 'fabric' line");
     plan_.interests = scope_->interests();
+    plan_.files.insert(scope_->files().texts().begin(), scope_->files().texts().end());
     plan_.file_options.insert(scope_->file_options().begin(), scope_->file_options().end());
     plan_.text = PrintScenario(scenario);
     plan_.scenario = std::make_shared<const proto::Scenario>(std::move(scenario));

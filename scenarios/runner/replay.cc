@@ -3,6 +3,7 @@
 #include "absl/strings/str_cat.h"
 #include "mad/support/status_macros.h"
 #include "mad/support/text.h"
+#include "scenarios/invariants/judge.h"
 #include "scenarios/invariants/wind_down.h"
 #include "scenarios/language/syntax.h"
 #include "scenarios/statements/statements.h"
@@ -39,7 +40,8 @@ Outcome OutcomeOf(const Plan& plan, Run& run, const absl::Status& status, uint32
                          : absl::StrCat(Printable(plan.file), ":", line, ": ", status.message()),
           .failed_line = status.ok() ? 0 : line,
           .blamed = status.ok() ? mad::EventId() : run.blamed(),
-          .simulated = run.now().time_since_epoch()};
+          .simulated = run.now().time_since_epoch(),
+          .rules = run.judge().verdicts().counts()};
 }
 
 namespace {
@@ -48,6 +50,7 @@ namespace {
 absl::Status RunAll(const Plan& plan, const ReplayOptions& options, Run& run, uint32_t& line) {
   Scope scope(plan.topology, run.world().names(), &run);
   scope.set_file(plan.file);
+  scope.files() = FileReader(plan.files);
   if (options.before_first_line) options.before_first_line(run);
   for (const proto::Statement& statement : plan.scenario->statements()) {
     if (!Plan::Runs(statement)) continue;

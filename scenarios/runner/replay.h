@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "mad/events.h"
+#include "scenarios/invariants/rule_count.h"
 #include "scenarios/runner/plan.h"
 
 namespace weft::scenarios {
@@ -36,7 +37,8 @@ struct Outcome {
   uint32_t failed_line = 0;
   mad::EventId blamed;  // The event that the failure is about, if it is about one.
   std::string digest;
-  Duration simulated{};  // Settling and teardown included.
+  Duration simulated{};          // Settling and teardown included.
+  std::vector<RuleCount> rules;  // Every rule, in the same order for each run.
 };
 
 // The same plan and seed give the same events and Outcome.

@@ -4,7 +4,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "mad/support/status_macros.h"
-#include "scenarios/invariants/checkers.h"
+#include "scenarios/invariants/judge.h"
+#include "scenarios/world/subnet_managers.h"
 
 namespace weft::scenarios {
 namespace {
@@ -38,22 +39,23 @@ Run::Run(const fabric::Topology& topology, const fabric::NodeNames& names, uint6
     : formatter_(names.all()),
       history_(std::move(interests)),
       world_(topology, seed, Joined({&formatter_, &history_}, sinks)),
-      impersonator_(world_),
-      applications_(world_, history_) {
-  checkers_ = std::make_unique<Checkers>(world_, formatter_);
-  world_.fabric().AddSink(*checkers_);
+      sms_(std::make_unique<SubnetManagers>(world_, sm_directory_)) {
+  judge_ = std::make_unique<Judge>(*this);
+  world_.fabric().AddSink(*judge_);
+  world_.fabric().WatchRefusals(
+      [this](NodeId sender, const mad::MadSent& refused) { judge_->OnRefusal(sender, refused); });
 }
 
-Run::~Run() = default;
+// The actors refer to the members that would otherwise go before them.
+Run::~Run() { world_.KillAll(); }
 
 void Run::SkipIdleSendings() {
   world_.fabric().FilterSendings(
-      [this](const mad::Mad& mad) { return Checkers::MayJudge(mad) || history_.Keeps(mad); });
+      [this](const mad::Mad& mad) { return Judge::MayJudge(mad) || history_.Keeps(mad); });
 }
 
 void Run::AddFault(const fabric::Fault& fault, int line, bool optional) {
   faults_.push_back({world_.fabric().AddFault(fault), line, optional});
-  checkers_->excuses().refused_sends |= fault.refuses;
   longest_delay_ += fault.delay;
   if (const std::optional<NodeId> node = SilencedBy(fault)) silenced_.push_back(*node);
 }
@@ -69,7 +71,8 @@ inline void Run::CountStep() {
     instant_ = now();
     steps_left_in_instant_ = 100'000 + 16 * world_.queue().pending();
   }
-  if (++steps_ > kMaxSteps || --steps_left_in_instant_ == 0) NoteRunaway();
+  if (!pacer_) ++steps_;
+  if (steps_ > kMaxSteps || --steps_left_in_instant_ == 0) NoteRunaway();
 }
 
 absl::StatusOr<bool> Run::Await(Time deadline, absl::FunctionRef<bool()> done) {
@@ -81,7 +84,7 @@ absl::StatusOr<bool> Run::Await(Time deadline, absl::FunctionRef<bool()> done) {
       return false;
     }
     CountStep();
-    if (checkers_->EndStep() || watch_ || !runaway_.ok()) WEFT_RETURN_IF_ERROR(CheckInvariants());
+    if (judge_->EndStep() || watch_ || !runaway_.ok()) WEFT_RETURN_IF_ERROR(CheckInvariants());
   }
   return true;
 }
@@ -91,14 +94,13 @@ absl::Status Run::Sleep(Duration duration) {
 }
 
 absl::Status Run::CheckInvariants() {
-  checkers_->EndStep();
+  judge_->EndStep();
   if (watch_) WEFT_RETURN_IF_ERROR(watch_());
   if (!runaway_.ok()) return runaway_;
-  const Violation& broken = checkers_->violation();
-  const std::string& text = broken.text().empty() ? late_data_.Violation() : broken.text();
-  if (text.empty()) return absl::OkStatus();
-  Blame(broken.text().empty() ? mad::EventId(world_.queue().cause()) : broken.event());
-  return Failure(absl::StrCat("invariant broken: ", text));
+  const std::optional<Violation>& broken = judge_->verdicts().violation();
+  if (!broken) return absl::OkStatus();
+  Blame(broken->event);
+  return Failure(absl::StrCat("invariant broken: ", broken->text));
 }
 
 void Run::NoteRunaway() {

@@ -12,9 +12,10 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "fabric/fault.h"
-#include "scenarios/invariants/late_data.h"
+#include "scenarios/invariants/outside/sm_directory.h"
 #include "scenarios/runner/history.h"
 #include "scenarios/world/applications.h"
+#include "scenarios/world/connection_managers.h"
 #include "scenarios/world/impersonator.h"
 #include "scenarios/world/traffic.h"
 #include "scenarios/world/world.h"
@@ -22,14 +23,16 @@
 
 namespace weft::scenarios {
 
-class Checkers;
+class Judge;
+class SubnetManagers;
 
 // A run fails with ABORTED, whose message is for the user.
 inline absl::Status Failure(absl::string_view message) { return absl::AbortedError(message); }
 
 class Run {
  public:
-  // Far above what any real scenario takes; it ends a run that would never finish.
+  // Far above what any real scenario takes; it ends a run that would never finish. A paced
+  // run has no such limit.
   static constexpr uint64_t kMaxSteps = 2'000'000'000;
 
   struct SetFault {
@@ -47,8 +50,10 @@ class Run {
   History& history() { return history_; }
   Applications& applications() { return applications_; }
   Traffic& traffic() { return traffic_; }
-  Checkers& checkers() { return *checkers_; }
-  LateDataChecker& late_data() { return late_data_; }
+  ConnectionManagers& cms() { return cms_; }
+  SubnetManagers& sms() { return *sms_; }
+  SmDirectory& sm_directory() { return sm_directory_; }
+  Judge& judge() { return *judge_; }
   Impersonator& impersonator() { return impersonator_; }
   const traces::EventFormatter& formatter() const { return formatter_; }
   Time now() { return world_.queue().now(); }
@@ -71,6 +76,7 @@ class Run {
   void SwapTie(uint64_t tie) { ties_to_swap_.insert(tie); }
   void WatchTies(std::function<void(uint64_t tie)> watcher) { tie_watcher_ = std::move(watcher); }
 
+  // The one loop that steps the queue.
   // Runs steps until `done`, which it asks first and after each step. False, with the clock at
   // `deadline`, if all that was due by then has run. Fails as soon as an invariant does.
   absl::StatusOr<bool> Await(Time deadline, absl::FunctionRef<bool()> done);
@@ -78,6 +84,7 @@ class Run {
 
   // Await calls `pacer` before each step, to let the wall clock catch up. An error ends the wait.
   void set_pacer(std::function<absl::Status(Time deadline)> pacer) { pacer_ = std::move(pacer); }
+  bool is_paced() const { return pacer_ != nullptr; }
 
   // Of the invariants that hold at all times.
   absl::Status CheckInvariants();
@@ -95,12 +102,14 @@ class Run {
 
   traces::EventFormatter formatter_;
   History history_;
-  std::unique_ptr<Checkers> checkers_;  // It hears the world go, and so comes before it.
+  std::unique_ptr<Judge> judge_;  // It hears the world go, and so comes before it.
   World world_;
-  Impersonator impersonator_;
-  Applications applications_;
+  SmDirectory sm_directory_{world_.fabric()};
+  ConnectionManagers cms_{world_};
+  std::unique_ptr<SubnetManagers> sms_;
+  Impersonator impersonator_{world_, cms_};
+  Applications applications_{world_, cms_, history_};
   Traffic traffic_{world_};
-  LateDataChecker late_data_{world_, applications_, traffic_};
   std::vector<SetFault> faults_;
   std::vector<NodeId> silenced_;
   Duration longest_delay_{};

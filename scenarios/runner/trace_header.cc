@@ -10,7 +10,7 @@ traces::TraceHeader HeaderOf(const fabric::Topology& topology, uint64_t seed) {
     for (int number = 1; number <= node.port_count(); ++number) {
       const fabric::PortRef port{NodeId(index), static_cast<PortNumber>(number)};
       const std::optional<fabric::PortRef>& peer = topology.port(port).peer;
-      if (peer && port < *peer)
+      if (peer && port <= *peer)
         header.cables.push_back({port.node, port.port, peer->node, peer->port});
     }
   }

@@ -175,7 +175,7 @@ Step ReadListen(Arguments& arguments) {
 }
 
 cm::Destination DestinationAt(Run& run, const Place& to) {
-  if (const Outside* outside = run.world().outside()) return outside->path();
+  if (const RealPeer* peer = run.cms().real_peer()) return peer->path();
   const fabric::Fabric& fabric = run.world().fabric();
   return fabric.port(PortOf(fabric, to)).gid();
 }
@@ -325,7 +325,7 @@ Step ReadRemoveDevice(Arguments& arguments) {
   const NodeId node = on.Node();
   if (on) CheckHasCm(arguments, node);
   return [=](Run& run) {
-    cm::Host* cm = run.world().cm(node);
+    cm::Host* cm = run.cms().on(node);
     if (cm == nullptr) return absl::UnavailableError("the node is powered off");
     cm->manager().RemoveDevice();
     return absl::OkStatus();
@@ -365,13 +365,13 @@ Step ReadPauseOrResume(Arguments& arguments) {
     });
   }
   return [node = word.Node()](Run& run) {
-    hca_model::Host* host = run.world().host(node);
-    if (host == nullptr) return absl::UnavailableError("the node is powered off");
-    if (host->paused() == Pauses) return absl::OkStatus();
+    if (!run.world().fabric().powered(node))
+      return absl::UnavailableError("the node is powered off");
+    if (run.world().paused(node) == Pauses) return absl::OkStatus();
     run.world().fabric().Emit(
         node, mad::StateChanged{mad::Subject::kNode, 0, Pauses ? "RUNNING" : "PAUSED",
                                 Pauses ? "PAUSED" : "RUNNING", Pauses ? "pause" : "resume"});
-    Pauses ? host->Pause() : host->Resume();
+    Pauses ? run.world().Pause(node) : run.world().Resume(node);
     return absl::OkStatus();
   };
 }

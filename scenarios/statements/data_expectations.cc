@@ -6,6 +6,7 @@
 #include "hca_model/qp/qp_names.h"
 #include "mad/support/status_macros.h"
 #include "mad/support/text.h"
+#include "scenarios/invariants/judge.h"
 #include "scenarios/statements/statements.h"
 
 namespace weft::scenarios {
@@ -168,7 +169,7 @@ Step ReadExpectLateData(Arguments& arguments) {
   const std::optional<IdSelector> old = from ? std::optional(from.AnyId()) : std::nullopt;
   return [=](Run& run) {
     bool taken = false;
-    run.late_data().set_excuse([&](const Application* receiver, const Application* sender) {
+    run.judge().late_data().set_excuse([&](const Application* receiver, const Application* sender) {
       const bool meant = receiver != nullptr && id.Selects(*receiver) &&
                          (!old || (sender != nullptr && old->Selects(*sender)));
       taken = taken || meant;
@@ -176,7 +177,7 @@ Step ReadExpectLateData(Arguments& arguments) {
     });
     absl::Status status = AwaitCondition(
         run, window, text, [&] { return taken; }, [] { return std::string("none was taken"); });
-    run.late_data().set_excuse(nullptr);
+    run.judge().late_data().set_excuse(nullptr);
     return status;
   };
 }

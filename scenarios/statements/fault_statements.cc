@@ -5,7 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "mad/support/text.h"
-#include "scenarios/invariants/checkers.h"
+#include "scenarios/invariants/judge.h"
 #include "scenarios/statements/statements.h"
 
 namespace weft::scenarios {
@@ -90,12 +90,11 @@ Step ReadSend(Arguments& arguments) {
   const std::vector<mad::FieldValue> fields = arguments.Fields(type);
   return [=](Run& run) {
     const fabric::Fabric& fabric = run.world().fabric();
-    Excuses& excuses = run.checkers().excuses();
-    excuses.forged_smps |= blank->is_smp();
-    excuses.is_forging = true;
+    Excuses& excuses = run.judge().excuses();
+    excuses.set_forging(true);
     absl::Status status = run.impersonator().Send(
         {*blank, fields, PortOf(fabric, from), PortOf(fabric, to), acknowledge});
-    excuses.is_forging = false;
+    excuses.set_forging(false);
     return status;
   };
 }

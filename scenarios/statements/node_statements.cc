@@ -42,12 +42,12 @@ Step ReadCmSettings(Arguments& arguments) {
   return [=](Run& run) {
     absl::Status status;
     for (const NodeId host : hosts) {
-      cm::Options options = run.world().cm_options(host);
+      cm::Options options = run.cms().options(host);
       options.retries = retries.value_or(options.retries);
       options.response_timeout = response_timeout.value_or(options.response_timeout);
       options.timewait_keys = keys.value_or(options.timewait_keys);
       if (mra_on_duplicate) options.mra_on_duplicate = mra_on_duplicate;
-      status.Update(run.world().SetCmOptions(host, options));
+      status.Update(run.cms().SetOptions(host, options));
     }
     return status;
   };
@@ -63,31 +63,29 @@ Step ReadHcaSettings(Arguments& arguments) {
 }
 
 // For the statements that take a node's CM, and all of its IDs, away.
-Step LosingIds(Arguments& arguments, NodeId node, void (World::*action)(NodeId)) {
+Step LosingIds(Arguments& arguments, NodeId node, std::function<void(Run&)> action) {
   arguments.scope().LoseIdsOn(node, arguments.line());
-  return Doing([=](Run& run) {
-    run.applications().LoseAllOn(node);
-    (run.world().*action)(node);
-  });
+  return Doing(std::move(action));
 }
 
 Step ReadScript(Arguments& arguments) {
   const NodeId node = arguments.Word("a node").Node();
   arguments.scope().Script(node);
-  return LosingIds(arguments, node, &World::Script);
+  return LosingIds(arguments, node, [=](Run& run) { run.cms().Script(node); });
 }
 
 Step ReadPowerOff(Arguments& arguments) {
-  return LosingIds(arguments, arguments.Word("a node").Node(), &World::PowerOff);
+  const NodeId node = arguments.Word("a node").Node();
+  return LosingIds(arguments, node, [=](Run& run) { run.world().PowerOff(node); });
 }
 
 Step ReadReboot(Arguments& arguments) {
   const NodeId node = arguments.Word("a node").Node();
-  Step reboot = LosingIds(arguments, node, &World::Reboot);
+  Step reboot = LosingIds(arguments, node, [=](Run& run) { run.world().Reboot(node); });
   const Argument guid = arguments.Option("guid");
   if (!guid) return reboot;
   return [node, guid = Guid(guid.NumberBetween(1, UINT64_MAX, 1)), reboot](Run& run) {
-    run.world().fabric().PowerOff(node);
+    run.world().PowerOff(node);
     run.world().fabric().SetGuid(node, guid);
     return reboot(run);
   };

@@ -5,6 +5,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "mad/describe.h"
 #include "mad/support/text.h"
 #include "scenarios/statements/cm_names.h"
 #include "scenarios/statements/statements.h"
@@ -229,8 +230,8 @@ Pattern ReadLogPattern(Arguments& arguments, const Argument* as) {
   const std::string wanted = arguments.Required("contains").Text();
   arguments.scope().interests().logs = true;
   return Comparing(text, [=](const History::Entry& entry) -> Differences {
-    const auto* logged = std::get_if<mad::Logged>(&entry.event.body);
-    if (logged == nullptr) return std::nullopt;
+    const std::optional<mad::Logged> logged = mad::AsLogLine(entry.event.body);
+    if (!logged) return std::nullopt;
     std::vector<std::string> differences;
     if (on && on != entry.event.node) differences.emplace_back("it is on another node");
     if (!absl::StrContains(logged->text, wanted)) {

@@ -5,7 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "mad/support/status_macros.h"
 #include "mad/support/text.h"
-#include "scenarios/invariants/subnet.h"
+#include "scenarios/invariants/judge.h"
 #include "scenarios/statements/statements.h"
 
 namespace weft::scenarios {
@@ -33,7 +33,7 @@ RouteDemands ReadRouteDemands(Arguments& arguments, Wanted unreachable) {
 }
 
 // Empty if the routes are as demanded.
-std::string UnmetDemand(const World& world, const RouteDemands& demands) {
+std::string UnmetDemand(Run& run, const RouteDemands& demands) {
   struct Kind {
     absl::string_view name;
     Wanted wanted;
@@ -45,14 +45,14 @@ std::string UnmetDemand(const World& world, const RouteDemands& demands) {
   const auto add = [](Kind& kind, const std::vector<std::string>& findings) {
     kind.found.insert(kind.found.end(), findings.begin(), findings.end());
   };
-  for (const fabric::RouteReport& report : JudgeRoutes(world)) {
+  for (const fabric::RouteReport& report : run.judge().sm_claims().CheckAllRoutes()) {
     add(unreachable, report.host_pairs.examples);
     add(unreachable, report.switch_pairs.examples);
     add(forwarding, report.forwarding_loops);
     add(credit, report.credit_loops);
     if (report.max_link_load <= demands.max_link_load) continue;
     return absl::StrCat("expected at most ", demands.max_link_load, " routes on a link; ",
-                        world.names().PortName(*report.busiest_port), " has ",
+                        run.world().names().PortName(*report.busiest_port), " has ",
                         report.max_link_load);
   }
   for (const Kind* kind : {&forwarding, &credit, &unreachable}) {
@@ -67,9 +67,9 @@ std::string UnmetDemand(const World& world, const RouteDemands& demands) {
 }
 
 // Empty if there is a master, and every master's routes are by `engine`.
-std::string OtherEngine(const World& world, const std::string& engine) {
+std::string OtherEngine(Run& run, const std::string& engine) {
   std::string actual = "no SM is master";
-  for (const auto& [port, sm] : world.sms()) {
+  for (const auto& [port, sm] : run.sms().all()) {
     if (sm->state() != sm::State::kMaster) continue;
     const std::string used = sm->summary().routing;
     actual = used == engine ? "" : absl::StrCat("they are by '", used, "'");
@@ -85,11 +85,11 @@ Step ReadExpectRoutes(Arguments& arguments) {
   return [demands, engine](Run& run) -> absl::Status {
     if (engine) {
       // An SM names its engine when its sweep ends, a little after the subnet is up.
-      const auto named = [&] { return OtherEngine(run.world(), *engine).empty(); };
+      const auto named = [&] { return OtherEngine(run, *engine).empty(); };
       WEFT_RETURN_IF_ERROR(run.Await(run.now() + std::chrono::seconds(10), named).status());
-      if (!named()) return Failure(OtherEngine(run.world(), *engine));
+      if (!named()) return Failure(OtherEngine(run, *engine));
     }
-    const std::string problem = UnmetDemand(run.world(), demands);
+    const std::string problem = UnmetDemand(run, demands);
     return problem.empty() ? absl::OkStatus() : Failure(problem);
   };
 }
@@ -100,7 +100,7 @@ Step ReadWatchRoutes(Arguments& arguments) {
     run.set_watch([&run, demands, line, judged = std::optional<uint64_t>()]() mutable {
       const uint64_t revision = run.world().fabric().revision();
       if (std::exchange(judged, revision) == revision) return absl::OkStatus();
-      const std::string problem = UnmetDemand(run.world(), demands);
+      const std::string problem = UnmetDemand(run, demands);
       if (problem.empty()) return absl::OkStatus();
       return Failure(
           absl::StrCat("at ", FormatTime(run.now()), ", the watch of line ", line, " ", problem));

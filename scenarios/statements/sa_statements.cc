@@ -14,6 +14,7 @@
 #include "mad/support/text.h"
 #include "scenarios/statements/statements.h"
 #include "scenarios/world/sa_user.h"
+#include "scenarios/world/sa_users.h"
 
 namespace weft::scenarios {
 namespace {
@@ -30,7 +31,7 @@ mad::Mad WithComponents(mad::Mad request, const std::vector<mad::FieldValue>& fi
 }
 
 absl::Status AskSaFrom(Run& run, fabric::PortRef port, const mad::Mad& request) {
-  WEFT_ASSIGN_OR_RETURN(SaUser* const user, run.world().sa_user(port));
+  WEFT_ASSIGN_OR_RETURN(SaUser* const user, SaUserAt(run.world(), port));
   user->Ask(request);
   return absl::OkStatus();
 }
@@ -107,7 +108,7 @@ std::string ListOfNodes(const World& world, const std::multiset<NodeId>& nodes) 
 
 std::optional<std::string> ReachExpectation::Problem(World& world) const {
   const fabric::PortRef port = PortOf(world.fabric(), from);
-  const absl::StatusOr<SaUser*> user = world.sa_user(port);
+  const absl::StatusOr<SaUser*> user = SaUserAt(world, port);
   const std::optional<Lid> lid = mlid || !user.ok() ? mlid : (*user)->MlidOf(mgid);
   if (!lid) return "no 'join' has told the sender that group's MLID";
   const fabric::MulticastReach reach = fabric::TraceMulticast(world.fabric(), port, *lid, p_key);

@@ -6,6 +6,7 @@
 #include "mad/support/status_macros.h"
 #include "mad/support/text.h"
 #include "scenarios/statements/statements.h"
+#include "scenarios/world/subnet_managers.h"
 #include "sm/config/opensm_conf.h"
 #include "sm/config/partitions_conf.h"
 #include "sm/smp/fault_log.h"
@@ -67,7 +68,7 @@ Step ReadSmStart(Arguments& arguments) {
   const fabric::PortRef port{
       on.node, on.port.value_or(arguments.scope().topology().DefaultPort(on.node).port)};
   return [=](Run& run) {
-    WEFT_RETURN_IF_ERROR(run.world().StartSm(port, options));
+    WEFT_RETURN_IF_ERROR(run.sms().Start(port, options));
     for (const std::string& warning : warnings) {
       run.world().host(port.node)->env().Log(mad::Severity::kWarning, sm::kLogComponent, warning);
     }
@@ -76,12 +77,11 @@ Step ReadSmStart(Arguments& arguments) {
 }
 
 // Acts on the SM that is running at on=.
-Step OnRunningSm(Arguments& arguments,
-                 void (*action)(World&, fabric::PortRef, sm::SubnetManager&)) {
+Step OnRunningSm(Arguments& arguments, void (*action)(Run&, fabric::PortRef, sm::SubnetManager&)) {
   return [on = arguments.Required("on").EndPlace(), action](Run& run) {
-    for (const auto& [port, sm] : run.world().sms()) {
+    for (const auto& [port, sm] : run.sms().all()) {
       if (!on.Includes(port) || sm->state() == sm::State::kStopped) continue;
-      action(run.world(), port, *sm);
+      action(run, port, *sm);
       return absl::OkStatus();
     }
     return absl::FailedPreconditionError("no SM is running there");
@@ -89,21 +89,20 @@ Step OnRunningSm(Arguments& arguments,
 }
 
 Step ReadSmStop(Arguments& arguments) {
-  return OnRunningSm(arguments, [](World& world, fabric::PortRef port, sm::SubnetManager& sm) {
+  return OnRunningSm(arguments, [](Run& run, fabric::PortRef port, sm::SubnetManager& sm) {
     sm.Stop();
-    world.host(port.node)->Resume();
+    run.world().Resume(port.node);
   });
 }
 
 Step ReadSmKill(Arguments& arguments) {
-  return OnRunningSm(arguments, [](World& world, fabric::PortRef port, sm::SubnetManager&) {
-    world.KillSm(port);
-  });
+  return OnRunningSm(
+      arguments, [](Run& run, fabric::PortRef port, sm::SubnetManager&) { run.sms().Kill(port); });
 }
 
 Step ReadSmSweep(Arguments& arguments) {
   return OnRunningSm(arguments,
-                     [](World&, fabric::PortRef, sm::SubnetManager& sm) { sm.SweepNow(); });
+                     [](Run&, fabric::PortRef, sm::SubnetManager& sm) { sm.SweepNow(); });
 }
 
 Step ReadExpectLft(Arguments& arguments) {

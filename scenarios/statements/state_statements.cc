@@ -1,9 +1,8 @@
-// Expectations about how things stand.
+// Expectations about the state of IDs and CMs.
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
 #include "mad/support/text.h"
-#include "scenarios/invariants/subnet.h"
 #include "scenarios/statements/cm_names.h"
 #include "scenarios/statements/statements.h"
 
@@ -107,93 +106,9 @@ Step ReadExpectCounters(Arguments& arguments) {
   }
   if (wanted.empty()) arguments.Fail("name sent=, retried=, received= or duplicates=");
   return [=](Run& run) {
-    const auto wrong = [&] {
-      return WrongCounts(run.world().cm(on.node), on.port, message, wanted);
-    };
+    const auto wrong = [&] { return WrongCounts(run.cms().on(on.node), on.port, message, wanted); };
     return AwaitCondition(
         run, window, text, [&] { return wrong().empty(); }, wrong);
-  };
-}
-
-sm::State SmStateAt(const World& world, const Place& place) {
-  for (const auto& [port, sm] : world.sms()) {
-    if (place.Includes(port) && sm->state() != sm::State::kStopped) return sm->state();
-  }
-  return sm::State::kStopped;
-}
-
-Step ReadExpectSm(Arguments& arguments) {
-  const Argument on = arguments.Required("on");
-  const Place place = on.EndPlace();
-  std::vector<absl::string_view> names;
-  for (int i = 0; i <= static_cast<int>(sm::State::kStopped); ++i) {
-    names.push_back(sm::StateName(static_cast<sm::State>(i)));
-  }
-  const auto state = static_cast<sm::State>(arguments.Required("state").Choice(names));
-  const Window window = ReadWindow(arguments);
-  const std::string wanted =
-      absl::StrCat("the SM on ", Printable(on.Text()), " to be ", sm::StateName(state));
-  return [=](Run& run) {
-    return AwaitCondition(
-        run, window, wanted, [&] { return SmStateAt(run.world(), place) == state; },
-        [&] { return absl::StrCat("it is ", sm::StateName(SmStateAt(run.world(), place))); });
-  };
-}
-
-// Judges the subnet again only when something has changed. A judgement walks every route, so on a
-// large fabric it also waits for a number of steps in proportion, or for a lull.
-class SubnetWatch {
- public:
-  SubnetWatch(Run& run, Time deadline) : run_(run), deadline_(deadline) {
-    constexpr size_t kRoutesPerStep = 20'000;
-    const auto& nodes = run.world().fabric().topology().nodes();
-    const auto is_switch = [](const fabric::NodeSpec& node) { return node.is_switch(); };
-    stride_ = nodes.size() * std::count_if(nodes.begin(), nodes.end(), is_switch) / kRoutesPerStep;
-  }
-
-  bool IsUp() {
-    ++steps_waited_;
-    World& world = run_.world();
-    std::vector<sm::State> states;
-    for (const auto& [port, sm] : world.sms()) states.push_back(sm->state());
-    if (revision_ == world.fabric().revision() && states_ == states) return problem_.empty();
-    const Time lull = std::min<Time>(run_.now() + std::chrono::milliseconds(1), deadline_);
-    if (revision_ && steps_waited_ < stride_ && world.queue().NextTime().value_or(lull) < lull) {
-      return false;
-    }
-    revision_ = world.fabric().revision();
-    states_ = std::move(states);
-    steps_waited_ = 0;
-    problem_ = WhySubnetIsNotUp(world, run_.silenced());
-    return problem_.empty();
-  }
-
-  std::string Problem() const {
-    std::string text = problem_;
-    for (const auto& [port, sm] : run_.world().sms()) {
-      const std::string opinion = sm->summary().problem;
-      absl::StrAppend(&text, "\n  the SM on ", run_.world().names().PortName(port), " is ",
-                      sm::StateName(sm->state()), opinion.empty() ? "" : ": ", Printable(opinion));
-    }
-    return text;
-  }
-
- private:
-  Run& run_;
-  const Time deadline_;
-  size_t stride_ = 0;
-  size_t steps_waited_ = 0;
-  std::optional<uint64_t> revision_;
-  std::vector<sm::State> states_;
-  std::string problem_;
-};
-
-Step ReadExpectSubnetUp(Arguments& arguments) {
-  return [window = ReadWindow(arguments)](Run& run) {
-    SubnetWatch watch(run, run.now() + window.within);
-    return AwaitCondition(
-        run, window, "the subnet to be up", [&] { return watch.IsUp(); },
-        [&] { return watch.Problem(); });
   };
 }
 
@@ -203,9 +118,7 @@ std::vector<Verb> StateVerbs() {
   constexpr Verb::Kind kWait = Verb::Kind::kWait;
   return {{"expect state", kWait, ReadExpectState},
           {"expect lap", kWait, ReadExpectLap},
-          {"expect counters", kWait, ReadExpectCounters},
-          {"expect sm", kWait, ReadExpectSm},
-          {"expect subnet up", kWait, ReadExpectSubnetUp}};
+          {"expect counters", kWait, ReadExpectCounters}};
 }
 
 }  // namespace weft::scenarios

@@ -19,8 +19,9 @@ namespace {
 const std::vector<Verb>& AllVerbs() {
   static const auto& verbs = *[] {
     auto* all = new std::vector<Verb>;
-    for (const auto list : {ApplicationVerbs, DataExpectations, DataVerbs, FaultVerbs, HistoryVerbs,
-                            NodeVerbs, PortVerbs, RouteVerbs, SaVerbs, SmVerbs, StateVerbs}) {
+    for (const auto list :
+         {ApplicationVerbs, DataExpectations, DataVerbs, FaultVerbs, HistoryVerbs, NodeVerbs,
+          PortVerbs, RouteVerbs, SaVerbs, SmVerbs, StateVerbs, SubnetExpectations}) {
       const std::vector<Verb> some = list();
       all->insert(all->end(), some.begin(), some.end());
     }
@@ -149,6 +150,7 @@ Window ReadWindow(Arguments& arguments, Duration default_length) {
   if (const Argument after = arguments.Option("after")) window.after = after.Time();
   const Duration earliest = window.after.value_or(Duration::zero());
   window.within = arguments.Option("within").Time(earliest + default_length);
+  window.waits = default_length > Duration::zero() || window.within > Duration::zero();
   if (window.within < earliest) arguments.Fail("within= ends before after= begins");
   return window;
 }
@@ -164,7 +166,7 @@ absl::Status AwaitCondition(Run& run, const Window& window, absl::string_view wa
                             absl::FunctionRef<std::string()> actual) {
   const Time start = run.now();
   bool held = holds();
-  if (!held && window.within > Duration::zero()) {
+  if (!held && window.waits) {
     WEFT_ASSIGN_OR_RETURN(held, run.Await(start + window.within, holds));
   }
   const std::string expected = absl::StrCat("expected ", wanted, window.text(), "; ");

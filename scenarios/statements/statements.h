@@ -45,6 +45,7 @@ struct Window {
 
   std::optional<Duration> after;
   Duration within{};
+  bool waits = true;  // Otherwise not even the steps that are due now may run.
 };
 Window ReadWindow(Arguments& arguments, Duration default_length = std::chrono::seconds(10));
 // Now, unless the statement has after= or within=.
@@ -73,5 +74,6 @@ std::vector<Verb> RouteVerbs();
 std::vector<Verb> SaVerbs();
 std::vector<Verb> SmVerbs();
 std::vector<Verb> StateVerbs();
+std::vector<Verb> SubnetExpectations();
 
 }  // namespace weft::scenarios

@@ -4,7 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "scenarios/runner/history.h"
-#include "scenarios/world/world.h"
+#include "scenarios/world/connection_managers.h"
 
 namespace weft::scenarios {
 
@@ -40,9 +40,29 @@ void Application::Destroy() {
   datagram_qp.reset();
 }
 
+// The applications of one node, as one actor on top of its CM.
+class Applications::OnNode final : public hca_model::Actor {
+ public:
+  ~OnNode() override {
+    for (Application* application : applications_) {
+      application->last_qpn = application->qpn();
+      application->endpoint.reset();
+      application->datagram_qp.reset();
+    }
+  }
+
+  void Add(Application& application) { applications_.push_back(&application); }
+  void Stop() override {
+    for (Application* application : applications_) application->Destroy();
+  }
+
+ private:
+  std::vector<Application*> applications_;
+};
+
 absl::StatusOr<Application*> Applications::Create(const std::string& name, NodeId node,
                                                   Application* parent) {
-  cm::Host* cm = world_.cm(node);
+  cm::Host* cm = cms_.on(node);
   if (cm == nullptr) return absl::UnavailableError("the node is off, or has another CM");
   Application& application = Add(name, parent);
   Give(application, node, cm->CreateEndpoint(application));
@@ -53,15 +73,6 @@ void Applications::Rename(Application& application, const std::string& name) {
   application.name = name;
   world_.fabric().Emit(application.node,
                        mad::Named{mad::Subject::kCmId, application.comm_id.value(), name});
-}
-
-void Applications::LoseAllOn(NodeId node) {
-  for (Application& application : all_) {
-    if (application.node != node) continue;
-    application.last_qpn = application.qpn();
-    application.endpoint.reset();
-    application.datagram_qp.reset();
-  }
 }
 
 Application& Applications::Add(const std::string& name, Application* parent) {
@@ -78,6 +89,9 @@ Application& Applications::Add(const std::string& name, Application* parent) {
 
 void Applications::Give(Application& application, NodeId node,
                         std::unique_ptr<cm::Endpoint> endpoint) {
+  OnNode* actor = world_.Find<OnNode>(node);
+  if (actor == nullptr) actor = &world_.Start(node, std::make_unique<OnNode>(), cms_.actor(node));
+  actor->Add(application);
   application.node = node;
   application.comm_id = endpoint->local_comm_id();
   application.endpoint = std::move(endpoint);

@@ -15,6 +15,7 @@
 namespace weft::scenarios {
 
 class Applications;
+class ConnectionManagers;
 class History;
 class World;
 
@@ -62,8 +63,9 @@ struct Application final : cm::Endpoint::Observer {
 
 class Applications {
  public:
-  // Both must outlive this.
-  Applications(World& world, History& history) : world_(world), history_(history) {}
+  // All must outlive this, and the world's actors must be killed before it goes.
+  Applications(World& world, const ConnectionManagers& cms, History& history)
+      : world_(world), cms_(cms), history_(history) {}
 
   // With a `parent`, its name is the parent's and its index. UNAVAILABLE if the node has no CM.
   absl::StatusOr<Application*> Create(const std::string& name, NodeId node,
@@ -71,20 +73,19 @@ class Applications {
   Application& CreateGroup(const std::string& name) { return Add(name, nullptr); }
   void Rename(Application& application, const std::string& name);
 
-  // As a loss of power does: nothing is sent.
-  void LoseAllOn(NodeId node);
-
   // In the order of their birth. More may be born while a caller walks through them.
   std::deque<Application>& all() { return all_; }
 
  private:
   friend struct Application;
+  class OnNode;
 
   Application& Add(const std::string& name, Application* parent);
   void Give(Application& application, NodeId node, std::unique_ptr<cm::Endpoint> endpoint);
   void Deliver(Application& application, cm::Event& event);
 
   World& world_;
+  const ConnectionManagers& cms_;
   History& history_;
   std::deque<Application> all_;
 };

@@ -128,7 +128,8 @@ absl::StatusOr<std::vector<PortNumber>> DirectedPath(const fabric::Fabric& fabri
 
 }  // namespace
 
-Impersonator::Impersonator(World& world) : world_(world), random_(world.fabric().seed(), "send") {}
+Impersonator::Impersonator(World& world, const ConnectionManagers& cms)
+    : world_(world), cms_(cms), random_(world.fabric().seed(), "send") {}
 
 absl::Status Impersonator::Send(const Order& order) {
   fabric::Fabric& fabric = world_.fabric();
@@ -158,7 +159,7 @@ absl::Status Impersonator::Send(const Order& order) {
     if (!std::exchange(listening_, true)) fabric.AddSink(*this);
     acknowledged_.emplace(order.from.node, mad.tid());
   }
-  if (Outside* outside = world_.outside()) return outside->Transmit(mad);
+  if (RealPeer* peer = cms_.real_peer()) return peer->Transmit(mad);
   return fabric.Transmit(order.from, mad, address);
 }
 
@@ -167,7 +168,7 @@ void Impersonator::FillCmDefaults(const Order& order, mad::Mad& mad) {
   if (!message) return;
   const fabric::Fabric& fabric = world_.fabric();
   const Guid ca_guid = fabric.topology().node(order.from.node).guid;
-  const cm::Options& options = world_.cm_options(order.from.node);
+  const cm::Options& options = cms_.options(order.from.node);
   // Every message starts with the sender's ID. SIDR calls it the request ID.
   mad.Set(mad::kReq.local_comm_id, CommId(random_.Between(1, UINT32_MAX)));
   switch (*message) {

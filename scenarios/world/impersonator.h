@@ -8,7 +8,7 @@
 
 #include "absl/status/status.h"
 #include "mad/match.h"
-#include "scenarios/world/world.h"
+#include "scenarios/world/connection_managers.h"
 #include "sim/random.h"
 
 namespace weft::scenarios {
@@ -24,7 +24,7 @@ class Impersonator final : public mad::EventSink {
     bool acknowledge = true;
   };
 
-  explicit Impersonator(World& world);
+  Impersonator(World& world, const ConnectionManagers& cms);
 
   absl::Status Send(const Order& order);
 
@@ -34,6 +34,7 @@ class Impersonator final : public mad::EventSink {
   void FillCmDefaults(const Order& order, mad::Mad& mad);
 
   World& world_;
+  const ConnectionManagers& cms_;
   sim::Random random_;
   // The upper half of the QPN space, which adapters reach only after eight million QPs.
   uint32_t next_qpn_ = 0x800000;

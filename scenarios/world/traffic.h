@@ -51,6 +51,7 @@ class Traffic {
   absl::Status PostReceive(Application& application, const std::shared_ptr<Batch>& batch,
                            uint32_t bytes);
 
+  bool has_sent() const { return !posters_.empty(); }
   // Who had last posted a send to that QP number by `time`; null if nobody had.
   const Application* PosterOf(NodeId node, Qpn qpn, Time time) const;
 

@@ -1,9 +1,9 @@
 #include "scenarios/world/world.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "mad/support/check.h"
-#include "mad/support/status_macros.h"
 
 namespace weft::scenarios {
 
@@ -12,7 +12,6 @@ World::World(fabric::Topology topology, uint64_t seed, absl::Span<mad::EventSink
       names_(fabric_.topology()),
       nodes_(fabric_.topology().nodes().size()) {
   for (mad::EventSink* sink : sinks) fabric_.AddSink(*sink);
-  for (uint32_t index = 0; index < nodes_.size(); ++index) BootCm(NodeId(index));
 }
 
 hca_model::Host* World::host(NodeId node) {
@@ -24,73 +23,6 @@ hca_model::Host* World::host(NodeId node) {
   return software.host.get();
 }
 
-absl::Status World::SetCmOptions(NodeId node, const cm::Options& options) {
-  if (cm(node) != nullptr) WEFT_RETURN_IF_ERROR(cm(node)->manager().SetOptions(options));
-  nodes_[node.value()].cm_options = options;
-  return absl::OkStatus();
-}
-
-void World::SetQpnReuse(NodeId node, hca_model::QpnReuse reuse) {
-  nodes_[node.value()].qpn_reuse = reuse;
-  if (host(node) != nullptr) host(node)->set_qpn_reuse(reuse);
-}
-
-void World::Script(NodeId node) {
-  if (before_script_) before_script_(node);
-  nodes_[node.value()].scripted = true;
-  nodes_[node.value()].cm.reset();
-}
-
-Handle World::LendCmClass(NodeId node) {
-  Node& software = nodes_[node.value()];
-  ++software.cm_class_loans;
-  software.cm.reset();
-  return Handle([this, node, &software] {
-    if (--software.cm_class_loans == 0) BootCm(node);
-  });
-}
-
-absl::Status World::StartSm(fabric::PortRef port, const sm::Options& options) {
-  hca_model::Host* on = host(port.node);
-  if (on == nullptr) return absl::UnavailableError("the node is powered off");
-  WEFT_ASSIGN_OR_RETURN(std::unique_ptr<sm::SubnetManager> started,
-                        sm::SubnetManager::Create(on->env(), on->transport(port.port), options));
-  sms_[port] = std::move(started);
-  sm_options_[port] = options;
-  return absl::OkStatus();
-}
-
-absl::StatusOr<SaUser*> World::sa_user(fabric::PortRef port) {
-  hca_model::Host* on = host(port.node);
-  if (on == nullptr) return absl::UnavailableError("the node is powered off");
-  std::unique_ptr<SaUser>& user = sa_users_[port];
-  if (user == nullptr) {
-    WEFT_ASSIGN_OR_RETURN(user, SaUser::Create(on->env(), on->transport(port.port)));
-  }
-  return user.get();
-}
-
-void World::PowerOff(NodeId node) {
-  if (before_power_off_) before_power_off_(node);
-  fabric_.PowerOff(node);
-  const auto is_on_node = [&](const auto& entry) { return entry.first.node == node; };
-  std::erase_if(sms_, is_on_node);
-  std::erase_if(sa_users_, is_on_node);
-  nodes_[node.value()].cm.reset();
-  nodes_[node.value()].host.reset();
-}
-
-void World::Reboot(NodeId node) {
-  PowerOff(node);
-  fabric_.PowerOn(node);
-  BootCm(node);
-}
-
-void World::Bridge(NodeId node, std::unique_ptr<cm::Host> cm, Outside& outside) {
-  nodes_[node.value()].cm = std::move(cm);
-  outside_ = &outside;
-}
-
 std::vector<hca_model::Host*> World::hosts() const {
   std::vector<hca_model::Host*> live;
   for (const Node& node : nodes_) {
@@ -99,17 +31,80 @@ std::vector<hca_model::Host*> World::hosts() const {
   return live;
 }
 
-void World::BootCm(NodeId node) {
-  const fabric::NodeSpec& spec = fabric_.topology().node(node);
-  Node& software = nodes_[node.value()];
-  if (spec.is_switch() || software.scripted) return;
-  hca_model::Host& on = *host(node);
-  std::vector<mad::Transport*> ports;
-  for (int port = 1; port <= spec.port_count(); ++port) ports.push_back(&on.transport(port));
-  auto cm = cm::Host::Create(on.env(), ports, on.verbs());
-  WEFT_CHECK(cm.ok(), "the CM's class is free on a node that has just booted");
-  software.cm = *std::move(cm);
-  WEFT_CHECK(software.cm->manager().SetOptions(software.cm_options).ok(), "kept options are valid");
+void World::SetQpnReuse(NodeId node, hca_model::QpnReuse reuse) {
+  nodes_[node.value()].qpn_reuse = reuse;
+  if (host(node) != nullptr) host(node)->set_qpn_reuse(reuse);
+}
+
+std::vector<World::Actor*> World::actors(NodeId node) const {
+  std::vector<Actor*> found;
+  for (const Resident& resident : nodes_[node.value()].residents) {
+    found.push_back(resident.actor.get());
+  }
+  return found;
+}
+
+void World::Kill(NodeId node, const Actor& actor) {
+  std::vector<Resident>& residents = nodes_[node.value()].residents;
+  while (true) {
+    const auto user = std::find_if(residents.rbegin(), residents.rend(),
+                                   [&](const Resident& other) { return other.base == &actor; });
+    if (user == residents.rend()) break;
+    Kill(node, *user->actor);
+  }
+  const auto found = std::ranges::find_if(
+      residents, [&](const Resident& resident) { return resident.actor.get() == &actor; });
+  WEFT_CHECK(found != residents.end(), "an actor that is killed lives on that node");
+  // It leaves the list first, since its destructor may start or kill other actors.
+  const std::unique_ptr<Actor> dying = std::move(found->actor);
+  residents.erase(found);
+}
+
+void World::KillAllOn(NodeId node) {
+  const std::vector<Resident>& residents = nodes_[node.value()].residents;
+  while (!residents.empty()) Kill(node, *residents.back().actor);
+}
+
+void World::KillAll() {
+  for (uint32_t index = 0; index < nodes_.size(); ++index) KillAllOn(NodeId(index));
+}
+
+void World::StopAll() {
+  for (const Node& node : nodes_) {
+    for (size_t i = node.residents.size(); i-- > 0;) {
+      if (i < node.residents.size()) node.residents[i].actor->Stop();
+    }
+  }
+}
+
+bool World::idle() const {
+  return std::ranges::all_of(nodes_, [](const Node& node) {
+    return std::ranges::all_of(node.residents,
+                               [](const Resident& resident) { return resident.actor->idle(); });
+  });
+}
+
+void World::Pause(NodeId node) {
+  host(node)->Pause();
+  for (Actor* actor : actors(node)) actor->Pause();
+}
+
+void World::Resume(NodeId node) {
+  if (!paused(node)) return;
+  for (Actor* actor : actors(node)) actor->Resume();
+  host(node)->Resume();
+}
+
+void World::PowerOff(NodeId node) {
+  fabric_.PowerOff(node);
+  KillAllOn(node);
+  nodes_[node.value()].host.reset();
+}
+
+void World::Reboot(NodeId node) {
+  PowerOff(node);
+  fabric_.PowerOn(node);
+  for (const std::function<void(NodeId)>& start : on_boot_) start(node);
 }
 
 }  // namespace weft::scenarios

@@ -1,100 +1,101 @@
-// A simulated fabric with the software on its nodes: a CM on each adapter, and SMs where asked.
+// A simulated fabric with the actors on its nodes. It knows no kind of actor by name.
 #pragma once
 
 #include <cstdint>
 #include <functional>
-#include <map>
 #include <memory>
 #include <utility>
 #include <vector>
 
-#include "absl/status/status.h"
-#include "cm/endpoint.h"
 #include "fabric/fabric.h"
+#include "hca_model/actor.h"
 #include "hca_model/host.h"
-#include "scenarios/world/outside.h"
-#include "scenarios/world/sa_user.h"
 #include "sim/event_queue.h"
-#include "sm/subnet_manager.h"
 
 namespace weft::scenarios {
 
-// A node's endpoints must be deleted before its CM goes: by PowerOff, Reboot, Script or the end.
 class World {
  public:
+  using Actor = hca_model::Actor;
+
+  // `sinks` must outlive it.
   World(fabric::Topology topology, uint64_t seed, absl::Span<mad::EventSink* const> sinks);
+  ~World() { KillAll(); }
 
   sim::EventQueue& queue() { return queue_; }
   fabric::Fabric& fabric() { return fabric_; }
   const fabric::Fabric& fabric() const { return fabric_; }
   const fabric::NodeNames& names() const { return names_; }
 
-  // Null while the node is off.
+  // The node's operating system, which boots when it is first asked for. Null while the node is
+  // off.
   hca_model::Host* host(NodeId node);
-  bool paused(NodeId node) const {
-    return nodes_[node.value()].host != nullptr && nodes_[node.value()].host->paused();
-  }
-  // Null while the node is off, on a switch and on a scripted node.
-  cm::Host* cm(NodeId node) const { return nodes_[node.value()].cm.get(); }
-
-  // Settings are the administrator's, and outlast a reboot.
-  const cm::Options& cm_options(NodeId node) const { return nodes_[node.value()].cm_options; }
-  absl::Status SetCmOptions(NodeId node, const cm::Options& options);
+  // The same, but also null if it has never been asked for.
+  const hca_model::Host* booted_host(NodeId node) const { return nodes_[node.value()].host.get(); }
+  // The hosts that exist now, in the order of their nodes.
+  std::vector<hca_model::Host*> hosts() const;
+  // The setting is the administrator's, and so outlasts a reboot.
   void SetQpnReuse(NodeId node, hca_model::QpnReuse reuse);
-  // Turns the node's CM off for good.
-  void Script(NodeId node);
-  // Turns it off while any such Handle lives, so that another program can register its class. The
-  // Handle must be released before the node loses power.
-  Handle LendCmClass(NodeId node);
 
-  // A stopped SM stays listed until another takes its port.
-  const std::map<fabric::PortRef, std::unique_ptr<sm::SubnetManager>>& sms() const { return sms_; }
-  absl::Status StartSm(fabric::PortRef port, const sm::Options& options);
-  const sm::Options& sm_options(fabric::PortRef port) const { return sm_options_.at(port); }
-  void KillSm(fabric::PortRef port) { sms_.erase(port); }
+  // Takes an actor that was made on the host of `node`. It lives until it is killed or the node
+  // loses power. If it uses `base`, another actor of that node, it is killed just before `base`.
+  template <typename Kind>
+  Kind& Start(NodeId node, std::unique_ptr<Kind> actor, const Actor* base = nullptr) {
+    Kind& started = *actor;
+    nodes_[node.value()].residents.push_back({std::move(actor), base});
+    return started;
+  }
+  // Has `start` called whenever a node has rebooted, so that it can start actors there again.
+  // Several are called in the order in which they were given.
+  void OnBoot(std::function<void(NodeId)> start) { on_boot_.push_back(std::move(start)); }
 
-  // Made when it is first asked for, and lost with its node's power. UNAVAILABLE while that is off.
-  absl::StatusOr<SaUser*> sa_user(fabric::PortRef port);
+  // The first actor of that kind on `node` that `is_wanted`; null if there is none.
+  template <typename Kind>
+  Kind* Find(NodeId node, const std::function<bool(const Kind&)>& is_wanted = nullptr) const {
+    for (const Resident& resident : nodes_[node.value()].residents) {
+      auto* actor = dynamic_cast<Kind*>(resident.actor.get());
+      if (actor != nullptr && (!is_wanted || is_wanted(*actor))) return actor;
+    }
+    return nullptr;
+  }
+  // In the order of their start.
+  std::vector<Actor*> actors(NodeId node) const;
+
+  // These two destroy actors, so no call into such an actor may be under way.
+  void Kill(NodeId node, const Actor& actor);
+  void KillAll();
+  // Stops each node's actors, the youngest first.
+  void StopAll();
+  bool idle() const;
+
+  // REQUIRES: the node is powered.
+  void Pause(NodeId node);
+  void Resume(NodeId node);
+  bool paused(NodeId node) const {
+    return booted_host(node) != nullptr && booted_host(node)->paused();
+  }
 
   void PowerOff(NodeId node);
   void Reboot(NodeId node);
-  // For whoever else has software on the hosts, and must take it away first.
-  void set_before_power_off(std::function<void(NodeId)> hook) {
-    before_power_off_ = std::move(hook);
-  }
-  void set_before_script(std::function<void(NodeId)> hook) { before_script_ = std::move(hook); }
-
-  // For a run against hardware: `cm`, which runs on a real port, takes the place of the node's own.
-  // `outside` must outlive the World.
-  void Bridge(NodeId node, std::unique_ptr<cm::Host> cm, Outside& outside);
-  // Null in simulation.
-  Outside* outside() const { return outside_; }
-
-  // The hosts that exist now, in the order of their nodes.
-  std::vector<hca_model::Host*> hosts() const;
 
  private:
+  struct Resident {
+    std::unique_ptr<Actor> actor;
+    const Actor* base = nullptr;
+  };
   struct Node {
-    cm::Options cm_options;
     hca_model::QpnReuse qpn_reuse = hca_model::QpnReuse::kNever;
-    bool scripted = false;
-    int cm_class_loans = 0;
     std::unique_ptr<hca_model::Host> host;
-    std::unique_ptr<cm::Host> cm;
+    std::vector<Resident> residents;
   };
 
-  void BootCm(NodeId node);
+  void KillAllOn(NodeId node);
 
   sim::EventQueue queue_;
   fabric::Fabric fabric_;
   fabric::NodeNames names_;
   std::vector<Node> nodes_;
-  std::function<void(NodeId)> before_power_off_;
-  std::function<void(NodeId)> before_script_;
-  std::map<fabric::PortRef, std::unique_ptr<sm::SubnetManager>> sms_;
-  std::map<fabric::PortRef, sm::Options> sm_options_;
-  std::map<fabric::PortRef, std::unique_ptr<SaUser>> sa_users_;
-  Outside* outside_ = nullptr;
+  std::vector<std::function<void(NodeId)>> on_boot_;
 };
 
 }  // namespace weft::scenarios

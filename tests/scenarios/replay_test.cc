@@ -1,6 +1,6 @@
 #include <gmock/gmock.h>
 
-#include "scenarios/invariants/cm_checker.h"
+#include "scenarios/invariants/internals/cm_transitions.h"
 #include "scenarios/invariants/wind_down.h"
 #include "tests/scenarios/replay_text.h"
 #include "tests/support/status.h"

@@ -1,4 +1,4 @@
-#include "scenarios/invariants/lanes.h"
+#include "scenarios/invariants/internals/lanes.h"
 
 #include <algorithm>
 #include <array>

@@ -1,4 +1,4 @@
-#include "scenarios/invariants/cm_checker.h"
+#include "scenarios/invariants/internals/cm_transitions.h"
 
 #include <algorithm>
 #include <tuple>
@@ -14,7 +14,7 @@ constexpr std::array<absl::string_view, 9> kEventNames = {
     "CONNECT_REQUEST", "CONNECT_RESPONSE", "ESTABLISHED",      "REJECTED",         "UNREACHABLE",
     "DISCONNECTED",    "TIMEWAIT_EXIT",    "ALT_PATH_REQUEST", "ALT_PATH_RESPONSE"};
 
-struct Rule {
+struct Row {
   const char* from;  // "-" stands for an ID that is being born.
   const char* triggers;
   const char* to;
@@ -22,7 +22,7 @@ struct Rule {
 };
 
 // Any state may also go to DESTROYED by "destroy", and to IDLE by "removal".
-constexpr std::initializer_list<Rule> kRules = {
+constexpr std::initializer_list<Row> kRows = {
     {"-", "create", "IDLE"},
     {"-", "REQ", "REQ_RCVD", "CONNECT_REQUEST"},
     {"-", "SIDR_REQ", "SIDR_REQ_RCVD", "CONNECT_REQUEST"},
@@ -61,7 +61,7 @@ constexpr std::initializer_list<Rule> kRules = {
 };
 
 // The sub-state of ESTABLISHED, which starts as UNINIT.
-constexpr std::initializer_list<Rule> kLapRules = {
+constexpr std::initializer_list<Row> kLapRows = {
     {"UNINIT", "notify", "IDLE"},
     {"UNINIT IDLE", "lap", "LAP_SENT"},
     {"LAP_SENT", "MRA", "MRA_LAP_RCVD"},
@@ -84,14 +84,14 @@ std::vector<absl::string_view> WordsOf(const char* text) {
 // From (from, trigger, to) to the events that it may raise.
 using TransitionTable = absl::flat_hash_map<Transition, std::vector<size_t>>;
 
-TransitionTable Tabulate(std::initializer_list<Rule> rules) {
+TransitionTable Tabulate(std::initializer_list<Row> rows) {
   TransitionTable legal;
-  for (const Rule& rule : rules) {
+  for (const Row& row : rows) {
     std::vector<size_t> events;
-    for (const absl::string_view kind : WordsOf(rule.events)) events.push_back(EventIndex(kind));
-    for (const absl::string_view from : WordsOf(rule.from)) {
-      for (const absl::string_view trigger : WordsOf(rule.triggers)) {
-        for (const absl::string_view to : WordsOf(rule.to)) {
+    for (const absl::string_view kind : WordsOf(row.events)) events.push_back(EventIndex(kind));
+    for (const absl::string_view from : WordsOf(row.from)) {
+      for (const absl::string_view trigger : WordsOf(row.triggers)) {
+        for (const absl::string_view to : WordsOf(row.to)) {
           legal[{from == "-" ? "" : from, trigger, to}] = events;
         }
       }
@@ -101,22 +101,21 @@ TransitionTable Tabulate(std::initializer_list<Rule> rules) {
 }
 
 const TransitionTable& LegalTransitions(mad::Subject subject) {
-  static const auto& of_ids = *new TransitionTable(Tabulate(kRules));
-  static const auto& of_laps = *new TransitionTable(Tabulate(kLapRules));
+  static const auto& of_ids = *new TransitionTable(Tabulate(kRows));
+  static const auto& of_laps = *new TransitionTable(Tabulate(kLapRows));
   return subject == mad::Subject::kCmId ? of_ids : of_laps;
 }
 
-// Two CMs that share a misreading of the wire would still understand each other.
-bool IsMisnamed(const mad::Mad& sent, const mad::StateChanged& change) {
+// Whether `sent` is the REQ or REP with which the ID makes that transition.
+bool IsItsOwn(const mad::Mad& sent, const mad::StateChanged& change) {
   const std::optional<cm::Message> message = cm::MessageOf(sent);
-  const bool is_its_own = (message == cm::Message::kReq && change.trigger == "connect") ||
-                          (message == cm::Message::kRep && change.trigger == "accept");
-  return is_its_own && sent.Get(mad::kReq.local_comm_id) != CommId(change.number);
+  return (message == cm::Message::kReq && change.trigger == "connect") ||
+         (message == cm::Message::kRep && change.trigger == "accept");
 }
 
 }  // namespace
 
-void CmChecker::OnEvent(const mad::Event& event) {
+void CmTransitions::OnEvent(const mad::Event& event) {
   if (const auto* change = std::get_if<mad::StateChanged>(&event.body)) {
     if (change->subject == mad::Subject::kCmId) OnTransition(event, *change);
     if (change->subject == mad::Subject::kAltPath) OnLapTransition(event, *change);
@@ -125,17 +124,19 @@ void CmChecker::OnEvent(const mad::Event& event) {
   }
 }
 
-void CmChecker::OnTransition(const mad::Event& event, const mad::StateChanged& change) {
+void CmTransitions::OnTransition(const mad::Event& event, const mad::StateChanged& change) {
   const std::pair key(event.node, change.number);
   Id& id = ids_[key];
   // A birth may meet the record of an ID that a reboot took.
   if (change.from.empty()) id = {};
-  if (id.state != change.from) violation_.Report(event, "an ID changed state with no transition");
+  if (id.state != change.from) transitions_.Break(event, "an ID changed state with no transition");
   id.state = change.to;
   id.lap_state = "UNINIT";
+  // Two CMs that share a misreading of the wire would still understand each other.
   if (const mad::Mad* sent = formatter_.recent_mads().Find(event.cause);
-      sent != nullptr && IsMisnamed(*sent, change)) {
-    violation_.Report(event, "a REQ or REP does not bear its comm ID in network byte order");
+      sent != nullptr && IsItsOwn(*sent, change)) {
+    comm_ids_.Judge(sent->Get(mad::kReq.local_comm_id) == CommId(change.number), event,
+                    "a REQ or REP does not bear its comm ID in network byte order");
   }
   if (change.trigger == "destroy" && change.to == "DESTROYED") {
     ids_.erase(key);
@@ -145,36 +146,38 @@ void CmChecker::OnTransition(const mad::Event& event, const mad::StateChanged& c
   Follow(event, change, id);
 }
 
-void CmChecker::OnLapTransition(const mad::Event& event, const mad::StateChanged& change) {
+void CmTransitions::OnLapTransition(const mad::Event& event, const mad::StateChanged& change) {
   Id& id = ids_[std::pair(event.node, change.number)];
   if (id.state != "ESTABLISHED")
-    violation_.Report(event, "a LAP state changed outside ESTABLISHED");
+    transitions_.Break(event, "a LAP state changed outside ESTABLISHED");
   if (id.lap_state != change.from)
-    violation_.Report(event, "an ID changed LAP state with no transition");
+    transitions_.Break(event, "an ID changed LAP state with no transition");
   id.lap_state = change.to;
   Follow(event, change, id);
 }
 
-void CmChecker::Follow(const mad::Event& event, const mad::StateChanged& change, Id& id) {
+void CmTransitions::Follow(const mad::Event& event, const mad::StateChanged& change, Id& id) {
   const TransitionTable& legal = LegalTransitions(change.subject);
   const auto rule = legal.find(Transition(change.from, change.trigger, change.to));
   if (rule == legal.end()) {
-    violation_.Report(event, "a CM transition is not in the table");
+    transitions_.Break(event, "a CM transition is not in the table");
     return;
   }
+  transitions_.Pass();
   for (const size_t kind : rule->second) ++id.owed[kind];
 }
 
-void CmChecker::OnRaised(const mad::Event& event, const mad::Raised& raised) {
+void CmTransitions::OnRaised(const mad::Event& event, const mad::Raised& raised) {
   const size_t kind = EventIndex(raised.kind);
   if (kind == kCountedEvents) return;
   // A request is raised on the listener, for the new ID.
   const uint64_t number = raised.kind == "CONNECT_REQUEST" ? raised.code : raised.number;
   const auto id = ids_.find(std::pair(event.node, number));
   if (id == ids_.end() || id->second.owed[kind] == 0) {
-    violation_.Report(event, "an event was raised twice, or with no transition behind it");
+    events_.Break(event, "an event was raised twice, or with no transition behind it");
     return;
   }
+  events_.Pass();
   --id->second.owed[kind];
 }
 

@@ -1,4 +1,4 @@
-#include "scenarios/invariants/rmpp_checker.h"
+#include "scenarios/invariants/outside/rmpp_checker.h"
 
 #include "mad/rmpp.h"
 #include "mad/rmpp_receiver.h"
@@ -22,15 +22,17 @@ void RmppChecker::OnEvent(const mad::Event& event) {
     }
   }
   const auto* sent = std::get_if<mad::MadSent>(&event.body);
-  if (sent == nullptr || transfers_.empty() || excuses_.is_forging || !sent->mad.is_rmpp()) return;
+  if (sent == nullptr || transfers_.empty() || excuses_.is_forging() || !sent->mad.is_rmpp())
+    return;
   const auto found = transfers_.find(KeyOf(event.node, sent->port, sent->mad));
   if (found == transfers_.end()) return;
   Transfer& transfer = found->second;
   if (sent->mad.Get(kRmpp.type) == mad::RmppType::kAck) {
-    transfer.is_complete |= sent->mad.Get(kRmpp.segment_number) == transfer.last_segment;
+    const bool is_last = sent->mad.Get(kRmpp.segment_number) == transfer.last_segment;
+    if (is_last && !std::exchange(transfer.is_complete, true)) ends_once_.Pass();
   } else if (transfer.is_complete && sent->mad.Get(kRmpp.type) == mad::RmppType::kAbort &&
              mad::RmppStatus{sent->mad.Get(kRmpp.status)} == mad::RmppStatus::kTotalTimeTooLong) {
-    violation_.Report(event, "an RMPP transfer that is complete times out as well");
+    ends_once_.Break(event, "an RMPP transfer that is complete times out as well");
   }
 }
 

@@ -7,14 +7,15 @@
 #include <tuple>
 #include <utility>
 
-#include "scenarios/invariants/violation.h"
+#include "scenarios/invariants/excuses.h"
+#include "scenarios/invariants/verdicts.h"
 
 namespace weft::scenarios {
 
 class RmppChecker {
  public:
-  RmppChecker(const Excuses& excuses, Violation& violation)
-      : excuses_(excuses), violation_(violation) {}
+  RmppChecker(const Excuses& excuses, Verdicts& verdicts)
+      : excuses_(excuses), ends_once_(verdicts, "rmpp_ends_once") {}
 
   void OnEvent(const mad::Event& event);
 
@@ -31,7 +32,7 @@ class RmppChecker {
   };
 
   const Excuses& excuses_;
-  Violation& violation_;
+  Rule ends_once_;
   std::map<Key, Transfer> transfers_;  // Those whose last segment has come.
   std::deque<std::pair<Time, Key>> by_age_;
 };

@@ -10,23 +10,32 @@
 
 #include "fabric/topology/topology.h"
 #include "mad/wire/sa_records.h"
-#include "scenarios/invariants/violation.h"
+#include "scenarios/invariants/outside/evidence.h"
+#include "scenarios/invariants/verdicts.h"
 
 namespace weft::scenarios {
 
-class World;
+class SubnetManagers;
 
 class GroupModel {
  public:
-  GroupModel(const World& world, const Excuses& excuses, Violation& violation)
-      : world_(world), excuses_(excuses), violation_(violation) {}
+  // All must outlive it.
+  GroupModel(const Evidence& evidence, const SubnetManagers& sms, Verdicts& verdicts)
+      : evidence_(evidence),
+        world_(evidence.world),
+        sms_(sms),
+        join_states_(verdicts, "sa_join_states"),
+        join_partitions_(verdicts, "sa_join_partitions"),
+        reports_ends_(verdicts, "sa_reports_group_ends"),
+        reaches_members_(verdicts, "multicast_reaches_members") {}
 
   void OnEvent(const mad::Event& event);
+  void OnRefusal(NodeId sender, const mad::MadSent& refused);
   // An SA answers, and sends its notices, in the step that brings the request.
   void EndStep();
 
-  // Once the fabric has converged: a member whose packets miss another. Empty if there is none.
-  std::string WhoIsNotReached() const;
+  // Once the subnet of `master` has converged: whether its groups' members reach each other.
+  void JudgeConverged(fabric::PortRef master);
 
  private:
   struct Group {
@@ -53,9 +62,13 @@ class GroupModel {
   std::string WhoIsNotReached(const Gid& mgid, const Group& group) const;
   std::optional<fabric::PortRef> ActivePort(Guid guid) const;
 
+  const Evidence& evidence_;
   const World& world_;
-  const Excuses& excuses_;
-  Violation& violation_;
+  const SubnetManagers& sms_;
+  Rule join_states_;
+  Rule join_partitions_;
+  Rule reports_ends_;
+  Rule reaches_members_;
   std::map<fabric::PortRef, Term> terms_;
 
   // Of this step.

@@ -10,18 +10,20 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "cm/protocol.h"
-#include "scenarios/invariants/violation.h"
+#include "scenarios/invariants/outside/evidence.h"
+#include "scenarios/invariants/verdicts.h"
+#include "scenarios/world/connection_managers.h"
 
 namespace weft::scenarios {
 
-class World;
-
+// Besides the wire it reads the state of each ID, which its application can ask for at any time.
 class CmDuties {
  public:
-  CmDuties(const World& world, const Excuses& excuses, Violation& violation)
-      : world_(world), excuses_(excuses), violation_(violation) {}
+  // All must outlive it. Of `cms` it reads only where a CM runs, and how it was set up.
+  CmDuties(const Evidence& evidence, const ConnectionManagers& cms, Verdicts& verdicts);
 
   void OnEvent(const mad::Event& event);
+  void OnRefusal(NodeId sender, const mad::Mad& mad);
   // A CM answers in the step that brings the question.
   void EndStep();
 
@@ -40,7 +42,8 @@ class CmDuties {
   struct Duty {
     mad::Event trigger;
     cm::Message answer;
-    const char* rule;
+    Rule* rule;
+    const char* problem;
   };
 
   void OnReceived(const mad::Event& event, const mad::MadReceived& received);
@@ -50,11 +53,16 @@ class CmDuties {
   void MeetPeer(const Key& key, Id& id, const mad::Mad& message);
   void ForgetPeer(NodeId node, Id& id);
   bool SendsMra(NodeId node, const Id& id) const;
-  void Owe(const mad::Event& trigger, cm::Message answer, const char* rule);
+  void Owe(const mad::Event& trigger, cm::Message answer, Rule& rule, const char* problem);
+  void Discharge(NodeId node, cm::Message answer, void (Rule::*verdict)());
 
-  const World& world_;
-  const Excuses& excuses_;
-  Violation& violation_;
+  const Evidence& evidence_;
+  const ConnectionManagers& cms_;
+  Rule answers_repeats_;
+  Rule ends_stale_;
+  Rule delivers_requests_;
+  Rule repeats_only_unanswered_;
+  Rule follows_migration_;
   absl::flat_hash_map<Key, Id> ids_;
   absl::flat_hash_map<PeerKey, CommId> by_peer_;
 

@@ -8,15 +8,19 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "mad/events.h"
-#include "scenarios/invariants/violation.h"
+#include "scenarios/invariants/verdicts.h"
 #include "traces/text/event_formatter.h"
 
 namespace weft::scenarios {
 
-class CmChecker {
+class CmTransitions {
  public:
-  CmChecker(const traces::EventFormatter& formatter, Violation& violation)
-      : formatter_(formatter), violation_(violation) {}
+  // Both must outlive it, and `formatter` must see each event first.
+  CmTransitions(const traces::EventFormatter& formatter, Verdicts& verdicts)
+      : formatter_(formatter),
+        transitions_(verdicts, "internal_cm_transitions"),
+        events_(verdicts, "internal_cm_events"),
+        comm_ids_(verdicts, "internal_cm_comm_ids") {}
 
   void OnEvent(const mad::Event& event);
 
@@ -37,7 +41,9 @@ class CmChecker {
   void OnRaised(const mad::Event& event, const mad::Raised& raised);
 
   const traces::EventFormatter& formatter_;
-  Violation& violation_;
+  Rule transitions_;
+  Rule events_;
+  Rule comm_ids_;
   absl::flat_hash_map<std::pair<NodeId, uint64_t>, Id> ids_;
 };
 

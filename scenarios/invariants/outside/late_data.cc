@@ -1,4 +1,4 @@
-#include "scenarios/invariants/late_data.h"
+#include "scenarios/invariants/outside/late_data.h"
 
 #include "absl/strings/str_format.h"
 #include "fabric/data/data_plane.h"
@@ -29,20 +29,27 @@ std::string NameIncarnation(const World& world, const fabric::Incarnation& incar
 
 }  // namespace
 
-const std::string& LateDataChecker::Violation() {
+void LateDataChecker::EndStep() {
   const std::vector<fabric::LateData>& taken = world_.fabric().data_plane().late_data();
-  for (; judged_ < taken.size() && violation_.empty(); ++judged_) {
+  for (; judged_ < taken.size(); ++judged_) {
     const fabric::LateData& late = taken[judged_];
     const fabric::Incarnation& old = late.burst.sender;
     const Application* receiver = HolderOf(applications_, late.receiver);
     const Application* sender = traffic_.PosterOf(old.node, old.qpn, late.burst.sent);
-    if (excuse_ && excuse_(receiver, sender)) continue;
-    violation_ = absl::StrFormat("%s took data of an earlier connection, which %s sent at %s\n  %s",
-                                 NameIncarnation(world_, late.receiver, receiver),
-                                 NameIncarnation(world_, old, sender), FormatTime(late.burst.sent),
-                                 late.burst.text());
+    if (excuse_ && excuse_(receiver, sender)) {
+      no_late_data_.Excuse();
+      continue;
+    }
+    const std::string problem = absl::StrFormat(
+        "%s took data of an earlier connection, which %s sent at %s\n  %s",
+        NameIncarnation(world_, late.receiver, receiver), NameIncarnation(world_, old, sender),
+        FormatTime(late.burst.sent), late.burst.text());
+    no_late_data_.Break(problem, mad::EventId(world_.queue().cause()));
   }
-  return violation_;
+}
+
+void LateDataChecker::EndRun() {
+  if (judged_ == 0 && traffic_.has_sent()) no_late_data_.Pass();
 }
 
 }  // namespace weft::scenarios

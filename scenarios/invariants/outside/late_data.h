@@ -3,8 +3,9 @@
 
 #include <cstddef>
 #include <functional>
-#include <string>
+#include <utility>
 
+#include "scenarios/invariants/verdicts.h"
 #include "scenarios/world/applications.h"
 #include "scenarios/world/traffic.h"
 
@@ -16,11 +17,17 @@ class LateDataChecker {
   using Excuse = std::function<bool(const Application* receiver, const Application* sender)>;
 
   // All must outlive it.
-  LateDataChecker(World& world, Applications& applications, const Traffic& traffic)
-      : world_(world), applications_(applications), traffic_(traffic) {}
+  LateDataChecker(World& world, Applications& applications, const Traffic& traffic,
+                  Verdicts& verdicts)
+      : world_(world),
+        applications_(applications),
+        traffic_(traffic),
+        no_late_data_(verdicts, "qp_takes_no_late_data") {}
 
-  // Judges what QPs have taken since the last call. Empty while the invariant holds.
-  const std::string& Violation();
+  // Judges what QPs have taken since the last call.
+  void EndStep();
+  // The rule has held for a run that sent data, if no QP has taken any late.
+  void EndRun();
 
   // While it is set, what it returns true for has been noticed.
   void set_excuse(Excuse excuse) { excuse_ = std::move(excuse); }
@@ -31,7 +38,7 @@ class LateDataChecker {
   const Traffic& traffic_;
   Excuse excuse_;
   size_t judged_ = 0;
-  std::string violation_;
+  Rule no_late_data_;
 };
 
 }  // namespace weft::scenarios

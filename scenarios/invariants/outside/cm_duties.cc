@@ -1,7 +1,6 @@
-#include "scenarios/invariants/cm_duties.h"
+#include "scenarios/invariants/outside/cm_duties.h"
 
 #include "mad/wire/cm_messages.h"
-#include "scenarios/world/world.h"
 
 namespace weft::scenarios {
 namespace {
@@ -28,6 +27,15 @@ bool AwaitsAnswerTo(Message message, absl::string_view state) {
 
 }  // namespace
 
+CmDuties::CmDuties(const Evidence& evidence, const ConnectionManagers& cms, Verdicts& verdicts)
+    : evidence_(evidence),
+      cms_(cms),
+      answers_repeats_(verdicts, "cm_answers_repeats"),
+      ends_stale_(verdicts, "cm_ends_stale_connections"),
+      delivers_requests_(verdicts, "cm_delivers_requests"),
+      repeats_only_unanswered_(verdicts, "cm_repeats_only_unanswered"),
+      follows_migration_(verdicts, "cm_follows_migration") {}
+
 void CmDuties::OnEvent(const mad::Event& event) {
   if (const auto* received = std::get_if<mad::MadReceived>(&event.body)) {
     if (received->mad.mgmt_class() == mad::MgmtClass::kCm) OnReceived(event, *received);
@@ -40,15 +48,21 @@ void CmDuties::OnEvent(const mad::Event& event) {
   } else if (const auto* timer = std::get_if<mad::TimerFired>(&event.body)) {
     if (timer->name == "retry") retry_ = event.id;
   } else if (std::holds_alternative<mad::Raised>(event.body)) {
-    unannounced_.reset();
+    if (std::exchange(unannounced_, std::nullopt)) delivers_requests_.Pass();
   } else if (std::holds_alternative<mad::MadLost>(event.body)) {
     // The MAD layer did not pass it on.
     std::erase_if(duties_, [&](const Duty& duty) { return duty.trigger.id == event.cause; });
   }
 }
 
+void CmDuties::OnRefusal(NodeId sender, const mad::Mad& mad) {
+  if (const std::optional<Message> message = cm::MessageOf(mad)) {
+    Discharge(sender, *message, &Rule::Excuse);
+  }
+}
+
 void CmDuties::EndStep() {
-  if (!duties_.empty()) violation_.Report(duties_.front().trigger, duties_.front().rule);
+  for (const Duty& duty : duties_) duty.rule->Break(duty.trigger, duty.problem);
   duties_.clear();
   received_.reset();
   req_sent_.reset();
@@ -56,7 +70,7 @@ void CmDuties::EndStep() {
 }
 
 void CmDuties::OnReceived(const mad::Event& event, const mad::MadReceived& received) {
-  if (world_.paused(event.node) || world_.cm(event.node) == nullptr) return;
+  if (evidence_.world.paused(event.node) || cms_.on(event.node) == nullptr) return;
   const mad::Mad& mad = received.mad;
   received_ = mad;
   if (!IsUnicast(received.from.lid)) return;
@@ -77,33 +91,34 @@ void CmDuties::OnReceived(const mad::Event& event, const mad::MadReceived& recei
     return;
   }
   if (id.is_active && id.state == "ESTABLISHED") {
-    Owe(event, Message::kRtu, "a repeated REP is not answered with the RTU");
+    Owe(event, Message::kRtu, answers_repeats_, "a repeated REP is not answered with the RTU");
   } else if (SendsMra(event.node, id)) {
-    Owe(event, Message::kMra, "a repeated message is not answered with the MRA that is due");
+    Owe(event, Message::kMra, answers_repeats_,
+        "a repeated message is not answered with the MRA that is due");
   }
 }
 
 bool CmDuties::SendsMra(NodeId node, const Id& id) const {
   if (id.state == "MRA_REQ_SENT" || id.state == "MRA_REP_SENT") return true;
-  return world_.cm_options(node).mra_on_duplicate &&
-         (id.state == "REQ_RCVD" || id.state == "REP_RCVD");
+  return cms_.options(node).mra_on_duplicate && (id.state == "REQ_RCVD" || id.state == "REP_RCVD");
 }
 
 void CmDuties::OnSent(const mad::Event& event, const mad::MadSent& sent) {
   const std::optional<Message> message = cm::MessageOf(sent.mad);
   if (!message) return;
-  std::erase_if(duties_, [&](const Duty& duty) { return duty.answer == *message; });
+  Discharge(event.node, *message, &Rule::Pass);
   if (message == Message::kReq) req_sent_ = sent.mad;
   const auto found = ids_.find(Key(event.node, sent.mad.Get(mad::kReq.local_comm_id)));
   if (found == ids_.end()) return;
   const Id& id = found->second;
-  if (event.cause == retry_ && !AwaitsAnswerTo(*message, id.state)) {
-    violation_.Report(event, "a message is repeated in a state that awaits no answer to it");
+  if (event.cause == retry_) {
+    repeats_only_unanswered_.Judge(AwaitsAnswerTo(*message, id.state), event,
+                                   "a message is repeated in a state that awaits no answer to it");
   }
   const bool is_request = message == Message::kDreq || message == Message::kLap;
-  if (is_request && !excuses_.is_forging && id.has_migrated && id.alternate != Lid() &&
-      sent.to.lid != id.alternate) {
-    violation_.Report(event, "a message takes the path that its connection has left");
+  if (is_request && !evidence_.excuses.is_forging() && id.has_migrated && id.alternate != Lid()) {
+    follows_migration_.Judge(sent.to.lid == id.alternate, event,
+                             "a message takes the path that its connection has left");
   }
 }
 
@@ -134,7 +149,9 @@ void CmDuties::OnTransition(const mad::Event& event, const mad::StateChanged& ch
   }
   if (change.to != "DESTROYED") return;
   ids_.erase(key);
-  if (unannounced_ == key) violation_.Report(event, "a request is refused before anyone sees it");
+  if (unannounced_ == key) {
+    delivers_requests_.Break(event, "a request is refused before anyone sees it");
+  }
 }
 
 void CmDuties::MeetPeer(const Key& key, Id& id, const mad::Mad& message) {
@@ -152,14 +169,23 @@ void CmDuties::ForgetPeer(NodeId node, Id& id) {
 
 void CmDuties::OnStale(const mad::Event& event, const mad::StaleConnection& stale) {
   if (stale.identifier != mad::StaleConnection::Identifier::kQpn) return;
-  Owe(event, Message::kRej, "a message with a stale QPN is not rejected");
+  Owe(event, Message::kRej, ends_stale_, "a message with a stale QPN is not rejected");
   if (stale.old_state == "ESTABLISHED") {
-    Owe(event, Message::kDreq, "a connection whose QPN has come back is not disconnected");
+    Owe(event, Message::kDreq, ends_stale_,
+        "a connection whose QPN has come back is not disconnected");
   }
 }
 
-void CmDuties::Owe(const mad::Event& trigger, Message answer, const char* rule) {
-  if (!excuses_.refused_sends) duties_.push_back({trigger, answer, rule});
+void CmDuties::Owe(const mad::Event& trigger, Message answer, Rule& rule, const char* problem) {
+  duties_.push_back({trigger, answer, &rule, problem});
+}
+
+void CmDuties::Discharge(NodeId node, Message answer, void (Rule::*verdict)()) {
+  std::erase_if(duties_, [&](const Duty& duty) {
+    if (duty.trigger.node != node || duty.answer != answer) return false;
+    (duty.rule->*verdict)();
+    return true;
+  });
 }
 
 }  // namespace weft::scenarios

@@ -6,9 +6,9 @@
 
 namespace weft::scenarios {
 
-class Outside {
+class RealPeer {
  public:
-  virtual ~Outside() = default;
+  virtual ~RealPeer() = default;
 
   // From the real port to the peer.
   virtual const mad::PathRecord& path() const = 0;

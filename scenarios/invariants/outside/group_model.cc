@@ -1,4 +1,4 @@
-#include "scenarios/invariants/group_model.h"
+#include "scenarios/invariants/outside/group_model.h"
 
 #include <infiniband/umad_sa_mcm.h>
 
@@ -6,7 +6,7 @@
 
 #include "fabric/multicast.h"
 #include "mad/wire/common_attributes.h"
-#include "scenarios/world/world.h"
+#include "scenarios/world/subnet_managers.h"
 #include "sm/sa/reporter.h"
 #include "sm/subnet.h"
 
@@ -54,6 +54,13 @@ void GroupModel::OnEvent(const mad::Event& event) {
   }
 }
 
+void GroupModel::OnRefusal(NodeId sender, const mad::MadSent& refused) {
+  const auto found = terms_.find({sender, refused.port});
+  if (found != terms_.end() && refused.mad.mgmt_class() == mad::MgmtClass::kSubnAdm) {
+    found->second.is_unknown = true;
+  }
+}
+
 void GroupModel::EndStep() {
   request_.reset();
   if (!told_of_end_.empty()) told_of_end_.clear();
@@ -63,11 +70,11 @@ void GroupModel::OnRequest(const mad::Event& event, const mad::MadReceived& rece
   const mad::Mad& mad = received.mad;
   const fabric::PortRef port{event.node, received.port};
   if ((mad.method() != mad::Method::kSet && mad.method() != mad::Method::kDelete) ||
-      !world_.sms().contains(port)) {
+      !sms_.all().contains(port)) {
     return;
   }
   Term& term = terms_[port];
-  term.is_unknown |= world_.paused(event.node) || excuses_.refused_sends || mad.is_rmpp();
+  term.is_unknown |= world_.paused(event.node) || mad.is_rmpp();
   ForgetAbsentPorts(port, term);
   request_ = received;
 }
@@ -101,18 +108,18 @@ void GroupModel::OnJoined(const mad::Event& event, Term& term, const mad::McMemb
   group.p_key = granted.Get(kMcMemberRecord.p_key);
   uint8_t& state = group.join_states[guid];
   state |= request_->mad.payload<mad::McMemberRecord>().Get(kMcMemberRecord.join_state);
-  if (state != granted.Get(kMcMemberRecord.join_state)) {
-    violation_.Report(event, "a member's join state is not the sum of its joins and leaves");
-  }
-  // The port's table may be another SM's work.
-  const std::optional<fabric::PortRef> port =
-      excuses_.sms_started == 1 ? ActivePort(guid) : std::nullopt;
-  if (port && !excuses_.forged_smps &&
-      std::ranges::none_of(world_.fabric().port(*port).p_keys(), [&](PKey key) {
-        return PartitionOf(key) == PartitionOf(group.p_key);
-      })) {
-    violation_.Report(event, "a port has joined a group outside its partitions");
-  }
+  join_states_.Judge(state == granted.Get(kMcMemberRecord.join_state), event,
+                     "a member's join state is not the sum of its joins and leaves");
+  const std::optional<fabric::PortRef> port = ActivePort(guid);
+  if (!port) return;
+  const bool holds_key = std::ranges::any_of(world_.fabric().port(*port).p_keys(), [&](PKey key) {
+    return PartitionOf(key) == PartitionOf(group.p_key);
+  });
+  // The port's table may be another SM's work, or a forged one.
+  join_partitions_.Judge(
+      holds_key, event, "a port has joined a group outside its partitions",
+      sms_.all().size() > 1 ||
+          evidence_.excuses.Disturbed(port->node, mad::MgmtClass::kSubnDirected, Time()));
 }
 
 void GroupModel::OnLeft(const mad::Event& event, Term& term, const mad::McMemberRecord& left) {
@@ -121,9 +128,8 @@ void GroupModel::OnLeft(const mad::Event& event, Term& term, const mad::McMember
   const bool had_full_member = group.has_full_member();
   uint8_t& state = group.join_states[guid];
   state &= ~request_->mad.payload<mad::McMemberRecord>().Get(kMcMemberRecord.join_state);
-  if (state != left.Get(kMcMemberRecord.join_state)) {
-    violation_.Report(event, "a member's join state is not the sum of its joins and leaves");
-  }
+  join_states_.Judge(state == left.Get(kMcMemberRecord.join_state), event,
+                     "a member's join state is not the sum of its joins and leaves");
   if (state == 0) group.join_states.erase(guid);
   if (!had_full_member || group.has_full_member()) return;
   group.join_states.clear();
@@ -132,19 +138,19 @@ void GroupModel::OnLeft(const mad::Event& event, Term& term, const mad::McMember
     return;
   }
   for (const auto& [subscriber, lid] : term.subscribers) {
-    if (told_of_end_.contains(lid)) continue;
-    violation_.Report(event, "a group ends, and a subscriber to every notice is not told");
+    reports_ends_.Judge(told_of_end_.contains(lid), event,
+                        "a group ends, and a subscriber to every notice is not told");
   }
 }
 
 void GroupModel::OnSubscription(Term& term, fabric::PortRef sm_port) {
-  const sm::Subnet* subnet = world_.sms().at(sm_port)->subnet();
+  const sm::Subnet* subnet = sms_.all().at(sm_port)->subnet();
   const auto requester = subnet != nullptr ? subnet->FindLid(request_->from.lid) : std::nullopt;
   if (!requester) return;
   const Guid guid = subnet->port(*requester).guid;
   // With partitions, a subscriber may not see the SM's notices.
   if (AsksForEveryNotice(request_->mad.payload<mad::InformInfo>()) &&
-      world_.sm_options(sm_port).partitions.size() == 1) {
+      sms_.options(sm_port).partitions.size() == 1) {
     term.subscribers[guid] = request_->from.lid;
   } else {
     term.subscribers.erase(guid);
@@ -153,8 +159,8 @@ void GroupModel::OnSubscription(Term& term, fabric::PortRef sm_port) {
 
 // A port that leaves the subnet leaves its groups.
 void GroupModel::ForgetAbsentPorts(fabric::PortRef sm_port, Term& term) const {
-  const auto sm = world_.sms().find(sm_port);
-  const sm::Subnet* subnet = sm != world_.sms().end() ? sm->second->subnet() : nullptr;
+  const auto sm = sms_.all().find(sm_port);
+  const sm::Subnet* subnet = sm != sms_.all().end() ? sm->second->subnet() : nullptr;
   const auto is_absent = [&](const auto& entry) {
     const auto port = subnet != nullptr ? subnet->FindPort(entry.first) : std::nullopt;
     return !port || !subnet->port(*port).known;
@@ -178,15 +184,14 @@ std::optional<fabric::PortRef> GroupModel::ActivePort(Guid guid) const {
   return std::nullopt;
 }
 
-std::string GroupModel::WhoIsNotReached() const {
-  for (const auto& [port, term] : terms_) {
-    const auto sm = world_.sms().find(port);
-    if (term.is_unknown || sm == world_.sms().end() || !sm->second->summary().subnet_up) continue;
-    for (const auto& [mgid, group] : term.groups) {
-      if (std::string missed = WhoIsNotReached(mgid, group); !missed.empty()) return missed;
-    }
+void GroupModel::JudgeConverged(fabric::PortRef master) {
+  const auto term = terms_.find(master);
+  if (term == terms_.end()) return;
+  if (term->second.is_unknown) return reaches_members_.Excuse();
+  for (const auto& [mgid, group] : term->second.groups) {
+    const std::string missed = WhoIsNotReached(mgid, group);
+    missed.empty() ? reaches_members_.Pass() : reaches_members_.Break(missed);
   }
-  return "";
 }
 
 std::string GroupModel::WhoIsNotReached(const Gid& mgid, const Group& group) const {

@@ -1,0 +1,56 @@
+#include "scenarios/invariants/judge.h"
+
+#include "scenarios/runner/run.h"
+
+namespace weft::scenarios {
+
+Judge::Judge(Run& run)
+    : cms_(run.cms()),
+      sm_directory_(run.sm_directory()),
+      evidence_{run.world(), sm_directory_, excuses_},
+      verdicts_(run.formatter()),
+      groups_(evidence_, run.sms(), verdicts_),
+      late_data_(run.world(), run.applications(), run.traffic(), verdicts_),
+      cm_transitions_(run.formatter(), verdicts_),
+      sm_claims_(evidence_, run.sms(), verdicts_) {}
+
+void Judge::OnEvent(const mad::Event& event) {
+  excuses_.OnEvent(event);
+  if (const mad::Mad* mad = mad::MadOf(event); mad != nullptr && !MayJudge(*mad)) return;
+  saw_event_ = true;
+  cm_transitions_.OnEvent(event);
+  // On hardware a message is recorded and handled in different steps.
+  if (cms_.real_peer() != nullptr) return;
+  if (!excuses_.is_forging()) sm_directory_.OnEvent(event);
+  cm_duties_.OnEvent(event);
+  sm_conduct_.OnEvent(event);
+  groups_.OnEvent(event);
+  rmpp_.OnEvent(event);
+  sm_claims_.OnEvent(event);
+}
+
+void Judge::OnRefusal(NodeId sender, const mad::MadSent& refused) {
+  excuses_.OnRefusal(sender, refused, evidence_.fabric().queue().now());
+  cm_duties_.OnRefusal(sender, refused.mad);
+  sm_conduct_.OnRefusal(sender, refused);
+  groups_.OnRefusal(sender, refused);
+}
+
+void Judge::JudgeConvergence(const Convergence::Result& result) {
+  for (const Convergence::Finding& finding : result.findings) {
+    if (finding.problem.empty()) {
+      finding.rule->Pass();
+    } else if (finding.is_excused) {
+      finding.rule->Excuse();
+    } else {
+      finding.rule->Break(finding.problem);
+    }
+  }
+  for (const Convergence::Result::Converged& subnet : result.converged) {
+    sm_claims_.JudgeConverged(subnet);
+    sm_conduct_.JudgeConverged(subnet.part, subnet.master);
+    groups_.JudgeConverged(subnet.master);
+  }
+}
+
+}  // namespace weft::scenarios

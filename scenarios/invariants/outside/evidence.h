@@ -1,0 +1,20 @@
+// All that a rule in this folder may read besides the run's events. None of it is an SM's or a CM's
+// own picture, so such a rule judges other people's software as it judges ours.
+#pragma once
+
+#include "scenarios/invariants/excuses.h"
+#include "scenarios/invariants/outside/sm_directory.h"
+#include "scenarios/world/world.h"
+
+namespace weft::scenarios {
+
+struct Evidence {
+  const fabric::Fabric& fabric() const { return world.fabric(); }
+  std::string NameOf(fabric::PortRef port) const { return world.names().PortName(port); }
+
+  const World& world;
+  const SmDirectory& sms;
+  const Excuses& excuses;
+};
+
+}  // namespace weft::scenarios

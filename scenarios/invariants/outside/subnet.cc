@@ -1,0 +1,126 @@
+#include "scenarios/invariants/outside/subnet.h"
+
+#include <algorithm>
+#include <set>
+#include <utility>
+
+#include "absl/algorithm/container.h"
+#include "absl/strings/str_cat.h"
+
+namespace weft::scenarios {
+
+Part PartAround(const fabric::Fabric& fabric, fabric::PortRef origin,
+                absl::Span<const NodeId> silenced) {
+  const auto answers = [&](NodeId node) {
+    return !fabric.muted(node) && !absl::c_linear_search(silenced, node);
+  };
+  Part part;
+  if (!answers(origin.node)) return part;
+  std::vector<bool> switch_seen(fabric.topology().nodes().size());
+  switch_seen[origin.node.value()] = true;
+  part.end_ports.push_back(origin);
+  for (size_t next = 0; next < part.end_ports.size(); ++next) {
+    const fabric::PortRef at = part.end_ports[next];
+    const fabric::NodeSpec& spec = fabric.topology().node(at.node);
+    const int last = spec.is_switch() ? spec.port_count() : at.port;
+    for (int number = std::max<int>(at.port, 1); number <= last; ++number) {
+      const fabric::PortRef exit{at.node, static_cast<PortNumber>(number)};
+      const fabric::Port& port = fabric.port(exit);
+      if (!port.link_up() || !answers(port.peer->node)) continue;
+      part.cabled_ports.push_back(exit);
+      const fabric::PortRef peer = *port.peer;
+      if (!fabric.topology().node(peer.node).is_switch()) {
+        // An adapter's port has one cable, so it is met once.
+        if (peer != origin) part.end_ports.push_back(peer);
+      } else if (!switch_seen[peer.node.value()]) {
+        switch_seen[peer.node.value()] = true;
+        part.end_ports.push_back({peer.node, 0});
+      }
+    }
+  }
+  return part;
+}
+
+std::vector<fabric::PortRef> SmsIn(const Evidence& evidence, const Part& part) {
+  std::vector<fabric::PortRef> sms = evidence.sms.ports();
+  std::erase_if(sms,
+                [&](fabric::PortRef sm) { return !absl::c_linear_search(part.end_ports, sm); });
+  return sms;
+}
+
+std::vector<fabric::PortRef> MastersIn(const Evidence& evidence, const Part& part) {
+  std::vector<fabric::PortRef> masters = SmsIn(evidence, part);
+  std::erase_if(masters, [&](fabric::PortRef sm) { return !evidence.sms.IsMaster(sm); });
+  return masters;
+}
+
+fabric::RouteReport CheckPart(const fabric::Fabric& fabric, const Part& part,
+                              fabric::LaneOfRoute lane_of) {
+  return fabric::CheckRoutes(fabric.Snapshot(), fabric.forwarding_tables(),
+                             {.end_ports = part.end_ports,
+                              .management_routes_hold_credits = true,
+                              .lane_of = std::move(lane_of)});
+}
+
+std::string PortStateProblem(const Evidence& evidence, const Part& part) {
+  for (const fabric::PortRef port : part.cabled_ports) {
+    if (evidence.fabric().port(port).state() != mad::PortState::kActive) {
+      return absl::StrCat(evidence.NameOf(port), " is not Active");
+    }
+  }
+  return "";
+}
+
+std::string AddressProblem(const Evidence& evidence, const Part& part) {
+  std::set<Lid> master_lids;
+  for (const fabric::PortRef master : MastersIn(evidence, part)) {
+    master_lids.insert(evidence.fabric().port(master).lid());
+  }
+  std::vector<std::pair<Lid, fabric::PortRef>> by_lid;
+  for (const fabric::PortRef ref : part.end_ports) {
+    const fabric::Port& port = evidence.fabric().port(ref);
+    if (!IsUnicast(port.lid())) return absl::StrCat(evidence.NameOf(ref), " has no LID");
+    if (!master_lids.contains(port.sm_lid())) {
+      return absl::StrCat(evidence.NameOf(ref), " takes LID ", port.sm_lid().value(),
+                          " for its SM, but no master has it");
+    }
+    by_lid.emplace_back(port.lid(), ref);
+  }
+  std::sort(by_lid.begin(), by_lid.end());
+  for (size_t i = 1; i < by_lid.size(); ++i) {
+    if (!evidence.fabric().port(by_lid[i - 1].second).Holds(by_lid[i].first)) continue;
+    return absl::StrCat(evidence.NameOf(by_lid[i - 1].second), " and ",
+                        evidence.NameOf(by_lid[i].second), " both have LID ",
+                        by_lid[i].first.value());
+  }
+  return "";
+}
+
+std::string RouteProblem(const fabric::RouteReport& routes) {
+  for (const auto* findings :
+       {&routes.forwarding_loops, &routes.host_pairs.examples, &routes.switch_pairs.examples}) {
+    if (!findings->empty()) return findings->front();
+  }
+  return "";
+}
+
+std::string WhySubnetIsNotUp(const Evidence& evidence, absl::Span<const NodeId> silenced) {
+  std::string why_none = "no SM is master";
+  bool one_is_up = false;
+  for (const fabric::PortRef port : evidence.sms.ports()) {
+    if (!evidence.sms.IsMaster(port)) continue;
+    const Part part = PartAround(evidence.fabric(), port, silenced);
+    if (part.is_void()) {
+      why_none = absl::StrCat("the master on ", evidence.NameOf(port), " can reach nothing");
+      continue;
+    }
+    std::string problem = PortStateProblem(evidence, part);
+    if (problem.empty()) problem = AddressProblem(evidence, part);
+    if (problem.empty()) problem = RouteProblem(CheckPart(evidence.fabric(), part));
+    if (!problem.empty()) return problem;
+    one_is_up = true;
+  }
+  return one_is_up ? "" : why_none;
+}
+
+}  // namespace weft::scenarios

@@ -1,0 +1,14 @@
+// The actors that ask the SA for a scenario, one on each port that has a question.
+#pragma once
+
+#include "absl/status/statusor.h"
+#include "scenarios/world/sa_user.h"
+#include "scenarios/world/world.h"
+
+namespace weft::scenarios {
+
+// It starts when it is first asked for, and is lost with its node's power. UNAVAILABLE while that
+// is off.
+absl::StatusOr<SaUser*> SaUserAt(World& world, fabric::PortRef port);
+
+}  // namespace weft::scenarios

@@ -1,0 +1,66 @@
+#include "scenarios/world/subnet_managers.h"
+
+#include <utility>
+
+#include "absl/algorithm/container.h"
+#include "absl/strings/str_split.h"
+#include "mad/support/status_macros.h"
+#include "sm/config/lid_store.h"
+
+namespace weft::scenarios {
+namespace {
+
+SmOrders OrdersIn(const sm::Options& options) {
+  const std::vector<absl::string_view> engines = absl::StrSplit(options.routing, ',');
+  return {.priority = static_cast<uint8_t>(options.priority),
+          .sm_key = options.sm_key,
+          .m_key = options.m_key,
+          .asks_to_register = options.client_reregister,
+          .has_own_partitions = options.partitions.size() != 1,
+          .takes_routes_from_file = absl::c_linear_search(engines, "file"),
+          .sweep_interval = options.sweep_interval,
+          .takeover_time = options.poll_interval * (options.poll_limit + 1)};
+}
+
+}  // namespace
+
+class SubnetManagers::Running final : public hca_model::Actor {
+ public:
+  Running(SubnetManagers& owner, fabric::PortRef port, std::unique_ptr<sm::SubnetManager> sm)
+      : owner_(owner), port_(port), sm_(std::move(sm)) {
+    owner_.sms_[port_] = sm_.get();
+  }
+  ~Running() override { owner_.sms_.erase(port_); }
+
+  fabric::PortRef port() const { return port_; }
+  void Stop() override { sm_->Stop(); }
+
+ private:
+  SubnetManagers& owner_;
+  const fabric::PortRef port_;
+  const std::unique_ptr<sm::SubnetManager> sm_;
+};
+
+absl::Status SubnetManagers::Start(fabric::PortRef port, sm::Options options) {
+  hca_model::Host* host = world_.host(port.node);
+  if (host == nullptr) return absl::UnavailableError("the node is powered off");
+  std::shared_ptr<sm::LidStore>& store = lid_stores_[port.node];
+  if (store == nullptr) store = std::make_shared<sm::MemoryLidStore>();
+  options.lid_store = store;
+  WEFT_ASSIGN_OR_RETURN(
+      std::unique_ptr<sm::SubnetManager> started,
+      sm::SubnetManager::Create(host->env(), host->transport(port.port), options));
+  Kill(port);
+  world_.Start(port.node, std::make_unique<Running>(*this, port, std::move(started)));
+  options_[port] = options;
+  directory_.SetOrders(port, OrdersIn(options));
+  return absl::OkStatus();
+}
+
+void SubnetManagers::Kill(fabric::PortRef port) {
+  const Running* running =
+      world_.Find<Running>(port.node, [&](const Running& one) { return one.port() == port; });
+  if (running != nullptr) world_.Kill(port.node, *running);
+}
+
+}  // namespace weft::scenarios
