@@ -19,6 +19,8 @@ absl::Status SaError(uint16_t status) {
       "not supported",     "no resources", "request invalid",         "no records",
       "too many records",  "invalid GID",  "insufficient components", "request denied",
       "priority suggested"};
+  if ((status & UMAD_STATUS_BUSY) != 0)
+    return absl::FailedPreconditionError(absl::StrFormat("the SA answered 0x%04x (busy)", status));
   const size_t code = status >> 8;
   return absl::FailedPreconditionError(absl::StrFormat(
       "the SA answered 0x%04x (%s)", status, code < kNames.size() ? kNames[code] : "unknown"));
@@ -89,9 +91,16 @@ Handle WindowedSaClient::Query(const Mad& request, Done<Message> done) {
 }
 
 Address WindowedSaClient::SmAddress() const {
+  // Whichever port the SA runs on answers to this GUID, so a host need not know the real one.
+  constexpr Guid kWellKnownSaGuid(0x0200'0000'0000'0002);
   const PortStatus& port = transport_.port();
-  return {
+  Address sm{
       .lid = port.sm_lid, .sl = port.sm_sl, .p_key_index = port.FindPKey(kDefaultPKey).value_or(0)};
+  if (port.requires_grh) {
+    const uint64_t prefix = port.gids.empty() ? kDefaultGidPrefix : port.gids.front().prefix;
+    sm.grh = Grh{.gid = {prefix, kWellKnownSaGuid}};
+  }
+  return sm;
 }
 
 void WindowedSaClient::FollowSm() {
@@ -127,12 +136,8 @@ void WindowedSaClient::OnResponse(PendingQuery& query, const absl::StatusOr<Mess
   const uint16_t status = response.ok() ? response->mad.status() : 0;
   if (status == UMAD_STATUS_SUCCESS) {
     Finish(query, response);
-  } else if ((status & UMAD_STATUS_BUSY) == 0) {
-    Finish(query, SaError(status));
-  } else if (env_.Now() + policy_.timeout >= query.deadline) {
-    Finish(query, absl::DeadlineExceededError("the SA stayed busy"));
   } else {
-    query.timer = env_.After("sa busy", policy_.timeout, [this, &query] { Transmit(query); });
+    Finish(query, SaError(status));
   }
 }
 

@@ -12,16 +12,18 @@
 
 namespace weft::mad {
 
-// Each transmission goes to the SM that the port then names, so a query survives a takeover. BUSY
-// is retried as silence is. Queries beyond kWindow wait their turn, and that counts against the
-// time that the policy gives them. Callbacks and Handles follow the rules of Agent.
+// Each transmission goes to the SM that the port then names, so a query survives a takeover. As in
+// Linux, silence is retried, any status ends the query (BUSY too), and a port that requires a GRH
+// addresses the SA by its well-known GID. Queries beyond kWindow wait their turn, and that counts
+// against the time that the policy gives them. Callbacks and Handles follow the rules of Agent.
 //
 // Errors: NOT_FOUND for "no records", FAILED_PRECONDITION for any other SA status (the message
 // names it), UNAVAILABLE if the port knows no SM, DEADLINE_EXCEEDED if no answer came,
 // RESOURCE_EXHAUSTED beyond kMaxWaiting, and those of Agent.
 class SaClient {
  public:
-  static constexpr RetryPolicy kDefaultPolicy{std::chrono::seconds(1), 3};
+  // What Linux makes of a timeout of 4 s: a tenth of it for each try, and ten retries.
+  static constexpr RetryPolicy kDefaultPolicy{std::chrono::milliseconds(400), 10};
   // Keeps one host from overrunning the receive queue that all share at the SM's port.
   static constexpr size_t kWindow = 64;
   static constexpr size_t kMaxWaiting = 1 << 16;

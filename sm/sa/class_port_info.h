@@ -5,6 +5,6 @@
 
 namespace weft::sm::sa {
 
-Answer GetClassPortInfo();
+Answer GetClassPortInfo(const Request& request);
 
 }  // namespace weft::sm::sa

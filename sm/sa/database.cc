@@ -2,11 +2,14 @@
 
 #include <algorithm>
 #include <array>
+#include <vector>
 
+#include "absl/strings/str_cat.h"
 #include "sm/sa/class_port_info.h"
 #include "sm/sa/mcmember_records.h"
 #include "sm/sa/multipath_records.h"
 #include "sm/sa/path_records.h"
+#include "sm/sa/selector.h"
 #include "sm/sa/subnet_queries.h"
 #include "sm/sa/table_records.h"
 #include "sm/sa/topology_records.h"
@@ -20,22 +23,40 @@ Answer FromPicture(Database& /*database*/, const Request& request) {
   return Find(request);
 }
 
+// As in OpenSM, a partition's SL reaches its groups only if QoS is enabled.
+std::vector<mad::McMemberRecord> WellKnownRecords(const Options& options) {
+  using mad::kMcMemberRecord;
+  std::vector<Partition> partitions = options.partitions;
+  for (Partition& partition : partitions) {
+    for (mad::McMemberRecord& record : partition.groups) {
+      if (!options.qos.enabled && record.Get(kMcMemberRecord.sl) == partition.sl) {
+        record.Set(kMcMemberRecord.sl, 0);
+      }
+      const uint8_t rate = HighestRate(record.Get(kMcMemberRecord.rate), [&](uint8_t code) {
+        return IsWithinMaxRate(code, options.sa.max_rate);
+      });
+      SetExactly(kMcMemberRecord, record, record.Get(kMcMemberRecord.mtu), rate,
+                 options.subnet_timeout);
+    }
+  }
+  return WellKnownGroups(partitions);
+}
+
 }  // namespace
 
 absl::Span<const Database::Route> Database::Routes() {
   using mad::Method;
-  constexpr Handler kDescribe = [](Database&, const Request&) { return GetClassPortInfo(); };
   constexpr Handler kFindPaths = [](Database& self, const Request& request) {
-    return FindPathRecords(request, self.groups_, self.knowledge_.subnet_timeout);
+    return FindPathRecords(request, self.groups_);
   };
   constexpr Handler kFindMultiplePaths = [](Database& self, const Request& request) {
-    return FindMultiplePaths(request, self.groups_, self.knowledge_.subnet_timeout);
+    return FindMultiplePaths(request, self.groups_);
   };
   constexpr Handler kFindMembers = [](Database& self, const Request& request) {
     return FindMcMemberRecords(request, self.groups_);
   };
   constexpr Handler kJoin = [](Database& self, const Request& request) {
-    return JoinGroup(request, self.groups_, self.knowledge_.subnet_timeout);
+    return JoinGroup(request, self.groups_);
   };
   constexpr Handler kLeave = [](Database& self, const Request& request) {
     return LeaveGroup(request, self.groups_);
@@ -56,7 +77,7 @@ absl::Span<const Database::Route> Database::Routes() {
     return self.services_.Delete(request);
   };
   static constexpr auto kRoutes = std::to_array<Route>({
-      {Method::kGet, mad::ClassPortInfo::kId, kDescribe},
+      {Method::kGet, mad::ClassPortInfo::kId, FromPicture<GetClassPortInfo>},
       {Method::kGetTable, mad::PathRecord::kId, kFindPaths},
       {Method::kGetMulti, mad::MultiPathRecord::kId, kFindMultiplePaths},
       {Method::kGetTable, mad::McMemberRecord::kId, kFindMembers},
@@ -96,19 +117,41 @@ bool Database::Supports(mad::Method method) {
 }
 
 Database::Database(mad::Env& env, mad::Agent& agent, const Knowledge& knowledge)
-    : knowledge_(knowledge),
-      groups_(knowledge.well_known_groups, knowledge.subnet_timeout,
-              [this](uint16_t trap_number, const MulticastGroup& group) {
-                AnnounceGroup(trap_number, group);
-              }),
-      reporter_(env, agent) {}
+    : env_(env),
+      knowledge_(knowledge),
+      groups_([this](uint16_t trap_number, const MulticastGroup& group) {
+        AnnounceGroup(trap_number, group);
+      }),
+      reporter_(env, agent) {
+  OnNewOptions();
+}
+
+void Database::OnNewOptions() {
+  groups_.Define(WellKnownRecords(knowledge_.options));
+  for (const auto& [mgid, group] : groups_.all()) {
+    if (group.definition.value_or(group.record) == group.record) continue;
+    env_.Log(mad::Severity::kWarning, "sa",
+             absl::StrCat("group ", FormatGid(mgid),
+                          " keeps its old parameters until its members have left"));
+  }
+}
+
+void Database::OnNewPartitions() {
+  const Partitions& partitions = knowledge_.partitions;
+  groups_.Evict([&](const MulticastGroup& group, Guid port) {
+    return !partitions.Includes(port, group.p_key());
+  });
+  if (knowledge_.subnet != nullptr) services_.RemoveThoseOutside(*knowledge_.subnet, partitions);
+}
 
 void Database::OnPortJoined(const Gid& gid) { AnnouncePort(UMAD_SM_GID_IN_SERVICE_TRAP, gid); }
 
 void Database::OnPortLeft(const Gid& gid) {
-  subscriptions_.RemoveAll(gid.guid);
+  if (knowledge_.options.sa.drop_event_subscriptions) {
+    subscriptions_.RemoveAll(gid.guid);
+    services_.RemoveAll(gid.guid);
+  }
   reporter_.Cancel(gid.guid);
-  services_.RemoveAll(gid.guid);
   AnnouncePort(UMAD_SM_GID_OUT_OF_SERVICE_TRAP, gid);
   groups_.LeaveAll(gid.guid);
 }
@@ -130,9 +173,8 @@ void Database::AnnouncePort(uint16_t trap_number, const Gid& gid) {
 }
 
 void Database::AnnounceGroup(uint16_t trap_number, const MulticastGroup& group) {
-  const PKey key = group.record.Get(mad::kMcMemberRecord.p_key);
   Announce(trap_number, group.mgid(),
-           [&](Guid port) { return knowledge_.partitions.Includes(port, key); });
+           [&](Guid port) { return knowledge_.partitions.Includes(port, group.p_key()); });
 }
 
 void Database::Announce(uint16_t trap_number, const Gid& gid, Audience audience) {

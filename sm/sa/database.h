@@ -3,7 +3,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "mad/agent.h"
@@ -21,8 +20,8 @@ namespace weft::sm::sa {
 struct Knowledge {
   const Subnet* subnet = nullptr;
   Partitions partitions;
-  uint8_t subnet_timeout = 0;
-  std::vector<mad::McMemberRecord> well_known_groups;
+  Options options;
+  QosRules qos{options};
 };
 
 class Database {
@@ -38,6 +37,10 @@ class Database {
   Database(mad::Env& env, mad::Agent& agent, const Knowledge& knowledge);
   Database(const Database&) = delete;
   Database& operator=(const Database&) = delete;
+
+  // Call these when that part of the knowledge has changed.
+  void OnNewOptions();
+  void OnNewPartitions();
 
   // As in SubnetAdministrator.
   void OnPortJoined(const Gid& gid);
@@ -63,6 +66,7 @@ class Database {
   void Announce(uint16_t trap_number, const Gid& gid, Audience audience);
   void Publish(const Subnet& subnet, const mad::Notice& notice, Audience audience);
 
+  mad::Env& env_;
   const Knowledge& knowledge_;
   MulticastGroups groups_;
   Services services_;

@@ -2,8 +2,6 @@
 // refused changes nothing.
 #pragma once
 
-#include <cstdint>
-
 #include "sm/sa/multicast_groups.h"
 #include "sm/sa/request.h"
 
@@ -12,8 +10,8 @@ namespace weft::sm::sa {
 // For Get and GetTable. Only a trusted request learns who the members are.
 Answer FindMcMemberRecords(const Request& request, const MulticastGroups& groups);
 
-// For Set. `subnet_timeout` is the packet lifetime of a new group that asks for none.
-Answer JoinGroup(const Request& request, MulticastGroups& groups, uint8_t subnet_timeout);
+// For Set.
+Answer JoinGroup(const Request& request, MulticastGroups& groups);
 
 // For Delete.
 Answer LeaveGroup(const Request& request, MulticastGroups& groups);

@@ -1,30 +1,37 @@
 #include "sm/sa/multicast_groups.h"
 
-#include <infiniband/umad_sa_mcm.h>
-
 #include <algorithm>
 
-#include "sm/sa/selector.h"
-
 namespace weft::sm::sa {
+namespace {
+
+size_t IndexOfMlid(Lid mlid) { return mlid.value() - kFirstMulticastLid.value(); }
+
+}  // namespace
 
 bool HasFullMembership(uint8_t join_state) {
   return (join_state &
           (UMAD_SA_MCM_JOIN_STATE_FULL_MEMBER | UMAD_SA_MCM_JOIN_STATE_SEND_ONLY_FULL_MEMBER)) != 0;
 }
 
-MulticastGroups::MulticastGroups(absl::Span<const mad::McMemberRecord> well_known,
-                                 uint8_t packet_lifetime, Observer observer)
-    : observer_(std::move(observer)),
-      mlid_is_taken_(kPermissiveLid.value() - kFirstMulticastLid.value()) {
+MulticastGroups::MulticastGroups(Observer observer)
+    : observer_(std::move(observer)), groups_by_mlid_(IndexOfMlid(kPermissiveLid)) {}
+
+void MulticastGroups::Define(absl::Span<const mad::McMemberRecord> well_known) {
   using mad::kMcMemberRecord;
+  for (auto& [mgid, group] : groups_) group.definition.reset();
   for (mad::McMemberRecord record : well_known) {
     const Gid mgid = record.Get(kMcMemberRecord.mgid);
-    SetExactly(kMcMemberRecord, record, record.Get(kMcMemberRecord.mtu),
-               record.Get(kMcMemberRecord.rate), packet_lifetime);
-    if (Find(mgid) == nullptr && Create(record, SIZE_MAX) != nullptr) {
-      groups_.at(mgid).is_well_known = true;
-    }
+    const MulticastGroup* old = Find(mgid);
+    const std::optional<Lid> mlid = old != nullptr ? old->mlid() : FindFreeMlid(SIZE_MAX);
+    if (!mlid || (old != nullptr && old->definition)) continue;
+    record.Set(kMcMemberRecord.mlid, *mlid);
+    if (old == nullptr) Create(record, UMAD_SA_MCM_JOIN_STATE_FULL_MEMBER);
+    groups_.at(mgid).definition = record;
+  }
+  for (auto next = groups_.begin(); next != groups_.end();) {
+    MulticastGroup& group = (next++)->second;
+    if (group.members.empty()) Reset(group);
   }
 }
 
@@ -34,7 +41,7 @@ std::vector<GroupMembers> MulticastGroups::Members() const {
   std::vector<GroupMembers> all;
   all.reserve(groups_.size());
   for (const auto& [mgid, group] : groups_) {
-    all.push_back({group.record.Get(mad::kMcMemberRecord.mlid)});
+    all.push_back({group.mlid()});
     for (const auto& [port, member] : group.members) {
       all.back().members.push_back({port, (member.join_state & kReceivingStates) != 0});
     }
@@ -47,15 +54,23 @@ const MulticastGroup* MulticastGroups::Find(const Gid& mgid) const {
   return found == groups_.end() ? nullptr : &found->second;
 }
 
-const MulticastGroup* MulticastGroups::Create(mad::McMemberRecord record, size_t mlid_count) {
-  const size_t index =
-      std::find(mlid_is_taken_.begin(), mlid_is_taken_.end(), false) - mlid_is_taken_.begin();
-  if (index >= std::min(mlid_count, mlid_is_taken_.size())) return nullptr;
-  mlid_is_taken_[index] = true;
-  record.Set(mad::kMcMemberRecord.mlid, Lid(kFirstMulticastLid.value() + index));
+std::optional<Lid> MulticastGroups::FindFreeMlid(size_t count) const {
+  const size_t index = std::ranges::find(groups_by_mlid_, 0U) - groups_by_mlid_.begin();
+  if (index >= std::min(count, groups_by_mlid_.size())) return std::nullopt;
+  return Lid(kFirstMulticastLid.value() + index);
+}
+
+bool MulticastGroups::IsFree(Lid mlid, size_t count) const {
+  return IsMulticast(mlid) && IndexOfMlid(mlid) < count && groups_by_mlid_[IndexOfMlid(mlid)] == 0;
+}
+
+const MulticastGroup& MulticastGroups::Create(const mad::McMemberRecord& record,
+                                              uint8_t join_state) {
   MulticastGroup& group = groups_[record.Get(mad::kMcMemberRecord.mgid)];
   group.record = record;
-  return &group;
+  group.first_join_state = join_state;
+  ++groups_by_mlid_[IndexOfMlid(group.mlid())];
+  return group;
 }
 
 MulticastGroup::Member MulticastGroups::Join(const Gid& mgid, Guid port,
@@ -79,16 +94,39 @@ MulticastGroup::Member MulticastGroups::Leave(const Gid& mgid, Guid port, uint8_
   ++revision_;
   const MulticastGroup::Member left = member;
   if (left.join_state == 0) group.members.erase(port);
-  if (!was_full || HasFullMembership(left.join_state) || --group.full_members > 0) return left;
+  if (!was_full || HasFullMembership(left.join_state) || --group.full_members > 0) {
+    if (group.members.empty()) Reset(group);
+    return left;
+  }
 
   observer_(UMAD_SM_MGID_DESTROYED_TRAP, group);
   group.members.clear();
-  if (!group.is_well_known) {
-    const Lid mlid = group.record.Get(mad::kMcMemberRecord.mlid);
-    mlid_is_taken_[mlid.value() - kFirstMulticastLid.value()] = false;
-    groups_.erase(mgid);
+  Reset(group);
+  return {0, left.is_proxy};
+}
+
+// A group with no members takes its present definition, and ends if it has none.
+void MulticastGroups::Reset(MulticastGroup& group) {
+  if (group.definition) {
+    group.record = *group.definition;
+    return;
   }
-  return left;
+  --groups_by_mlid_[IndexOfMlid(group.mlid())];
+  groups_.erase(group.mgid());
+}
+
+void MulticastGroups::Evict(absl::FunctionRef<bool(const MulticastGroup&, Guid)> must_leave) {
+  std::vector<std::pair<Gid, Guid>> evicted;
+  for (const auto& [mgid, group] : groups_) {
+    for (const auto& [port, member] : group.members) {
+      if (must_leave(group, port)) evicted.emplace_back(mgid, port);
+    }
+  }
+  for (const auto& [mgid, port] : evicted) {
+    // The last full member takes the others with it.
+    const MulticastGroup* group = Find(mgid);
+    if (group != nullptr && group->members.contains(port)) Leave(mgid, port, UINT8_MAX);
+  }
 }
 
 void MulticastGroups::LeaveAll(Guid port) {

@@ -42,8 +42,7 @@ mad::Mad PathQueryFor(const Request& request, const MultiPathRecord& wanted) {
 
 }  // namespace
 
-Answer FindMultiplePaths(const Request& request, const MulticastGroups& groups,
-                         uint8_t subnet_timeout) {
+Answer FindMultiplePaths(const Request& request, const MulticastGroups& groups) {
   if (!request.Has(ComponentsOf(kMultiPathRecord.sgid_count, kMultiPathRecord.dgid_count))) {
     return Answer::Incomplete("the numbers of sources and destinations are needed");
   }
@@ -58,7 +57,7 @@ Answer FindMultiplePaths(const Request& request, const MulticastGroups& groups,
     gids.push_back(mad::ReadGid(&wanted.Get(kMultiPathRecord.gids)[i * sizeof(Gid)]));
     if (!FindGid(request.subnet, gids.back()) ||
         !request.partitions.CanSee(request.requester, gids.back().guid)) {
-      return Answer::Refusal(mad::SaStatus(UMAD_SA_STATUS_INVALID_GID), "no port has that GID");
+      return Answer::InvalidGid("no port has that GID");
     }
   }
 
@@ -73,9 +72,10 @@ Answer FindMultiplePaths(const Request& request, const MulticastGroups& groups,
     query.set_payload(path.Set(kPathRecord.sgid, gids[pair / destinations])
                           .Set(kPathRecord.dgid, gids[sources + pair % destinations])
                           .Set(kPathRecord.numb_path, (paths_left + pairs_left - 1) / pairs_left));
-    answer.Append(FindPathRecords({query, request.from, request.requester, request.is_trusted,
-                                   request.subnet, request.partitions, request.now},
-                                  groups, subnet_timeout));
+    answer.Append(
+        FindPathRecords({query, request.from, request.requester, request.is_trusted, request.subnet,
+                         request.partitions, request.options, request.qos, request.now},
+                        groups));
   }
   return answer;
 }

@@ -28,9 +28,10 @@ class Partitions {
   // Whether the SA may tell `viewer` of `port`.
   bool CanSee(Guid viewer, Guid port) const { return viewer == port || CommonKey(viewer, port); }
 
- private:
+  // In the order of the port's table. They are valid until the next Assign.
   absl::Span<const PKey> KeysOf(Guid port) const;
 
+ private:
   absl::flat_hash_map<Guid, std::vector<PKey>> keys_;
 };
 

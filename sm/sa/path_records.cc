@@ -1,5 +1,8 @@
 #include "sm/sa/path_records.h"
 
+#include <infiniband/umad_sa_mcm.h>
+#include <infiniband/verbs.h>
+
 #include <algorithm>
 #include <bit>
 #include <optional>
@@ -18,15 +21,14 @@ using mad::PathRecord;
 
 class PathQuery {
  public:
-  PathQuery(const Request& request, uint8_t subnet_timeout)
+  explicit PathQuery(const Request& request)
       : request_(request),
         subnet_(request.subnet),
         wanted_(request.mad.payload<PathRecord>()),
         demands_(kPathRecord, wanted_, request.components()),
         filter_(mad::SpecsOf(kPathRecord), wanted_,
                 request.components() & ComponentsOf(kPathRecord.dlid, kPathRecord.slid,
-                                                    kPathRecord.raw_traffic, kPathRecord.sl)),
-        subnet_timeout_(subnet_timeout) {}
+                                                    kPathRecord.raw_traffic, kPathRecord.sl)) {}
 
   Answer Run(const MulticastGroups& groups) const;
 
@@ -39,14 +41,30 @@ class PathQuery {
     Lid lid;
   };
 
+  // What one direction of a path gets.
+  struct Terms {
+    PKey p_key;
+    uint8_t sl;
+    uint8_t mtu;
+    uint8_t rate;
+    uint8_t lifetime;
+  };
+
   bool is_get() const { return request_.mad.method() == mad::Method::kGet; }
   Answer BetweenPorts() const;
   Answer ToGroup(const MulticastGroup* group) const;
   std::vector<PortRef> Ends(const GidField& gid, const LidField& lid) const;
   void AddPaths(PortRef source, PortRef destination, Answer& answer) const;
   std::optional<PathRecord> Between(LidOfPort source, LidOfPort destination) const;
-  std::optional<uint8_t> ChooseSl(PortRef source, Lid dlid, uint16_t usable) const;
-  std::optional<PKey> ChooseKey(Guid source, Guid destination) const;
+  bool NamesTwoPorts(const GidField& gid, const LidField& lid) const;
+  bool NamesSourceOutside(const MulticastGroup& group) const;
+  std::optional<Terms> ChooseTerms(PortRef source, LidOfPort destination, Capacity links) const;
+  const QosLevel* FindLevel(PortRef source, PortRef destination) const;
+  std::optional<PKey> ChooseKey(PortRef source, PortRef destination, const QosLevel* level) const;
+  std::optional<uint8_t> ChooseSl(PortRef source, Lid dlid, uint16_t usable, PKey key,
+                                  const QosLevel* level) const;
+  std::optional<uint8_t> ChooseMtu(PortRef source, PortRef destination, uint8_t limit) const;
+  std::optional<uint8_t> ChooseRate(PortRef source, PortRef destination, uint8_t limit) const;
 
   template <typename T>
   auto WantedOr(const mad::Field<PathRecord, T>& field,
@@ -59,7 +77,6 @@ class PathQuery {
   PathRecord wanted_;
   Demands demands_;
   ComponentFilter<PathRecord> filter_;
-  uint8_t subnet_timeout_;
 };
 
 Answer PathQuery::Run(const MulticastGroups& groups) const {
@@ -74,6 +91,10 @@ Answer PathQuery::Run(const MulticastGroups& groups) const {
 }
 
 Answer PathQuery::BetweenPorts() const {
+  if (NamesTwoPorts(kPathRecord.sgid, kPathRecord.slid) ||
+      NamesTwoPorts(kPathRecord.dgid, kPathRecord.dlid)) {
+    return Answer::Invalid("the GID and the LID of one end are those of different ports");
+  }
   const std::vector<PortRef> sources = Ends(kPathRecord.sgid, kPathRecord.slid);
   const std::vector<PortRef> destinations = Ends(kPathRecord.dgid, kPathRecord.dlid);
   // Refused before the walking, which would hold up the SM.
@@ -99,7 +120,7 @@ void PathQuery::AddPaths(PortRef source, PortRef destination, Answer& answer) co
   const Port& to = subnet_.port(destination);
   const Lid first_slid = WantedOr(kPathRecord.slid, from.lid);
   const Lid first_dlid = WantedOr(kPathRecord.dlid, to.lid);
-  // A GID and a LID that are both named must be of one port.
+  // A query that names a port by its GID may also name a LID that nobody holds.
   if (subnet_.FindLid(first_slid) != source || subnet_.FindLid(first_dlid) != destination) return;
   const int slids = request_.Has(kPathRecord.slid) ? 1 : from.lid_count();
   const int dlids = request_.Has(kPathRecord.dlid) ? 1 : to.lid_count();
@@ -130,12 +151,13 @@ Answer PathQuery::ToGroup(const MulticastGroup* group) const {
   const uint8_t lifetime = record.Get(kMcMemberRecord.packet_life_time);
   if (!request_.partitions.Includes(request_.requester, key) ||
       PartitionOf(WantedOr(kPathRecord.p_key, key)) != PartitionOf(key) ||
-      !demands_.mtu.IsMetBy(mtu) || !demands_.rate.IsMetBy(rate) ||
+      NamesSourceOutside(*group) || !demands_.mtu.IsMetBy(mtu) || !demands_.rate.IsMetBy(rate) ||
       !demands_.lifetime.IsMetBy(lifetime)) {
     return {};
   }
   PathRecord path;
-  path.Set(kPathRecord.dgid, record.Get(kMcMemberRecord.mgid))
+  path.Set(kPathRecord.service_id, WantedOr(kPathRecord.service_id, {}))
+      .Set(kPathRecord.dgid, record.Get(kMcMemberRecord.mgid))
       .Set(kPathRecord.dlid, record.Get(kMcMemberRecord.mlid))
       .Set(kPathRecord.sgid, WantedOr(kPathRecord.sgid, {}))
       .Set(kPathRecord.slid, WantedOr(kPathRecord.slid, {}))
@@ -146,7 +168,34 @@ Answer PathQuery::ToGroup(const MulticastGroup* group) const {
       .Set(kPathRecord.p_key, key)
       .Set(kPathRecord.sl, record.Get(kMcMemberRecord.sl));
   SetExactly(kPathRecord, path, mtu, rate, lifetime);
-  return filter_.Passes(path) ? Answer::Of(path) : Answer();
+  // Between ports these three are the asker's to choose, but a group has its own.
+  const ComponentFilter groups_own(
+      mad::SpecsOf(kPathRecord), wanted_,
+      request_.components() &
+          ComponentsOf(kPathRecord.flow_label, kPathRecord.hop_limit, kPathRecord.tclass));
+  if (!filter_.Passes(path) || !groups_own.Passes(path)) return {};
+  if (record.Get(kMcMemberRecord.scope) != UMAD_SA_MCM_ADDR_SCOPE_LINK_LOCAL) {
+    path.Set(kPathRecord.hop_limit, UINT8_MAX);  // Its packets may cross routers.
+  }
+  return Answer::Of(path);
+}
+
+// The switches forward a group's packets only from its members.
+bool PathQuery::NamesSourceOutside(const MulticastGroup& group) const {
+  const auto is_member = [&](std::optional<PortRef> port) {
+    return port && group.members.contains(subnet_.port(*port).guid);
+  };
+  return (request_.Has(kPathRecord.sgid) &&
+          !is_member(FindGid(subnet_, wanted_.Get(kPathRecord.sgid)))) ||
+         (request_.Has(kPathRecord.slid) &&
+          !is_member(subnet_.FindLid(wanted_.Get(kPathRecord.slid))));
+}
+
+bool PathQuery::NamesTwoPorts(const GidField& gid, const LidField& lid) const {
+  if (!request_.Has(gid) || !request_.Has(lid)) return false;
+  const std::optional<PortRef> by_gid = FindGid(subnet_, wanted_.Get(gid));
+  const std::optional<PortRef> by_lid = subnet_.FindLid(wanted_.Get(lid));
+  return by_gid && by_lid && by_gid != by_lid;
 }
 
 // The ports that the requester may see, of those that the query allows at one end.
@@ -160,61 +209,126 @@ std::vector<PortRef> PathQuery::Ends(const GidField& gid, const LidField& lid) c
 }
 
 std::optional<PathRecord> PathQuery::Between(LidOfPort source, LidOfPort destination) const {
-  const std::optional<PKey> key =
-      ChooseKey(subnet_.port(source.port).guid, subnet_.port(destination.port).guid);
-  const std::optional<Capacity> out = WalkPath(subnet_, source.port, destination.lid);
-  if (!key || !out) return std::nullopt;
+  std::optional<Capacity> out = WalkPath(subnet_, source.port, destination.lid);
+  if (!out) return std::nullopt;
   const std::optional<Capacity> back = WalkPath(subnet_, destination.port, source.lid);
-  if (!back && WantedOr(kPathRecord.reversible, false)) return std::nullopt;
-
   // The way back may take other links, and packets of this MTU must pass there too.
-  const auto mtu = demands_.mtu.BestUpTo(Lesser(Quantity::kMtu, out->mtu, back.value_or(*out).mtu));
-  const auto rate = demands_.rate.BestUpTo(out->rate);
-  const auto lifetime =
-      demands_.lifetime.BestUpTo(source.port == destination.port ? 0 : subnet_timeout_);
-  const auto sl = ChooseSl(source.port, destination.lid, out->service_levels);
-  if (!mtu || !rate || !lifetime || !sl) return std::nullopt;
+  if (back) out->mtu = Lesser(Quantity::kMtu, out->mtu, back->mtu);
+  const std::optional<Terms> terms = ChooseTerms(source.port, destination, *out);
+  if (!terms) return std::nullopt;
+  const bool is_reversible = back && ChooseTerms(destination.port, source, *back);
+  if (!is_reversible && WantedOr(kPathRecord.reversible, false)) return std::nullopt;
 
   PathRecord path;
   path.Set(kPathRecord.service_id, WantedOr(kPathRecord.service_id, {}))
-      .Set(kPathRecord.dgid, WantedOr(kPathRecord.dgid, GidOf(subnet_, destination.port)))
+      .Set(kPathRecord.dgid, GidOf(subnet_, destination.port))
       .Set(kPathRecord.sgid, WantedOr(kPathRecord.sgid, GidOf(subnet_, source.port)))
       .Set(kPathRecord.dlid, destination.lid)
       .Set(kPathRecord.slid, source.lid)
       .Set(kPathRecord.flow_label, WantedOr(kPathRecord.flow_label, 0))
       .Set(kPathRecord.tclass, WantedOr(kPathRecord.tclass, 0))
-      .Set(kPathRecord.reversible, back.has_value())
-      .Set(kPathRecord.p_key, *key)
+      .Set(kPathRecord.reversible, is_reversible)
+      .Set(kPathRecord.p_key, terms->p_key)
       .Set(kPathRecord.qos_class, WantedOr(kPathRecord.qos_class, 0))
-      .Set(kPathRecord.sl, *sl);
-  SetExactly(kPathRecord, path, *mtu, *rate, *lifetime);
+      .Set(kPathRecord.sl, terms->sl);
+  SetExactly(kPathRecord, path, terms->mtu, terms->rate, terms->lifetime);
   return path;
 }
 
-// Routes that need several lanes are free of credit loops only on the SLs that the engine chose.
-std::optional<uint8_t> PathQuery::ChooseSl(PortRef source, Lid dlid, uint16_t usable) const {
+// Nothing if the links, the QoS policy and the query cannot all be satisfied.
+std::optional<PathQuery::Terms> PathQuery::ChooseTerms(PortRef source, LidOfPort destination,
+                                                       Capacity links) const {
+  const QosLevel* level = FindLevel(source, destination.port);
+  const std::optional<PKey> key = ChooseKey(source, destination.port, level);
+  if (!key) return std::nullopt;
+  auto longest_life = static_cast<uint8_t>(request_.options.subnet_timeout);
+  if (level != nullptr) {
+    links.mtu = Lesser(Quantity::kMtu, links.mtu, level->mtu_limit.value_or(links.mtu));
+    links.rate = Lesser(Quantity::kRate, links.rate, level->rate_limit.value_or(links.rate));
+    longest_life = level->packet_life.value_or(longest_life);
+  }
+  const auto sl = ChooseSl(source, destination.lid, links.service_levels, *key, level);
+  const auto mtu = ChooseMtu(source, destination.port, links.mtu);
+  const auto rate = ChooseRate(source, destination.port, links.rate);
+  const auto lifetime = demands_.lifetime.BestUpTo(source == destination.port ? 0 : longest_life);
+  if (!sl || !mtu || !rate || !lifetime) return std::nullopt;
+  return Terms{*key, *sl, *mtu, *rate, *lifetime};
+}
+
+const QosLevel* PathQuery::FindLevel(PortRef source, PortRef destination) const {
+  QosQuery query{source, destination};
+  if (request_.Has(kPathRecord.service_id)) {
+    query.service_id = wanted_.Get(kPathRecord.service_id).value();
+  }
+  if (request_.Has(kPathRecord.qos_class)) query.qos_class = wanted_.Get(kPathRecord.qos_class);
+  if (request_.Has(kPathRecord.p_key))
+    query.partition = PartitionOf(wanted_.Get(kPathRecord.p_key));
+  return request_.qos.LevelOf(subnet_, request_.partitions, query);
+}
+
+std::optional<PKey> PathQuery::ChooseKey(PortRef source, PortRef destination,
+                                         const QosLevel* level) const {
+  const Guid from = subnet_.port(source).guid;
+  const auto is_usable = [&](PKey key) {
+    return request_.partitions.CanTalk(from, subnet_.port(destination).guid, key) &&
+           (level == nullptr || level->partitions.empty() ||
+            level->partitions.Contains(PartitionOf(key)));
+  };
+  const PKey wanted = wanted_.Get(kPathRecord.p_key);
+  for (const PKey key : request_.Has(kPathRecord.p_key) ? absl::MakeConstSpan(&wanted, 1)
+                                                        : request_.partitions.KeysOf(from)) {
+    if (is_usable(key)) return key;
+  }
+  return std::nullopt;
+}
+
+std::optional<uint8_t> PathQuery::ChooseSl(PortRef source, Lid dlid, uint16_t usable, PKey key,
+                                           const QosLevel* level) const {
   if (usable == 0) return std::nullopt;
   const std::optional<PortRef> entry =
       subnet_.node(source.node).is_switch() ? source : subnet_.port(source).peer;
-  const bool is_prescribed = entry && !subnet_.node(entry->node).service_levels.empty();
-  const uint8_t sl = is_prescribed ? subnet_.PathSl(source, dlid)
-                                   : WantedOr(kPathRecord.sl, std::countr_zero(usable));
+  uint8_t sl = request_.qos.SlOf(key);
+  if (entry && !subnet_.node(entry->node).service_levels.empty()) {
+    // Routes that need several lanes are free of credit loops only on the engine's SLs.
+    sl = subnet_.PathSl(source, dlid);
+  } else if (level != nullptr) {
+    sl = level->sl;
+    if (WantedOr(kPathRecord.sl, sl) != sl) return std::nullopt;
+  } else {
+    sl = WantedOr(kPathRecord.sl, sl != 0 ? sl : std::countr_zero(usable));
+  }
   if ((usable >> sl & 1) == 0) return std::nullopt;
   return sl;
 }
 
-std::optional<PKey> PathQuery::ChooseKey(Guid source, Guid destination) const {
-  if (!request_.Has(kPathRecord.p_key)) return request_.partitions.CommonKey(source, destination);
-  const PKey key = wanted_.Get(kPathRecord.p_key);
-  if (!request_.partitions.CanTalk(source, destination, key)) return std::nullopt;
-  return key;
+std::optional<uint8_t> PathQuery::ChooseMtu(PortRef source, PortRef destination,
+                                            uint8_t limit) const {
+  const bool asks_for_largest = request_.Has(kPathRecord.mtu_selector) &&
+                                request_.Has(kPathRecord.mtu) &&
+                                demands_.mtu.selector == UMAD_SA_SELECTOR_LARGEST_AVAIL;
+  if (request_.options.sa.enable_quirks && !asks_for_largest &&
+      (IsTavor(subnet_.node(source.node)) || IsTavor(subnet_.node(destination.node)))) {
+    const auto preferred = demands_.mtu.BestUpTo(Lesser(Quantity::kMtu, limit, IBV_MTU_1024));
+    if (preferred) return preferred;
+  }
+  return demands_.mtu.BestUpTo(limit);
+}
+
+// The selectors are about what the links carry. The answer then names a rate that hosts know.
+std::optional<uint8_t> PathQuery::ChooseRate(PortRef source, PortRef destination,
+                                             uint8_t limit) const {
+  const std::optional<uint8_t> best = demands_.rate.BestUpTo(limit);
+  if (!best) return std::nullopt;
+  return HighestRate(*best, [&](uint8_t rate) {
+    return IsWithinMaxRate(rate, request_.options.sa.max_rate) &&
+           KnowsRate(subnet_, source, rate) && KnowsRate(subnet_, destination, rate);
+  });
 }
 
 }  // namespace
 
-Answer FindPathRecords(const Request& request, const MulticastGroups& groups,
-                       uint8_t subnet_timeout) {
-  return PathQuery(request, subnet_timeout).Run(groups);
+Answer FindPathRecords(const Request& request, const MulticastGroups& groups) {
+  return PathQuery(request).Run(groups);
 }
 
 }  // namespace weft::sm::sa

@@ -33,6 +33,17 @@ class RecordSearch {
     return VisibleEndPorts(request_, Lid(mad::ReadBits(wanted_.bytes.data(), 0, 16)));
   }
 
+  // The ports that go by the LID of `end_port`, and that `number` allows. It chooses among a
+  // switch's ports only, since any other port is known by its LID alone.
+  std::vector<PortRef> PortsUnder(PortRef end_port,
+                                  const mad::Field<Record, PortNumber>& number) const {
+    std::vector<PortRef> ports = sa::PortsUnder(request_.subnet, end_port);
+    if (request_.Has(number) && request_.subnet.node(end_port.node).is_switch()) {
+      std::erase_if(ports, [&](PortRef ref) { return ref.port != wanted_.Get(number); });
+    }
+    return ports;
+  }
+
   void Offer(const Record& record) {
     if (filter_.Passes(record)) answer_.Add(record);
   }

@@ -11,7 +11,9 @@
 #include "mad/address.h"
 #include "mad/support/time.h"
 #include "mad/wire/mad.h"
+#include "sm/config/options.h"
 #include "sm/sa/partitions.h"
+#include "sm/sa/qos_rules.h"
 #include "sm/subnet.h"
 
 namespace weft::sm::sa {
@@ -28,6 +30,8 @@ struct Request {
   bool is_trusted;  // It carries the SA's key.
   const Subnet& subnet;
   const Partitions& partitions;
+  const Options& options;
+  const QosRules& qos;
   Time now;
 };
 
@@ -45,6 +49,9 @@ class Answer {
   }
   static Answer Invalid(absl::string_view reason) {
     return Refusal(mad::SaStatus(UMAD_SA_STATUS_REQ_INVALID), reason);
+  }
+  static Answer InvalidGid(absl::string_view reason) {
+    return Refusal(mad::SaStatus(UMAD_SA_STATUS_INVALID_GID), reason);
   }
   static Answer Incomplete(absl::string_view reason) {
     return Refusal(mad::SaStatus(UMAD_SA_STATUS_INSUF_COMPS), reason);

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "mad/wire/sa_records.h"
+#include "mad/wire/subnet_records.h"
 
 namespace weft::sm::sa {
 namespace {
@@ -32,13 +33,15 @@ void Respond(mad::Agent& agent, const mad::Message& request, Answer answer) {
   const uint16_t status = StatusFor(request.mad, answer);
   const bool is_success = status == UMAD_STATUS_SUCCESS;
   mad::Mad response = MakeSaResponse(request.mad, status, is_success ? answer.stride() : 0);
+  if (request.mad.attribute_id() == mad::MultiPathRecord::kId) {
+    response.Set(mad::kHeader.attribute_id, mad::PathRecord::kId);
+  }
   if (is_success && AsksForTable(request.mad)) {
-    if (request.mad.method() == mad::Method::kGetMulti) {
-      response.Set(mad::kHeader.attribute_id, mad::PathRecord::kId);
-    }
-    if (agent.SendRmpp(response, std::move(answer).TakeData(), request.from).ok()) return;
-    response = MakeSaResponse(request.mad, UMAD_STATUS_BUSY);
-  } else if (is_success) {
+    // With too many transfers under way, silence makes the asker try again. BUSY would not.
+    agent.SendRmpp(response, std::move(answer).TakeData(), request.from).IgnoreError();
+    return;
+  }
+  if (is_success) {
     std::vector<uint8_t> data = std::move(answer).TakeData();
     data.resize(UMAD_LEN_SA_DATA);
     std::ranges::copy(data, &response.bytes[response.payload_offset()]);

@@ -11,7 +11,9 @@ uint32_t Magnitude(Quantity quantity, uint8_t code) {
     case Quantity::kMtu:
       return code <= IBV_MTU_4096 ? code : 0;
     case Quantity::kRate:
-      return mad::SaRateMbps(code);
+      // The rates of SDR, DDR and QDR links include their 8b/10b coding, so 25 Gb/s carries more
+      // data than 30, and 100 more than 120.
+      return code <= IBV_RATE_120_GBPS ? mad::SaRateMbps(code) / 10 * 8 : mad::SaRateMbps(code);
     case Quantity::kLifetime:
       break;
   }
@@ -22,6 +24,17 @@ uint8_t Lesser(Quantity quantity, uint8_t a, uint8_t b) {
   const uint32_t of_a = Magnitude(quantity, a);
   const uint32_t of_b = Magnitude(quantity, b);
   return of_b != 0 && (of_a == 0 || of_b < of_a) ? b : a;
+}
+
+uint8_t HighestRate(uint8_t limit, absl::FunctionRef<bool(uint8_t)> is_allowed) {
+  const Demand lower{Quantity::kRate, UMAD_SA_SELECTOR_LESS_THAN, limit};
+  if (is_allowed(limit)) return limit;
+  const std::optional<uint8_t> next = lower.BestUpTo(limit);
+  return next ? HighestRate(*next, is_allowed) : limit;
+}
+
+bool IsWithinMaxRate(uint8_t rate, std::optional<int> max_rate) {
+  return !max_rate || rate <= *max_rate;
 }
 
 bool Demand::is_valid() const {
@@ -43,6 +56,10 @@ bool Demand::IsMetBy(uint8_t offered) const {
 
 std::optional<uint8_t> Demand::BestUpTo(uint8_t limit) const {
   if (IsMetBy(limit)) return limit;
+  // A lifetime of 0 is for a packet that never leaves its port.
+  if (quantity == Quantity::kLifetime && selector == UMAD_SA_SELECTOR_LESS_THAN && code <= 1) {
+    return std::nullopt;
+  }
   std::optional<uint8_t> best;
   uint32_t best_magnitude = 0;
   for (uint8_t offered = 0; offered <= UMAD_SA_RATE_MTU_PKT_LIFE_MASK; ++offered) {

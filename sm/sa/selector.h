@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 
+#include "absl/functional/function_ref.h"
 #include "mad/wire/field.h"
 #include "mad/wire/mad.h"
 
@@ -17,6 +18,12 @@ uint32_t Magnitude(Quantity quantity, uint8_t code);
 
 // The lesser of two codes; one that means nothing does not count.
 uint8_t Lesser(Quantity quantity, uint8_t a, uint8_t b);
+
+// The highest rate up to `limit` that is allowed, or else the lowest of all.
+uint8_t HighestRate(uint8_t limit, absl::FunctionRef<bool(uint8_t)> is_allowed);
+
+// Whether hosts that know the codes up to SaOptions::max_rate know `rate`.
+bool IsWithinMaxRate(uint8_t rate, std::optional<int> max_rate);
 
 struct Demand {
   // Whether its code means anything, where that matters.

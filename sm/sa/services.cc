@@ -48,12 +48,15 @@ Answer Services::Set(const Request& request) {
   if (!request.Has(ComponentsOf(kServiceRecord.service_id, kServiceRecord.service_gid))) {
     return Answer::Incomplete("a service needs its ID and GID");
   }
-  // As in OpenSM, the GID's prefix does not count.
-  const Guid port = record.Get(kServiceRecord.service_gid).guid;
-  if (!request.subnet.FindPort(port)) return Answer::Invalid("no port has the service's GID");
-  if (!IsInPartitionOf(record, request, request.requester) ||
-      !IsInPartitionOf(record, request, port)) {
-    return Answer::Invalid("the asker or the service's port is not in its partition");
+  if (!IsInPartitionOf(record, request, request.requester)) {
+    return Answer::Invalid("the asker is not in the service's partition");
+  }
+  // As in OpenSM, the prefix of a port's GID does not count.
+  if (const Gid gid = record.Get(kServiceRecord.service_gid); !IsMulticast(gid)) {
+    if (!request.subnet.FindPort(gid.guid)) return Answer::Invalid("no port has the service's GID");
+    if (!IsInPartitionOf(record, request, gid.guid)) {
+      return Answer::Invalid("the service's port is not in its partition");
+    }
   }
   if (services_.size() == kMaxServices) {
     std::erase_if(services_,
@@ -84,6 +87,14 @@ Answer Services::Delete(const Request& request) {
 void Services::RemoveAll(Guid port) {
   std::erase_if(services_,
                 [port](const auto& entry) { return std::get<Gid>(entry.first).guid == port; });
+}
+
+void Services::RemoveThoseOutside(const Subnet& subnet, const Partitions& partitions) {
+  std::erase_if(services_, [&](const auto& entry) {
+    const Gid& gid = std::get<Gid>(entry.first);
+    return !IsMulticast(gid) && subnet.FindPort(gid.guid) &&
+           !partitions.Includes(gid.guid, std::get<PKey>(entry.first));
+  });
 }
 
 Services::Key Services::KeyOf(const ServiceRecord& record) {

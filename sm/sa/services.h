@@ -24,6 +24,8 @@ class Services {
   Answer Delete(const Request& request);
 
   void RemoveAll(Guid port);
+  // Removes each service whose port is in the subnet, but not in the service's partition.
+  void RemoveThoseOutside(const Subnet& subnet, const Partitions& partitions);
 
  private:
   using Key = std::tuple<ServiceId, Gid, PKey>;

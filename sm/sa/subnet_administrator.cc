@@ -31,17 +31,20 @@ mad::Registration SaRegistration(uint8_t class_version) {
 class Administrator final : public SubnetAdministrator {
  public:
   Administrator(mad::Env& env, const Options& options)
-      : env_(env),
-        key_(options.sa_key),
-        knowledge_{.subnet_timeout = static_cast<uint8_t>(options.subnet_timeout),
-                   .well_known_groups = WellKnownGroups(options.partitions)} {}
+      : env_(env), knowledge_{.options = options} {}
 
   absl::Status Open(mad::Transport& transport);
 
   void SetMaster(bool is_master) override;
   void SetSubnet(const Subnet* subnet) override { knowledge_.subnet = subnet; }
+  void SetOptions(const Options& options) override {
+    knowledge_.options = options;
+    knowledge_.qos = sa::QosRules(options);
+    if (database_) database_->OnNewOptions();
+  }
   void SetPartitions(sa::Partitions partitions) override {
     knowledge_.partitions = std::move(partitions);
+    if (database_) database_->OnNewPartitions();
   }
   void OnPortJoined(const Gid& gid) override {
     if (database_) database_->OnPortJoined(gid);
@@ -53,7 +56,8 @@ class Administrator final : public SubnetAdministrator {
     if (database_) database_->Forward(notice);
   }
   std::vector<GroupMembers> group_members() const override {
-    return database_ ? database_->groups().Members() : std::vector<GroupMembers>();
+    if (!database_ || !knowledge_.options.multicast) return {};
+    return database_->groups().Members();
   }
   void WatchGroups(absl::AnyInvocable<void()> on_change) override {
     on_groups_changed_ = std::move(on_change);
@@ -63,12 +67,12 @@ class Administrator final : public SubnetAdministrator {
 
  private:
   void OnRequest(const mad::Message& request);
-  sa::Answer Serve(const mad::Message& request);
+  std::optional<Guid> FindRequester(const mad::Message& request) const;
+  sa::Answer Serve(const mad::Message& request, Guid requester);
   void LogRefusal(const mad::Message& request, absl::string_view reason);
   uint64_t groups_revision() const { return database_ ? database_->groups().revision() : 0; }
 
   mad::Env& env_;
-  const uint64_t key_;
   sa::Knowledge knowledge_;
   absl::AnyInvocable<void()> on_groups_changed_;
   std::unique_ptr<mad::Agent> agent_;  // Null once stopped.
@@ -81,6 +85,7 @@ absl::Status Administrator::Open(mad::Transport& transport) {
       agent_, mad::Agent::Create(env_, transport, SaRegistration(UMAD_SA_CLASS_VERSION),
                                  [this](const mad::Message& request) { OnRequest(request); }));
   const auto refuse = [this](const mad::Message& request) {
+    if (!FindRequester(request)) return;
     sa::Respond(*old_version_agent_, request, sa::Answer::Refusal(UMAD_STATUS_BAD_VERSION));
   };
   WEFT_ASSIGN_OR_RETURN(old_version_agent_,
@@ -109,14 +114,27 @@ size_t Administrator::outstanding() const {
          (database_ ? database_->waiting_reports() : 0);
 }
 
+// Nothing if the SA cannot answer yet. A port that is not in the picture will be after the next
+// sweep. Linux gives up at once on any status, even BUSY, but asks again after silence.
+std::optional<Guid> Administrator::FindRequester(const mad::Message& request) const {
+  const Subnet* subnet = knowledge_.subnet;
+  if (!database_ || subnet == nullptr) return std::nullopt;
+  const std::optional<PortRef> port = subnet->FindLid(request.from.lid);
+  if (!port) return std::nullopt;
+  return subnet->port(*port).guid;
+}
+
 void Administrator::OnRequest(const mad::Message& request) {
-  // The one request that gets no answer: the specification demands that, and osmtest checks it.
-  if (const uint64_t key = request.mad.Get(mad::kSa.sm_key); key != 0 && key != key_) {
+  const std::optional<Guid> requester = FindRequester(request);
+  if (!requester) return sa::Respond(*agent_, request, sa::Answer::Refusal(UMAD_STATUS_BUSY));
+  // The specification demands silence here, and osmtest checks it.
+  const uint64_t key = request.mad.Get(mad::kSa.sm_key);
+  if (key != 0 && key != knowledge_.options.sa_key) {
     LogRefusal(request, "the SM_Key is wrong, so it gets no answer");
     return;
   }
   const uint64_t revision = groups_revision();
-  sa::Answer answer = Serve(request);
+  sa::Answer answer = Serve(request, *requester);
   if (!answer.reason().empty()) LogRefusal(request, answer.reason());
   sa::Respond(*agent_, request, std::move(answer));
   if (groups_revision() != revision && on_groups_changed_) on_groups_changed_();
@@ -128,7 +146,7 @@ void Administrator::LogRefusal(const mad::Message& request, absl::string_view re
                            request.from.lid.value(), reason));
 }
 
-sa::Answer Administrator::Serve(const mad::Message& request) {
+sa::Answer Administrator::Serve(const mad::Message& request, Guid requester) {
   const mad::Mad& mad = request.mad;
   if (mad.Get(mad::kHeader.base_version) != UMAD_BASE_VERSION) {
     return sa::Answer::Refusal(UMAD_STATUS_BAD_VERSION);
@@ -139,15 +157,10 @@ sa::Answer Administrator::Serve(const mad::Message& request) {
                                    ? UMAD_STATUS_ATTR_NOT_SUPPORTED
                                    : UMAD_STATUS_METHOD_NOT_SUPPORTED);
   }
-  const Subnet* subnet = knowledge_.subnet;
-  // A requester that is not in the picture will be after the next sweep.
-  const std::optional<PortRef> requester =
-      subnet == nullptr ? std::nullopt : subnet->FindLid(request.from.lid);
-  if (!database_ || !requester) return sa::Answer::Refusal(UMAD_STATUS_BUSY);
-
-  const uint64_t key = mad.Get(mad::kSa.sm_key);
-  return handler(*database_, {mad, request.from, subnet->port(*requester).guid, key == key_,
-                              *subnet, knowledge_.partitions, env_.Now()});
+  const bool is_trusted = mad.Get(mad::kSa.sm_key) == knowledge_.options.sa_key;
+  return handler(*database_,
+                 {mad, request.from, requester, is_trusted, *knowledge_.subnet,
+                  knowledge_.partitions, knowledge_.options, knowledge_.qos, env_.Now()});
 }
 
 }  // namespace

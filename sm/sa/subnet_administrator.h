@@ -20,7 +20,7 @@ namespace weft::sm {
 
 class Subnet;
 
-// It answers BUSY unless the SM is master and has given it a subnet.
+// It is silent unless the SM is master and has given it a subnet that holds the asker.
 class SubnetAdministrator {
  public:
   // Registers for the SA's methods. `env` and `transport` must outlive the result.
@@ -37,11 +37,17 @@ class SubnetAdministrator {
   // meanwhile, since the SA keeps no pointer into it between calls.
   virtual void SetSubnet(const Subnet* subnet) = 0;
 
-  // Who may see, reach and join what from now on. At first all share the default partition.
+  // Takes the place of the options given to Create, and is copied. The well-known groups follow it,
+  // but one that has members keeps its parameters until they have left.
+  virtual void SetOptions(const Options& options) = 0;
+
+  // Who may see, reach and join what from now on. At first all share the default partition. A port
+  // loses its memberships and services in the partitions that it is no longer in.
   virtual void SetPartitions(sa::Partitions partitions) = 0;
 
   // An end port has joined or left the subnet: call these after SetSubnet shows it. Subscribers get
-  // trap 64 or 65, and a port that has left loses its memberships, services and subscriptions.
+  // trap 64 or 65, and a port that has left loses its memberships. SaOptions says whether it also
+  // loses its services and subscriptions.
   virtual void OnPortJoined(const Gid& gid) = 0;
   virtual void OnPortLeft(const Gid& gid) = 0;
 
@@ -51,8 +57,8 @@ class SubnetAdministrator {
 
   // What the switches' multicast tables should carry now. Empty unless the SM is master.
   virtual std::vector<GroupMembers> group_members() const = 0;
-  // `on_change` runs after each request that has changed a membership, and not for OnPortLeft. It
-  // must not stop or destroy the SA.
+  // `on_change` runs after each request that has changed a membership, and not for the calls above.
+  // It must not stop or destroy the SA.
   virtual void WatchGroups(absl::AnyInvocable<void()> on_change) = 0;
 
   // Ends all transfers and reports, lets go of the subnet and gives up the registration. Nothing is

@@ -3,6 +3,7 @@
 #include <infiniband/verbs.h>
 
 #include <algorithm>
+#include <array>
 
 #include "mad/wire/link_rate.h"
 #include "sm/sa/selector.h"
@@ -53,9 +54,12 @@ Gid GidOf(const Subnet& subnet, PortRef end_port) {
   return {subnet.gid_prefix(), subnet.port(end_port).guid};
 }
 
+bool HasLocalPrefix(const Subnet& subnet, const Gid& gid) {
+  return gid.prefix == subnet.gid_prefix() || gid.prefix == kDefaultGidPrefix;
+}
+
 std::optional<PortRef> FindGid(const Subnet& subnet, const Gid& gid) {
-  if (gid.prefix != subnet.gid_prefix() && gid.prefix != kDefaultGidPrefix) return std::nullopt;
-  return subnet.FindPort(gid.guid);
+  return HasLocalPrefix(subnet, gid) ? subnet.FindPort(gid.guid) : std::nullopt;
 }
 
 std::vector<PortRef> VisibleEndPorts(const Request& request, std::optional<Lid> lid) {
@@ -84,10 +88,42 @@ std::vector<PortRef> PortsUnder(const Subnet& subnet, PortRef end_port) {
   return ports;
 }
 
-Capacity CapacityOf(const Subnet& subnet, PortRef port) {
+Capacity CapacityOfLink(const Subnet& subnet, PortRef port) {
   Bottleneck bottleneck(subnet);
   bottleneck.Include(port);
-  return bottleneck.capacity();
+  Capacity capacity = bottleneck.capacity();
+  // A switch's port 0 has no link, and only an enhanced one has a NeighborMTU.
+  const Node& node = subnet.node(port.node);
+  if (!node.is_switch() || node.switch_info.Get(mad::kSwitchInfo.enhanced_port0)) {
+    const uint8_t neighbor_mtu = subnet.port(port).info.Get(mad::kPortInfo.neighbor_mtu);
+    capacity.mtu = Lesser(Quantity::kMtu, capacity.mtu, neighbor_mtu);
+  }
+  return capacity;
+}
+
+bool KnowsRate(const Subnet& subnet, PortRef end_port, uint8_t rate) {
+  // Bits of CapabilityMask2.
+  constexpr uint16_t k2x = 1U << 4;
+  constexpr uint16_t kHdr = 1U << 5;
+  constexpr uint16_t kNdr = 1U << 10;
+  if (rate <= IBV_RATE_300_GBPS || rate == CapacityOfLink(subnet, end_port).rate) return true;
+  const mad::PortInfo& info = subnet.port(end_port).info;
+  if ((info.Get(mad::kPortInfo.capability_mask) & mad::kIsCapabilityMask2Supported) == 0) {
+    return false;
+  }
+  const uint16_t any_of = rate == IBV_RATE_28_GBPS    ? k2x
+                          : rate == IBV_RATE_50_GBPS  ? k2x | kHdr
+                          : rate <= IBV_RATE_600_GBPS ? kHdr | kNdr
+                                                      : kNdr;
+  return (info.Get(mad::kPortInfo.capability_mask2) & any_of) != 0;
+}
+
+bool IsTavor(const Node& node) {
+  constexpr uint16_t kDeviceId = 23108;
+  // Mellanox, and the three who sold it under their own names: Topspin, SilverStorm and Voltaire.
+  constexpr std::array<uint32_t, 4> kVendorIds = {0x0002c9, 0x0005ad, 0x00066a, 0x0008f1};
+  return node.info.Get(mad::kNodeInfo.device_id) == kDeviceId &&
+         std::ranges::count(kVendorIds, node.info.Get(mad::kNodeInfo.vendor_id)) > 0;
 }
 
 std::optional<Capacity> WalkPath(const Subnet& subnet, PortRef source, Lid dlid) {

@@ -24,6 +24,14 @@ Lid LastLid(const InformInfo& filter) {
   return end == Lid(0) ? filter.Get(kInformInfo.lid_range_begin) : end;
 }
 
+bool HoldsHiddenPort(const Request& request, Lid first, Lid last) {
+  return std::ranges::any_of(request.subnet.EndPorts(), [&](PortRef end) {
+    const Port& port = request.subnet.port(end);
+    return port.lid <= last && port.lid.value() + port.lid_count() > first.value() &&
+           !request.partitions.CanSee(request.requester, port.guid);
+  });
+}
+
 bool WantsSource(const InformInfo& filter, const mad::Notice& notice) {
   const Gid gid = filter.Get(kInformInfo.gid);
   if (gid != Gid{}) {
@@ -118,6 +126,9 @@ Answer Subscriptions::Subscribe(const Request& request, const Subscription& subs
   const Lid first = filter.Get(kInformInfo.lid_range_begin);
   if (gid == Gid{} && first != kPermissiveLid && LastLid(filter) < first) {
     return Answer::Invalid("the LID range ends before it begins");
+  }
+  if (gid == Gid{} && first != kPermissiveLid && HoldsHiddenPort(request, first, LastLid(filter))) {
+    return Answer::Invalid("the LID range holds a port outside the asker's partitions");
   }
   if (gid != Gid{} && !IsMulticast(gid) &&
       !(FindGid(request.subnet, gid) && request.partitions.CanSee(request.requester, gid.guid))) {

@@ -86,12 +86,13 @@ Answer FindMftRecords(const Request& request) {
 Answer FindSlToVlRecords(const Request& request) {
   using mad::kSlToVlRecord;
   const Subnet& subnet = request.subnet;
-  RecordSearch<mad::SlToVlRecord> search(request);
+  RecordSearch<mad::SlToVlRecord> search(
+      request, ComponentsOf(kSlToVlRecord.input_port_num, kSlToVlRecord.output_port_num));
   for (const PortRef end : search.EndPorts()) {
     const bool is_switch = subnet.node(end.node).is_switch();
-    const std::vector<PortRef> ports = PortsUnder(subnet, end);
-    for (const PortRef output : ports) {
-      for (const PortRef input : ports) {
+    const std::vector<PortRef> inputs = search.PortsUnder(end, kSlToVlRecord.input_port_num);
+    for (const PortRef output : search.PortsUnder(end, kSlToVlRecord.output_port_num)) {
+      for (const PortRef input : inputs) {
         search.Offer(mad::SlToVlRecord()
                          .Set(kSlToVlRecord.lid, subnet.port(end).lid)
                          .Set(kSlToVlRecord.input_port_num, is_switch ? input.port : 0)
@@ -108,9 +109,10 @@ Answer FindVlArbitrationRecords(const Request& request) {
   using Block = mad::VlArbitrationTable;
   using mad::kVlArbitrationRecord;
   const Subnet& subnet = request.subnet;
-  RecordSearch<mad::VlArbitrationRecord> search(request);
+  RecordSearch<mad::VlArbitrationRecord> search(request,
+                                                kVlArbitrationRecord.output_port_num.component);
   for (const PortRef end : search.EndPorts()) {
-    for (const PortRef ref : PortsUnder(subnet, end)) {
+    for (const PortRef ref : search.PortsUnder(end, kVlArbitrationRecord.output_port_num)) {
       const Port& port = subnet.port(ref);
       // Blocks 1 and 2 are of low priority, and 3 and 4 of high. Like OpenSM, we list all four.
       for (uint8_t block = 1; block <= 4; ++block) {
@@ -132,9 +134,9 @@ Answer FindPKeyTableRecords(const Request& request) {
   using mad::kPKeyTableRecord;
   if (!request.is_trusted) return Answer::Invalid("P_Key tables need the SA's key");
   const Subnet& subnet = request.subnet;
-  RecordSearch<mad::PKeyTableRecord> search(request);
+  RecordSearch<mad::PKeyTableRecord> search(request, kPKeyTableRecord.port_num.component);
   for (const PortRef end : search.EndPorts()) {
-    for (const PortRef ref : PortsUnder(subnet, end)) {
+    for (const PortRef ref : search.PortsUnder(end, kPKeyTableRecord.port_num)) {
       const size_t capacity = subnet.PKeyCapacity(ref);
       const std::vector<uint8_t> table = PKeyBytesOf(subnet.port(ref));
       for (size_t block = 0; block < BlocksFor(capacity, mad::PKeyTable::kKeys); ++block) {

@@ -12,6 +12,7 @@
 namespace weft::mad {
 namespace {
 
+using std::chrono_literals::operator""ms;
 using std::chrono_literals::operator""s;
 
 class SaClientTest : public testing::Test {
@@ -74,16 +75,29 @@ TEST_F(SaClientTest, FailsLaterThanTheCallWithoutAnSm) {
   ExpectOneFailure(absl::StatusCode::kUnavailable, "no SM");
 }
 
-TEST_F(SaClientTest, BusyIsRetriedAsSilenceIs) {
+TEST_F(SaClientTest, BusyEndsAQueryAtOnce) {
   Ask();
-  for (int transmission = 0; transmission < 4; ++transmission) {
-    ASSERT_EQ(transport_.sent().size(), 1);
-    AnswerAll(UMAD_STATUS_BUSY);
-    EXPECT_THAT(transport_.sent(), testing::IsEmpty());
-    env_.Advance(1s);
-  }
-  ExpectOneFailure(absl::StatusCode::kDeadlineExceeded, "busy");
+  AnswerAll(UMAD_STATUS_BUSY);
+  ExpectOneFailure(absl::StatusCode::kFailedPrecondition, "0x0001 (busy)");
+  env_.RunUntilIdle();
   EXPECT_THAT(transport_.sent(), testing::IsEmpty());
+}
+
+TEST_F(SaClientTest, SilenceIsRetriedTenTimes) {
+  Ask();
+  env_.Advance(4399ms);
+  EXPECT_EQ(transport_.sent().size(), 11);
+  EXPECT_THAT(results_, testing::IsEmpty());
+  env_.Advance(1ms);
+  ExpectOneFailure(absl::StatusCode::kDeadlineExceeded, "");
+}
+
+TEST_F(SaClientTest, APortThatRequiresAGrhUsesTheSasWellKnownGid) {
+  transport_.mutable_port().requires_grh = true;
+  transport_.mutable_port().gids = {{0xfec0'0000'0000'0007, Guid(9)}};
+  Ask();
+  EXPECT_EQ(transport_.sent().at(0).to.grh,
+            (Grh{.gid = {0xfec0'0000'0000'0007, Guid(0x0200'0000'0000'0002)}}));
 }
 
 TEST_F(SaClientTest, AQueryFollowsATakeover) {
@@ -112,7 +126,7 @@ TEST_F(SaClientTest, AThousandQueriesPassThroughTheWindowInOrder) {
 
 TEST_F(SaClientTest, ADeadSaFailsTheWaitingQueriesInTheSameTime) {
   Ask(300);
-  env_.Advance(4s);
+  env_.Advance(4400ms);
   EXPECT_EQ(results_.size(), 300);
   EXPECT_THAT(results_, testing::Each(test::FailsWith(absl::StatusCode::kDeadlineExceeded, "")));
 }

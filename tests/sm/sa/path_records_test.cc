@@ -91,7 +91,7 @@ TEST_F(SaPathTest, EachImpossibleQueryHasItsStatus) {
   EXPECT_EQ(StatusOf(exact_mtu.With(kPathRecord.mtu, 9)), kRequestInvalid);
   EXPECT_EQ(StatusOf(Between(kNearHost, Lid(99))), kNoRecords);
   EXPECT_EQ(StatusOf(far_.With(kPathRecord.dgid, {0xfec0, GidAt(kFarHost).guid})), kNoRecords);
-  EXPECT_EQ(StatusOf(far_.With(kPathRecord.dlid, kSmHost)), kNoRecords);
+  EXPECT_EQ(StatusOf(far_.With(kPathRecord.dlid, kSmHost)), kRequestInvalid);
   EXPECT_EQ(StatusOf(far_.With(kPathRecord.p_key, PKey(0x8005))), kNoRecords);
   EXPECT_EQ(StatusOf({far_.record, far_.components | 1}), kInsufficientComponents);
 }
@@ -121,7 +121,14 @@ TEST_F(SaPathTest, PartitionsLimitPathsAndWhoMayAskForThem) {
   EXPECT_EQ(StatusOf(Between(kSmHost, kFarHost), kNearHost), kNoRecords);
 }
 
-TEST_F(SaPathTest, AGroupIsADestination) {
+TEST_F(SaPathTest, AGroupIsADestinationForItsMembers) {
+  using mad::kMcMemberRecord;
+  EXPECT_EQ(StatusOf(far_.With(kPathRecord.dgid, kBroadcastMgid)), kNoRecords);
+  const auto member = Wanted<mad::McMemberRecord>()
+                          .With(kMcMemberRecord.mgid, kBroadcastMgid)
+                          .With(kMcMemberRecord.port_gid, GidAt(kNearHost))
+                          .With(kMcMemberRecord.join_state, 1);
+  ASSERT_EQ(Ask(member.As(mad::Method::kSet)).status(), 0);
   const PathRecord path = Get(far_.With(kPathRecord.dgid, kBroadcastMgid));
   EXPECT_EQ(path.Get(kPathRecord.dlid), kFirstMulticastLid);
   EXPECT_EQ(path.Get(kPathRecord.rate), IBV_RATE_10_GBPS);

@@ -61,17 +61,6 @@ TEST_F(SaTest, AWrongKeyIsLoggedAndGetsNoAnswer) {
   EXPECT_THAT(env_.EventsOf<mad::Logged>().at(0).text, testing::HasSubstr("SM_Key is wrong"));
 }
 
-TEST_F(SaTest, IsBusyUnlessItIsMasterAndKnowsTheRequester) {
-  EXPECT_EQ(Ask(paths_, Lid(99)).status(), UMAD_STATUS_BUSY);
-  sa_->SetSubnet(nullptr);
-  EXPECT_EQ(Ask(paths_).status(), UMAD_STATUS_BUSY);
-  sa_->SetSubnet(&subnet_);
-  sa_->SetMaster(false);
-  EXPECT_EQ(Ask(paths_).status(), UMAD_STATUS_BUSY);
-  sa_->SetMaster(true);
-  EXPECT_EQ(Ask(paths_).status(), 0);
-}
-
 TEST_F(SaTest, TheEndOfMastershipForgetsSubscriptions) {
   ASSERT_EQ(Inform(AllTraps()), 0);
   sa_->SetMaster(true);
@@ -162,6 +151,7 @@ TEST_F(SaTest, NobodyHearsOfAPortInAnotherPartition) {
 }
 
 TEST_F(SaTest, AStormOfTrapsIsBoundedAndEndsWithItsSubscriber) {
+  sa_->SetOptions({.sa = {.drop_event_subscriptions = true}});
   ASSERT_EQ(Inform(AllTraps(), kFarHost), 0);
   for (size_t i = 0; i < Reporter::kMaxWaiting + 100; ++i) sa_->Report(Trap(128, kNearSwitch));
   EXPECT_EQ(reports_.size(), Reporter::kWindow);

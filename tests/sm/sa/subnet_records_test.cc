@@ -195,6 +195,7 @@ TEST_F(SaRecordsTest, AServiceLastsUntilItsLeaseEnds) {
 }
 
 TEST_F(SaRecordsTest, AServiceKeepsItsKeyAndGoesWithItsPort) {
+  sa_->SetOptions({.sa = {.drop_event_subscriptions = true}});
   Wanted<ServiceRecord> keyed = service_.With(kServiceRecord.service_key, {1, 2, 3});
   keyed.record.bytes.back() = 9;
   ASSERT_EQ(Ask(keyed.As(Method::kSet)).status(), 0);
