@@ -59,7 +59,8 @@ class TableDumpReader {
   absl::Status ReadLine() {
     if (absl::StartsWith(words_[0], "0x")) return in_multicast_ ? absl::OkStatus() : ReadEntry();
     if (absl::StartsWith(words_[0], "#")) return absl::OkStatus();
-    if (After("unicast") == "lids") return ReadHeading();
+    if (After("unicast") == "lids") return ReadHeading(After("guid"));
+    if (absl::EndsWith(words_[0], "dump_ucast_routes")) return ReadHeading(After("switch"));
     if (After("multicast") == "mlids") {
       in_multicast_ = true;
       table_ = nullptr;
@@ -78,8 +79,8 @@ class TableDumpReader {
     return absl::OkStatus();
   }
 
-  absl::Status ReadHeading() {
-    const std::optional<uint64_t> guid = Number(After("guid"), 16);
+  absl::Status ReadHeading(absl::string_view guid_word) {
+    const std::optional<uint64_t> guid = Number(guid_word, 16);
     if (!guid) return Error("the table's heading has no switch GUID");
     const uint64_t lid = After("switch") == "lid" ? ParseNumber(After("lid")).value_or(0) : 0;
     table_ = &dump_.tables[Guid(*guid)];
@@ -92,6 +93,7 @@ class TableDumpReader {
 
   absl::Status ReadEntry() {
     if (table_ == nullptr) return Error("an entry with no 'Unicast lids' heading before it");
+    if (words_.size() == 2 && words_[1] == "unreachable") return absl::OkStatus();
     const std::optional<uint64_t> lid = Number(words_[0], 16);
     const uint64_t port = Number(words_.size() > 1 ? words_[1] : "", 10).value_or(UINT64_MAX);
     if (!lid || *lid > kLastUnicastLid.value() || port > kNoRoute) {
@@ -111,6 +113,8 @@ class TableDumpReader {
     if (const std::optional<uint64_t> guid = Number(owner, 16); guid && *lid != 0) {
       Lid& lowest = dump_.lids.try_emplace(Guid(*guid), Lid(*lid)).first->second;
       lowest = std::min(lowest, Lid(*lid));
+      Lid& highest = dump_.last_lids[Guid(*guid)];
+      highest = std::max(highest, Lid(*lid));
     }
     return absl::OkStatus();
   }

@@ -18,8 +18,12 @@ class ChannelDependencies {
 
   // A route takes `next` right after `channel`.
   void Add(Channel channel, Channel next) { next_ports_[channel][graph_.sender(next).port] = true; }
+  bool Has(Channel channel, Channel next) const {
+    return next_ports_[channel][graph_.sender(next).port];
+  }
 
-  // Empty if there is none. It is the shortest through its first channel.
+  // Returns an empty list if there is no cycle, and otherwise the shortest through its first
+  // channel.
   std::vector<Channel> FindCycle() const;
 
  private:

@@ -1,10 +1,12 @@
 #include "fabric/checks/dumped_tables.h"
 
 #include <algorithm>
+#include <bit>
 #include <map>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "mad/multicast_dump.h"
 #include "mad/support/status_macros.h"
 #include "mad/table_dump.h"
 
@@ -18,16 +20,35 @@ void WarnOfFirst(const std::vector<std::string>& all, std::vector<std::string>& 
   if (all.size() > 1) absl::StrAppend(&warnings.back(), " (and ", all.size() - 1, " more such)");
 }
 
-void AdoptLids(const std::map<Guid, Lid>& lids, const NodeNames& names, Topology& topology,
+template <typename Table>
+absl::Status UnknownSwitch(const TextFile& file, const std::pair<const Guid, Table>& table) {
+  return file.Error(table.second.line,
+                    absl::StrCat("switch ", FormatGuid(table.first), " is not in the topology"));
+}
+
+// The LMC under which a port holds the LIDs that the dump names for it, from `base` on.
+uint8_t LmcInDump(const mad::TableDump& dump, Guid port, Lid base) {
+  constexpr unsigned kMostLids = 128;
+  const auto last = dump.last_lids.find(port);
+  if (last == dump.last_lids.end()) return 0;
+  const unsigned count = std::bit_ceil<unsigned>(last->second.value() - base.value() + 1);
+  return count <= kMostLids && base.value() % count == 0 ? std::countr_zero(count) : 0;
+}
+
+void AdoptLids(const mad::TableDump& dump, const NodeNames& names, Topology& topology,
                std::vector<std::string>& warnings) {
   std::vector<std::string> conflicts;
   for (const PortRef end : topology.EndPorts()) {
     const PortSpec& port = topology.port(end);
-    const auto named = lids.find(port.guid);
-    if (named == lids.end()) continue;
+    const auto named = dump.lids.find(port.guid);
+    if (named == dump.lids.end()) continue;
     if (!IsUnicast(port.lid)) {
       topology.SetLid(end, named->second, port.lmc);
-    } else if (port.lid != named->second) {
+    }
+    if (port.lid == named->second) {
+      // Not every form of topology has LMCs, and the further LIDs must be judged too.
+      topology.SetLid(end, port.lid, std::max(port.lmc, LmcInDump(dump, port.guid, port.lid)));
+    } else {
       conflicts.push_back(absl::StrCat(names.PortName(end), " has LID ", port.lid.value(),
                                        " in the topology, but ", named->second.value(),
                                        " in the tables"));
@@ -59,13 +80,9 @@ absl::StatusOr<ForwardingTables> LoadDumpedTables(const TextFile& file, Topology
     tables[NodeId(index)] = std::move(found->second.ports);
     dump.tables.erase(found);
   }
-  if (!dump.tables.empty()) {
-    const auto& [guid, table] = *dump.tables.begin();
-    return file.Error(table.line,
-                      absl::StrCat("switch ", FormatGuid(guid), " is not in the topology"));
-  }
+  if (!dump.tables.empty()) return UnknownSwitch(file, *dump.tables.begin());
   WarnOfFirst(undumped, warnings);
-  AdoptLids(dump.lids, names, topology, warnings);
+  AdoptLids(dump, names, topology, warnings);
 
   std::vector<PortRef> hosts = topology.EndPorts();
   std::erase_if(hosts, [](PortRef end) { return end.port == 0; });
@@ -75,6 +92,41 @@ absl::StatusOr<ForwardingTables> LoadDumpedTables(const TextFile& file, Topology
                       "neither the tables nor the topology give the hosts' LIDs; run ibnetdiscover "
                       "once the subnet is up");
   }
+  return tables;
+}
+
+absl::StatusOr<MulticastTables> LoadDumpedMulticastTables(const TextFile& file,
+                                                          const Topology& topology,
+                                                          std::vector<std::string>& warnings) {
+  WEFT_ASSIGN_OR_RETURN(mad::MulticastDump dump, mad::ReadMulticastDump(file));
+  const NodeNames names(topology);
+  MulticastTables tables;
+  std::vector<std::string> undumped;
+  for (uint32_t index = 0; index < topology.nodes().size(); ++index) {
+    const NodeSpec& node = topology.nodes()[index];
+    if (!node.is_switch()) continue;
+    const std::string name = names.PortName({NodeId(index), 0});
+    auto found = dump.tables.find(node.guid);
+    if (found == dump.tables.end()) found = dump.tables.find(node.ports[0].guid);
+    if (found == dump.tables.end()) {
+      if (dump.lists_empty_tables) {
+        undumped.push_back(
+            absl::StrCat(name, " has no multicast table, so its trees are not judged"));
+      }
+      continue;
+    }
+    for (auto& [mlid, ports] : found->second.ports) {
+      if (ports.back() > node.port_count()) {
+        return file.Error(found->second.line,
+                          absl::StrCat("the table of ", name, " names port ", ports.back(),
+                                       ", which it does not have"));
+      }
+      tables[mlid][NodeId(index)] = std::move(ports);
+    }
+    dump.tables.erase(found);
+  }
+  if (!dump.tables.empty()) return UnknownSwitch(file, *dump.tables.begin());
+  WarnOfFirst(undumped, warnings);
   return tables;
 }
 

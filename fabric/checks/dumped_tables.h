@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "fabric/checks/route_check.h"
 #include "fabric/topology/forwarding_tables.h"
 #include "fabric/topology/topology.h"
 #include "mad/support/text_file.h"
@@ -16,5 +17,11 @@ namespace weft::fabric {
 // be read, has a switch that `topology` lacks, or if neither has any host's LID.
 absl::StatusOr<ForwardingTables> LoadDumpedTables(const TextFile& file, Topology& topology,
                                                   std::vector<std::string>& warnings);
+
+// `warnings` gets a line if a switch has no table. INVALID_ARGUMENT if the dump cannot be read, or
+// has a switch or a port that `topology` lacks.
+absl::StatusOr<MulticastTables> LoadDumpedMulticastTables(const TextFile& file,
+                                                          const Topology& topology,
+                                                          std::vector<std::string>& warnings);
 
 }  // namespace weft::fabric

@@ -6,7 +6,10 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "fabric/checks/channel_dependencies.h"
+#include "fabric/checks/multicast_turns.h"
+#include "fabric/checks/port_check.h"
 #include "fabric/checks/route_explainer.h"
 #include "fabric/checks/route_tree.h"
 #include "fabric/checks/switch_graph.h"
@@ -33,16 +36,17 @@ class RouteChecker {
 
   RouteReport Run() {
     for (const PortRef end : ends_) {
-      if (EntryOf(end) == kNotASwitch) strays_.push_back(end);
-      Enrol(end, 1);
+      if (EntryOf(end) == kNotASwitch) detached_.push_back(end);
+      CountSource(end, 1);
     }
     for (const PortRef destination : ends_) {
-      Enrol(destination, -1);  // No port sends to itself.
+      CountSource(destination, -1);  // No port sends to itself.
       CheckDestination(destination);
-      Enrol(destination, 1);
+      CountSource(destination, 1);
     }
     ReportLoad();
     ReportCreditLoops();
+    report_.duplicate_lids = FindDuplicateLids(topology_, ends_);
     return std::move(report_);
   }
 
@@ -72,7 +76,8 @@ class RouteChecker {
     return can_send ? graph_.IndexOf(attachment->node) : kNotASwitch;
   }
 
-  void Enrol(PortRef end, int change) {
+  // Adds `end` to the sources, or with a `change` of -1 takes it out.
+  void CountSource(PortRef end, int change) {
     (IsHost(end) ? host_count_ : switch_count_) += change;
     const SwitchIndex entry = EntryOf(end);
     if (entry == kNotASwitch) return;
@@ -92,7 +97,7 @@ class RouteChecker {
     for (int lid = port.lid.value(); lid <= last; ++lid) CheckLid(destination, Lid(lid));
     TallyOf(IsHost(destination)).pairs += host_count_;
     report_.switch_pairs.pairs += switch_count_;
-    for (const PortRef source : strays_) {
+    for (const PortRef source : detached_) {
       if (source == destination) continue;
       if (IsBackToBack(source, destination)) {
         report_.max_hops = std::max(report_.max_hops, 1);
@@ -216,13 +221,50 @@ class RouteChecker {
   }
 
   void ReportCreditLoops() {
-    for (size_t lane = 0; lane < kLaneCount; ++lane) {
-      const std::optional<ChannelDependencies>& dependencies = lanes_[lane];
-      if (!dependencies) continue;
-      const std::vector<Channel> cycle = dependencies->FindCycle();
-      if (cycle.empty()) continue;
-      report_.credit_loops.push_back(absl::StrCat("lane ", lane, ": ", Spell(cycle)));
+    std::vector<bool> is_judged(graph_.switch_count());
+    for (const PortRef end : ends_) {
+      if (!IsHost(end)) is_judged[graph_.IndexOf(end.node)] = true;
     }
+    std::array<std::vector<Lid>, kLaneCount> groups;
+    for (const auto& [mlid, tree] : options_.multicast) {
+      const auto listed = options_.group_lanes.find(mlid);
+      groups.at(listed == options_.group_lanes.end() ? 0 : listed->second).push_back(mlid);
+    }
+    const MulticastTurns turns(graph_, options_.multicast, std::move(is_judged));
+    for (size_t lane = 0; lane < kLaneCount; ++lane) ReportLane(lane, turns, groups[lane]);
+  }
+
+  void ReportLane(size_t lane, const MulticastTurns& turns, const std::vector<Lid>& groups) {
+    if (!lanes_[lane] && groups.empty()) return;
+    const ChannelDependencies& unicast =
+        lanes_[lane] ? *lanes_[lane] : lanes_[lane].emplace(graph_);
+    ChannelDependencies all = unicast;
+    for (const Lid mlid : groups) turns.AddTo(all, mlid);
+    const std::vector<Channel> cycle = all.FindCycle();
+    if (cycle.empty()) return;
+
+    // A group that circles is a cycle of its lane too, so sound tables are spared this search.
+    for (const Lid mlid : groups) {
+      if (report_.forwarding_loops.size() == kMaxFindings) break;
+      const std::vector<Channel> circle = turns.FindCircle(mlid);
+      if (circle.empty()) continue;
+      report_.forwarding_loops.push_back(
+          absl::StrCat(NameOfGroup(mlid), " circles: ", Spell(circle)));
+    }
+    if (const std::vector<Channel> own = unicast.FindCycle(); !own.empty()) {
+      report_.credit_loops.push_back(absl::StrCat("lane ", lane, ": ", Spell(own)));
+      return;
+    }
+    std::vector<std::string> culprits;
+    for (const Lid mlid : turns.GroupsThatClose(cycle, unicast, groups)) {
+      culprits.push_back(NameOfGroup(mlid));
+    }
+    report_.credit_loops.push_back(absl::StrCat("lane ", lane, ": ", Spell(cycle), " (with ",
+                                                absl::StrJoin(culprits, ", "), ")"));
+  }
+
+  static std::string NameOfGroup(Lid mlid) {
+    return absl::StrCat("MLID 0x", absl::Hex(mlid.value()));
   }
 
   std::string Spell(const std::vector<Channel>& cycle) {
@@ -240,10 +282,10 @@ class RouteChecker {
   RouteExplainer explainer_;
   int host_count_ = 0;
   int switch_count_ = 0;
-  std::vector<Sources> sources_;  // By switch.
-  std::vector<PortRef> strays_;   // Sources with no LID, or with no cable to a switch.
-  std::vector<Traffic> traffic_;  // By switch.
-  std::vector<uint64_t> loads_;   // By channel.
+  std::vector<Sources> sources_;   // By switch.
+  std::vector<PortRef> detached_;  // Sources with no LID, or with no cable to a switch.
+  std::vector<Traffic> traffic_;   // By switch.
+  std::vector<uint64_t> loads_;    // By channel.
   std::array<std::optional<ChannelDependencies>, kLaneCount> lanes_;
   RouteReport report_;
 };

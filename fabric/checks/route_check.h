@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -18,6 +19,9 @@ inline constexpr size_t kMaxFindings = 5;
 // The virtual lane, below 16, of a route.
 using LaneOfRoute = std::function<uint8_t(PortRef source, Lid destination)>;
 
+// By MLID and then by switch: the ports that get a copy of each packet.
+using MulticastTables = std::map<Lid, std::map<NodeId, std::vector<PortNumber>>>;
+
 struct RouteCheckOptions {
   // The sources and destinations to judge, each once: adapters' ports and switches' port 0. By
   // default, Topology::EndPorts(). Packets may cross switches that are not listed.
@@ -27,6 +31,10 @@ struct RouteCheckOptions {
   bool management_routes_hold_credits = false;
   // By default all routes share lane 0.
   LaneOfRoute lane_of;
+  // These trees hold credits too, in the switches that `end_ports` lists.
+  MulticastTables multicast;
+  // The virtual lane, below 16, of each group. One that is not listed is on lane 0.
+  std::map<Lid, uint8_t> group_lanes;
 };
 
 // Of ordered pairs of end ports. A pair is reachable if both have LIDs, and every LID of the
@@ -43,13 +51,21 @@ struct RouteReport {
   bool all_reachable() const {
     return host_pairs.unreachable_pairs == 0 && switch_pairs.unreachable_pairs == 0;
   }
+  bool is_sound() const {
+    return all_reachable() && duplicate_lids.empty() && forwarding_loops.empty() &&
+           credit_loops.empty();
+  }
 
   Reachability host_pairs;    // Routers count as hosts.
   Reachability switch_pairs;  // Those with a switch's own port at either end.
-  // Circles that a judged source's packets enter: "LID 9 (host5:1) circles: a:2 > b:1 > a:2".
+  // "host1:1 and host2:1 both hold LID 9".
+  std::vector<std::string> duplicate_lids;
+  // Circles that a multicast tree has, or that a judged source's packets enter: "LID 9 (host5:1)
+  // circles: a:2 > b:1 > a:2".
   std::vector<std::string> forwarding_loops;
 
-  // One cycle of output ports for each lane that has any: "lane 0: a:2 > b:2 > c:2 > a:2".
+  // One cycle of output ports for each lane that has any: "lane 0: a:2 > b:2 > c:2 > a:2". If the
+  // unicast routes alone close none, it ends in the groups that do: " (with MLID 0xc000)".
   std::vector<std::string> credit_loops;
 
   // The rest is of delivered routes between hosts.

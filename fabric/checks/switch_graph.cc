@@ -15,6 +15,7 @@ SwitchGraph::SwitchGraph(const Topology& topology)
       const std::optional<PortRef>& peer = topology.port({id, port}).peer;
       senders_.push_back({id, port});
       receivers_.push_back(peer ? IndexOf(peer->node) : kNotASwitch);
+      arrival_ports_.push_back(peer ? peer->port : 0);
     }
   }
   first_channels_.push_back(senders_.size());

@@ -33,6 +33,8 @@ class SwitchGraph {
   PortRef sender(Channel channel) const { return senders_[channel]; }
   // kNotASwitch if it leads to an adapter, to the switch itself, or nowhere.
   SwitchIndex receiver(Channel channel) const { return receivers_[channel]; }
+  // The port by which it enters its receiver.
+  PortNumber arrival_port(Channel channel) const { return arrival_ports_[channel]; }
 
  private:
   std::vector<NodeId> nodes_;
@@ -40,6 +42,7 @@ class SwitchGraph {
   std::vector<Channel> first_channels_;  // By switch, and one past the last.
   std::vector<PortRef> senders_;
   std::vector<SwitchIndex> receivers_;
+  std::vector<PortNumber> arrival_ports_;
 };
 
 }  // namespace weft::fabric

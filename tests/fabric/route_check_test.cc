@@ -5,6 +5,9 @@
 #include <vector>
 
 #include "absl/strings/str_format.h"
+#include "fabric/checks/fabric_changes.h"
+#include "fabric/checks/port_check.h"
+#include "fabric/checks/shift_bandwidth.h"
 #include "fabric/topology/dump.h"
 #include "fabric/topology/load.h"
 #include "tests/support/files.h"
@@ -127,6 +130,101 @@ TEST(RouteCheckTest, FindsCreditLoopsByLane) {
               ElementsAre("lane 3: " + cycle));
   const auto host0_apart = [](PortRef source, Lid) { return source.node == NodeId(0) ? 1 : 0; };
   EXPECT_THAT(ring.Check({.lane_of = host0_apart}).credit_loops, IsEmpty());
+}
+
+// On a ring of three, port 2 leads to the next switch and port 3 to the one before. No unicast
+// route makes a turn, and a tree with `middle` between the other two makes one in each direction.
+std::map<NodeId, std::vector<PortNumber>> TreeThrough(const RoutedFabric& ring, int middle) {
+  const auto at = [&](int step) {
+    return ring.Node(absl::StrFormat("switch%d", (middle + step) % 3));
+  };
+  return {{at(0), {1, 2, 3}}, {at(1), {1, 3}}, {at(2), {1, 2}}};
+}
+
+TEST(RouteCheckTest, TreesThatAreSoundAloneCloseACreditLoopTogether) {
+  const RoutedFabric ring("ring:switches=3");
+  RouteCheckOptions options{.multicast = {{Lid(0xc000), TreeThrough(ring, 0)},
+                                          {Lid(0xc001), TreeThrough(ring, 1)},
+                                          {Lid(0xc002), TreeThrough(ring, 1)}}};
+  EXPECT_TRUE(ring.Check(options).is_sound());
+  options.multicast[Lid(0xc003)] = TreeThrough(ring, 2);
+  const RouteReport report = ring.Check(options);
+  EXPECT_THAT(report.forwarding_loops, IsEmpty());
+  EXPECT_THAT(report.credit_loops,
+              ElementsAre("lane 0: switch0:2 > switch1:2 > switch2:2 > switch0:2 "
+                          "(with MLID 0xc000, MLID 0xc001, MLID 0xc003)"));
+  options.group_lanes[Lid(0xc003)] = 1;
+  EXPECT_TRUE(ring.Check(options).is_sound());
+}
+
+TEST(RouteCheckTest, FindsAGroupThatCircles) {
+  const RoutedFabric ring("ring:switches=3");
+  RouteCheckOptions options;
+  for (const char* name : {"switch0", "switch1", "switch2"})
+    options.multicast[Lid(0xc005)][ring.Node(name)] = {2};
+  EXPECT_THAT(ring.Check(options).forwarding_loops,
+              ElementsAre("MLID 0xc005 circles: switch0:2 > switch1:2 > switch2:2 > switch0:2"));
+}
+
+TEST(RouteCheckTest, FindsALidThatTwoPortsHold) {
+  RoutedFabric pair("pair");
+  const PortRef second{pair.Node("host1"), 1};
+  EXPECT_TRUE(pair.Check().is_sound());
+  pair.topology.SetLid(second, Lid(1), 0);
+  EXPECT_FALSE(pair.Check().is_sound());
+  EXPECT_THAT(pair.Check().duplicate_lids, ElementsAre("host0:1 and host1:1 both hold LID 1"));
+
+  RoutedFabric ranges("pair", /*lmc=*/2);
+  ranges.topology.SetLid(second, Lid(7), 0);
+  EXPECT_THAT(ranges.Check().duplicate_lids, ElementsAre("host0:1 and host1:1 both hold LID 7"));
+}
+
+void Retrain(Topology& topology, PortRef end, absl::string_view rate) {
+  const PortRef far = *topology.port(end).peer;
+  topology.Disconnect(end);
+  topology.Connect(end, far, *mad::LinkRate::Parse(rate));
+}
+
+TEST(RouteCheckTest, NamesTheCablesThatAreSlowerThanTheirLike) {
+  RoutedFabric ring("ring:switches=3,hosts=3,rate=4xEDR");
+  // Hosts that are all slower than the trunks are a design, and no fault.
+  for (const PortNumber port : {1, 2, 3})
+    Retrain(ring.topology, {ring.Node("switch0"), port}, "4xFDR");
+  EXPECT_THAT(FindSlowLinks(ring.topology), IsEmpty());
+  Retrain(ring.topology, {ring.Node("switch0"), 1}, "4xQDR");
+  Retrain(ring.topology, {ring.Node("switch1"), 4}, "1xSDR");
+  EXPECT_THAT(FindSlowLinks(ring.topology),
+              ElementsAre("switch1:4 to switch2:5 runs at 1xSDR, beside cables at 4xEDR",
+                          "host0:1 to switch0:1 runs at 4xQDR, beside cables at 4xFDR"));
+}
+
+TEST(RouteCheckTest, ShiftBandwidthIsTheMeanShareOfALink) {
+  // Two switches with two hosts each, whose routes all take one cable. Only in the shift by two do
+  // flows share it, two in each direction.
+  const RoutedFabric ring("ring:switches=2,hosts=2");
+  const ShiftBandwidth bandwidth = MeasureShiftBandwidth(ring.topology, ring.tables);
+  EXPECT_DOUBLE_EQ(bandwidth.share, (1 + 0.5 + 1) / 3);
+  EXPECT_FALSE(bandwidth.is_sampled);
+}
+
+TEST(RouteCheckTest, ListsWhatChangedBetweenTwoStates) {
+  const RoutedFabric before("ring:switches=3,hosts=2");
+  RoutedFabric after = before;
+  EXPECT_EQ(CompareFabrics(before.topology, after.topology), FabricChanges());
+  after.tables[after.Node("switch0")][after.topology.port({after.Node("host2"), 1}).lid.value()] =
+      4;
+  EXPECT_EQ(CountReroutedPairs(before.topology, before.tables, after.topology, after.tables), 2);
+
+  Retrain(after.topology, {after.Node("switch0"), 3}, "1xSDR");
+  after.topology.SetGuid(after.Node("host5"), Guid(0x5000));
+  after.topology.SetLid({after.Node("host0"), 1}, Lid(99), 0);
+  const FabricChanges changes = CompareFabrics(before.topology, after.topology);
+  EXPECT_THAT(changes.nodes_removed, ElementsAre("host5"));
+  EXPECT_THAT(changes.nodes_added, ElementsAre("host5"));
+  EXPECT_THAT(changes.cables_removed, ElementsAre("host5:1 to switch2:2"));
+  EXPECT_THAT(changes.cables_added, ElementsAre("host5:1 to switch2:2"));
+  EXPECT_THAT(changes.rates_changed, ElementsAre("switch0:3 to switch1:4: 4xQDR, now 1xSDR"));
+  EXPECT_THAT(changes.lids_changed, ElementsAre("host0:1: 1, now 99"));
 }
 
 TEST(RouteCheckTest, TablesAreDumpedAsDumpFtsPrintsThem) {
