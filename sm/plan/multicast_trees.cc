@@ -2,17 +2,27 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <utility>
+#include <tuple>
+
+#include "mad/wire/link_rate.h"
 
 namespace weft::sm {
 namespace {
 
-// Rendezvous hashing: groups spread over the roots, and a root that goes moves only its own.
-uint64_t AffinityOf(Guid root, Lid mlid) {
+// Rendezvous hashing: keys spread over the switches, and a switch that goes moves only its own
+// keys.
+uint64_t AffinityOf(Guid node, uint64_t key) {
   constexpr uint64_t kGoldenRatio = 0x9e37'79b9'7f4a'7c15;
-  uint64_t bits = (root.value() * kGoldenRatio + mlid.value()) * kGoldenRatio;
+  uint64_t bits = (node.value() * kGoldenRatio + key) * kGoldenRatio;
   bits ^= bits >> 32;
   return bits * kGoldenRatio;
+}
+
+uint64_t CostOfUplink(const Node& node, PortNumber port) {
+  constexpr uint64_t kTenTerabits = 10'000'000'000'000;
+  const std::optional<mad::LinkRate> rate = mad::LinkRate::Of(
+      node.ports[port].info, node.ports[0].info.Get(mad::kPortInfo.capability_mask));
+  return kTenTerabits / rate.value_or(mad::LinkRate()).data_bits_per_second();
 }
 
 // The members at and below one switch of a tree.
@@ -24,24 +34,10 @@ struct Branch {
 
 }  // namespace
 
-MulticastTrees::MulticastTrees(const Subnet& subnet) : subnet_(subnet) {
-  std::vector<NodeIndex> leaves;
-  for (const NodeIndex index : subnet.Switches()) {
-    if (!Forwards(index)) continue;
-    switches_.push_back(index);
-    const auto leads_to_host = [&](const Port& port) {
-      return port.peer && !subnet.node(port.peer->node).is_switch();
-    };
-    if (std::ranges::any_of(subnet.node(index).ports, leads_to_host)) leaves.push_back(index);
-  }
-  std::vector<bool> reached(subnet.nodes().size());
-  Parents unused(subnet.nodes().size());
-  roots_ = leaves.empty() ? switches_ : Spread(std::move(leaves), reached, unused);
-}
-
 std::vector<PortRef> MulticastTrees::ExitsOf(const GroupMembers& group) {
-  if (switches_.empty() || group.members.empty()) return {};
-  const Parents& parents = SpanningTreeFor(group.mlid);
+  const Parents* tree = group.members.empty() ? nullptr : SpanningTreeFor(group);
+  if (tree == nullptr) return {};
+  const Parents& parents = *tree;
   const auto parent_of = [&](NodeIndex index) -> std::optional<PortRef> {
     if (!parents[index]) return std::nullopt;
     return subnet_.port({index, *parents[index]}).peer;
@@ -79,37 +75,84 @@ bool MulticastTrees::Forwards(NodeIndex index) const {
   return node.is_switch() && node.switch_info.Get(mad::kSwitchInfo.multicast_fdb_cap) != 0;
 }
 
-std::vector<NodeIndex> MulticastTrees::Spread(std::vector<NodeIndex> roots,
-                                              std::vector<bool>& reached, Parents& parents) const {
-  std::vector<NodeIndex> level = std::move(roots);
-  for (const NodeIndex index : level) reached[index] = true;
-  while (true) {
-    std::vector<NodeIndex> next;
-    for (const NodeIndex index : level) {
-      for (const Port& port : subnet_.node(index).ports) {
-        if (!port.peer || reached[port.peer->node] || !Forwards(port.peer->node)) continue;
-        reached[port.peer->node] = true;
-        parents[port.peer->node] = port.peer->port;
-        next.push_back(port.peer->node);
-      }
+MulticastTrees::Lane MulticastTrees::MakeLane(uint8_t sl) const {
+  Lane lane{.uplinks = std::vector<std::vector<Uplink>>(subnet_.nodes().size())};
+  std::vector<std::vector<NodeIndex>> children(subnet_.nodes().size());
+  std::vector<size_t> unplaced_parents(subnet_.nodes().size());
+  for (const NodeIndex index : subnet_.Switches()) {
+    const Node& node = subnet_.node(index);
+    if (!Forwards(index) || node.multicast_uplinks.empty()) continue;
+    for (const PortNumber port : node.multicast_uplinks[sl % node.multicast_uplinks.size()]) {
+      // A user's engine may name any port.
+      const std::optional<PortRef> peer =
+          port <= node.port_count() ? node.ports[port].peer : std::nullopt;
+      if (!peer || !Forwards(peer->node)) continue;
+      lane.uplinks[index].push_back({port, peer->node, CostOfUplink(node, port)});
+      children[peer->node].push_back(index);
     }
-    if (next.empty()) return level;
-    level = std::move(next);
+    unplaced_parents[index] = lane.uplinks[index].size();
+    if (unplaced_parents[index] == 0) lane.top_down.push_back(index);
   }
+  for (size_t next = 0; next < lane.top_down.size(); ++next) {
+    const NodeIndex index = lane.top_down[next];
+    if (children[index].empty()) lane.hubs.push_back(index);
+    for (const NodeIndex child : children[index]) {
+      if (--unplaced_parents[child] == 0) lane.top_down.push_back(child);
+    }
+  }
+  return lane;
 }
 
-const MulticastTrees::Parents& MulticastTrees::SpanningTreeFor(Lid mlid) {
-  const NodeIndex root = *std::ranges::max_element(
-      roots_, {}, [&](NodeIndex index) { return AffinityOf(subnet_.node(index).guid(), mlid); });
-  const auto [entry, is_new] = trees_by_root_.try_emplace(root, subnet_.nodes().size());
-  if (!is_new) return entry->second;
-  std::vector<bool> reached(subnet_.nodes().size());
-  Spread({root}, reached, entry->second);
-  // Switches that cannot forward multicast may cut others off, which then get trees of their own.
-  for (const NodeIndex index : switches_) {
-    if (!reached[index]) Spread({index}, reached, entry->second);
+MulticastTrees::Parents MulticastTrees::MakeSpanningTree(const Lane& lane, NodeIndex hub) const {
+  // The distance of a switch that is cut off by switches that cannot forward multicast.
+  constexpr uint64_t kCutOff = UINT64_MAX / 2;
+  const uint64_t key = subnet_.node(hub).guid().value();
+  // All switches break ties alike, so that they meet in the same parent.
+  const auto nearest = [&](NodeIndex index, const std::vector<uint64_t>& distances) {
+    return std::ranges::min(lane.uplinks[index], {}, [&](const Uplink& uplink) {
+      const Guid parent = subnet_.node(uplink.parent).guid();
+      return std::tuple(distances[uplink.parent] + uplink.cost, AffinityOf(parent, key),
+                        AffinityOf(parent, key + uplink.port));
+    });
+  };
+
+  std::vector<uint64_t> to_top(subnet_.nodes().size());
+  for (const NodeIndex index : lane.top_down) {
+    if (lane.uplinks[index].empty()) continue;
+    const Uplink uplink = nearest(index, to_top);
+    to_top[index] = to_top[uplink.parent] + uplink.cost;
   }
-  return entry->second;
+
+  // The hub takes its shortest way to the top, and the other switches join that way.
+  Parents parents(subnet_.nodes().size());
+  std::vector<uint64_t> to_hub(subnet_.nodes().size(), kCutOff);
+  to_hub[hub] = 0;
+  for (NodeIndex at = hub; !lane.uplinks[at].empty();) {
+    const Uplink uplink = nearest(at, to_top);
+    parents[at] = uplink.port;
+    to_hub[uplink.parent] = to_hub[at] + uplink.cost;
+    at = uplink.parent;
+  }
+  for (const NodeIndex index : lane.top_down) {
+    if (parents[index] || lane.uplinks[index].empty()) continue;
+    const Uplink uplink = nearest(index, to_hub);
+    parents[index] = uplink.port;
+    to_hub[index] = to_hub[uplink.parent] + uplink.cost;
+  }
+  return parents;
+}
+
+const MulticastTrees::Parents* MulticastTrees::SpanningTreeFor(const GroupMembers& group) {
+  const auto [lane_entry, is_new_lane] = lanes_by_sl_.try_emplace(group.sl);
+  Lane& lane = lane_entry->second;
+  if (is_new_lane) lane = MakeLane(group.sl);
+  if (lane.hubs.empty()) return nullptr;
+  const NodeIndex hub = std::ranges::max(lane.hubs, {}, [&](NodeIndex index) {
+    return AffinityOf(subnet_.node(index).guid(), group.mlid.value());
+  });
+  const auto [entry, is_new] = lane.trees_by_hub.try_emplace(hub);
+  if (is_new) entry->second = MakeSpanningTree(lane, hub);
+  return &entry->second;
 }
 
 }  // namespace weft::sm

@@ -5,9 +5,12 @@
 #include <utility>
 #include <vector>
 
+#include "absl/strings/str_cat.h"
 #include "mad/support/check.h"
 #include "mad/support/status_macros.h"
+#include "mad/wire/link_rate.h"
 #include "sm/plan/qos_tables.h"
+#include "sm/routing/up_down.h"
 
 namespace weft::sm {
 namespace {
@@ -19,11 +22,18 @@ void AddDestinations(const Port& end, PortNumber exit, routing::Switch& to) {
   }
 }
 
+// 0 if the port shows a rate that we do not know.
+uint32_t DataMbpsOf(const Node& node, PortNumber port) {
+  const std::optional<mad::LinkRate> rate = mad::LinkRate::Of(
+      node.ports[port].info, node.ports[0].info.Get(mad::kPortInfo.capability_mask));
+  return rate ? static_cast<uint32_t>(rate->data_bits_per_second() / 1'000'000) : 0;
+}
+
 // `switch_indices` is by node.
 routing::Switch MakeGraphSwitch(const Subnet& subnet, NodeIndex index,
                                 const std::vector<routing::SwitchIndex>& switch_indices) {
   const Node& node = subnet.node(index);
-  routing::Switch result{.guid = node.guid()};
+  routing::Switch result{.guid = node.guid(), .previous_table = node.forwarding_table};
   result.links.reserve(node.port_count());
   AddDestinations(node.ports[0], 0, result);
   for (PortNumber port = 1; port <= node.port_count(); ++port) {
@@ -32,7 +42,8 @@ routing::Switch MakeGraphSwitch(const Subnet& subnet, NodeIndex index,
     if (!subnet.node(peer->node).is_switch()) {
       AddDestinations(subnet.port(*peer), port, result);
     } else if (subnet.node(peer->node).ports[0].known) {
-      result.links.push_back({port, switch_indices[peer->node], peer->port});
+      result.links.push_back(
+          {port, switch_indices[peer->node], peer->port, DataMbpsOf(node, port)});
     }
   }
   return result;
@@ -51,23 +62,40 @@ int CommonLanes(const Subnet& subnet, const Options& options, absl::Span<const N
   return DataVlsOf(static_cast<uint8_t>(code));
 }
 
-bool HasNewCable(const routing::Graph& graph, const routing::Switch& now, const Subnet& previous,
-                 const Node& before) {
-  return std::ranges::any_of(now.links, [&](const routing::Link& link) {
-    if (link.port > before.port_count()) return true;
-    const std::optional<PortRef>& peer = before.ports[link.port].peer;
-    return !peer || before.ports[link.port].avoid_in_routing ||
-           previous.node(peer->node).guid() != graph.switches[link.peer].guid;
-  });
+std::vector<NodeIndex> SwitchesInGuidOrder(const Subnet& subnet) {
+  std::vector<NodeIndex> switches = subnet.Switches();
+  std::ranges::sort(switches, {}, [&](NodeIndex index) { return subnet.node(index).guid(); });
+  return switches;
 }
 
-void AddPreviousTables(const Subnet& previous, routing::Graph& graph) {
-  for (routing::Switch& now : graph.switches) {
-    const std::optional<NodeIndex> old = previous.FindNode(now.guid);
-    if (!old) continue;
-    now.previous_table = previous.node(*old).forwarding_table;
-    graph.has_new_cables |= HasNewCable(graph, now, previous, previous.node(*old));
+// Its switches are those of SwitchesInGuidOrder, and its previous tables point into `subnet`.
+routing::Graph GraphOfSubnet(const Subnet& subnet, const Options& options) {
+  const std::vector<NodeIndex> switches = SwitchesInGuidOrder(subnet);
+  std::vector<routing::SwitchIndex> switch_indices(subnet.nodes().size());
+  for (routing::SwitchIndex i = 0; i < switches.size(); ++i) switch_indices[switches[i]] = i;
+
+  routing::Graph graph{.top_lid = subnet.top_lid()};
+  graph.switches.reserve(switches.size());
+  for (const NodeIndex index : switches) {
+    graph.switches.push_back(MakeGraphSwitch(subnet, index, switch_indices));
   }
+  graph.lanes = CommonLanes(subnet, options, switches, graph);
+  return graph;
+}
+
+// Returns false, and marks nothing, if the graph has none of `compute_nodes`.
+bool MarkComputeNodes(absl::Span<const Guid> compute_nodes, routing::Graph& graph) {
+  const auto is_listed = [&](const routing::Destination& end) {
+    return end.port != 0 && std::ranges::binary_search(compute_nodes, end.port_guid);
+  };
+  const auto has_one = [&](const routing::Switch& node) {
+    return std::ranges::any_of(node.destinations, is_listed);
+  };
+  if (std::ranges::none_of(graph.switches, has_one)) return false;
+  for (routing::Switch& node : graph.switches) {
+    for (routing::Destination& end : node.destinations) end.is_compute_node = is_listed(end);
+  }
+  return true;
 }
 
 // SL n travels on VL n.
@@ -81,32 +109,82 @@ std::vector<uint8_t> ServiceLevels(const routing::Graph& graph, absl::Span<const
   return levels;
 }
 
-}  // namespace
-
-absl::StatusOr<RoutingOutcome> RouteSubnet(const routing::Engine& engine, const Options& options,
-                                           const Subnet* previous, Subnet& subnet) {
-  const std::vector<NodeIndex> switches = subnet.Switches();
-  std::vector<routing::SwitchIndex> switch_indices(subnet.nodes().size());
-  for (routing::SwitchIndex i = 0; i < switches.size(); ++i) switch_indices[switches[i]] = i;
-
-  routing::Graph graph{.top_lid = subnet.top_lid()};
-  graph.switches.reserve(switches.size());
-  for (const NodeIndex index : switches) {
-    graph.switches.push_back(MakeGraphSwitch(subnet, index, switch_indices));
-  }
-  graph.lanes = CommonLanes(subnet, options, switches, graph);
-  if (previous != nullptr) AddPreviousTables(*previous, graph);
-
-  WEFT_ASSIGN_OR_RETURN(routing::Routes routes, engine.Route(graph));
+RoutingOutcome StoreRoutes(const routing::Graph& graph, routing::Routes routes, Subnet& subnet) {
+  const std::vector<NodeIndex> switches = SwitchesInGuidOrder(subnet);
   WEFT_CHECK(routes.tables.size() == switches.size(), "an engine routes every switch");
+  std::vector<routing::Uplinks>& uplinks = routes.multicast_uplinks;
+  if (uplinks.empty()) uplinks.push_back(routing::DefaultUplinks(graph));
+  // SLs wrap round the links' VLs. A VL that carries no unicast may take any one tree.
+  if (uplinks.size() > 1) uplinks.resize(graph.lanes, routing::Uplinks(uplinks.front()));
   for (size_t i = 0; i < switches.size(); ++i) {
     Node& node = subnet.node(switches[i]);
     node.forwarding_table = std::move(routes.tables[i]);
     node.service_levels.clear();
     if (routes.lanes > 1) node.service_levels = ServiceLevels(graph, routes.pair_lanes[i]);
+    node.multicast_uplinks.clear();
+    for (routing::Uplinks& lane : uplinks) node.multicast_uplinks.push_back(std::move(lane[i]));
   }
-  return RoutingOutcome{std::move(routes.engine), std::move(routes.reason), routes.deadlock_free,
-                        routes.lanes};
+  return {std::move(routes.engine), std::move(routes.reason), routes.deadlock_free, routes.lanes};
+}
+
+}  // namespace
+
+Router::Policy Router::PolicyOf(const Options& options) {
+  Policy policy{.engines = options.routing,
+                .inputs = {options.root_guids, options.lfts, options.added_engines},
+                .compute_nodes = options.compute_node_guids};
+  std::ranges::sort(policy.compute_nodes);
+  return policy;
+}
+
+absl::StatusOr<Router> Router::Create(const Options& options) {
+  Policy policy = PolicyOf(options);
+  WEFT_ASSIGN_OR_RETURN(auto engine, routing::MakeEngineList(policy.engines, policy.inputs));
+  return Router(std::move(policy),
+                {std::move(engine), routing::RouteKeeper::FirstTables::kKeepIfGood});
+}
+
+absl::Status Router::Reload(const Options& options) {
+  Policy policy = PolicyOf(options);
+  if (policy == policy_) return absl::OkStatus();
+  WEFT_ASSIGN_OR_RETURN(auto engine, routing::MakeEngineList(policy.engines, policy.inputs));
+  policy_ = std::move(policy);
+  keeper_ = {std::move(engine), routing::RouteKeeper::FirstTables::kReplace};
+  return absl::OkStatus();
+}
+
+absl::StatusOr<RoutingOutcome> Router::Route(const Options& options, const Subnet* previous,
+                                             Subnet& subnet) {
+  routing::Graph graph = GraphOfSubnet(subnet, options);
+  const bool lists_absent_ports =
+      !policy_.compute_nodes.empty() && !MarkComputeNodes(policy_.compute_nodes, graph);
+  const routing::Graph before =
+      previous != nullptr ? GraphOfSubnet(*previous, options) : routing::Graph();
+  WEFT_ASSIGN_OR_RETURN(routing::Routes routes, keeper_.Route(graph, before));
+  if (lists_absent_ports) {
+    absl::StrAppend(&routes.reason, routes.reason.empty() ? "" : "; ",
+                    "no port of cn_guid_file is present, so all hosts count as compute nodes");
+  }
+  return StoreRoutes(graph, std::move(routes), subnet);
+}
+
+absl::StatusOr<RoutingOutcome> RouteSubnet(const routing::Engine& engine, const Options& options,
+                                           const Subnet* previous, Subnet& subnet) {
+  routing::Graph graph = GraphOfSubnet(subnet, options);
+  for (routing::Switch& node : graph.switches) {
+    const std::optional<NodeIndex> old = previous ? previous->FindNode(node.guid) : std::nullopt;
+    if (!old) {
+      graph.has_new_cables = true;
+      continue;
+    }
+    const Node& before = previous->node(*old);
+    node.previous_table = before.forwarding_table;
+    for (const routing::Link& link : node.links) {
+      graph.has_new_cables |= link.port > before.port_count() || !before.ports[link.port].peer;
+    }
+  }
+  WEFT_ASSIGN_OR_RETURN(routing::Routes routes, engine.Route(graph));
+  return StoreRoutes(graph, std::move(routes), subnet);
 }
 
 }  // namespace weft::sm

@@ -26,27 +26,25 @@ class Balancer {
         traffic_(channels, hops_),
         trunks_(channels, hops_, traffic_.loads()),
         matrix_(graph, channels),
-        has_previous_(matrix_.LoadPrevious()),
+        has_previous_(!graph.has_new_cables && matrix_.LoadPrevious()),
         turns_(channels.switch_count()),
         movable_(channels.switch_count()) {}
 
   std::optional<BalancedRoutes> Run(uint64_t most_displaced) && {
-    const bool is_repair = has_previous_ && !graph_.has_new_cables;
     for (SwitchIndex target = 0; target < channels_.switch_count(); ++target) {
       RouteTo(target);
-      if (is_repair && displaced_ > most_displaced) return std::nullopt;
+      if (has_previous_ && displaced_ > most_displaced) return std::nullopt;
     }
-    step_limit_ = traffic_.work() + kSearchSteps +
-                  kSearchStepsPerEntry * channels_.switch_count() * graph_.top_lid.value();
+    step_limit_ = traffic_.work() + kSearchSteps + kSearchStepsPerEntry * CountEntries(graph_);
     MendGaps();
     Search();
     for (SwitchIndex target = 0; target < channels_.switch_count(); ++target) RouteAliases(target);
-    const uint32_t max_load = traffic_.MaxLoad();
+    const uint64_t max_load = traffic_.MaxLoad();
     return BalancedRoutes{.matrix = std::move(matrix_),
                           .max_load = max_load,
                           .optimal = max_load <= least_possible_,
                           .displaced = displaced_,
-                          .is_repair = is_repair};
+                          .is_repair = has_previous_};
   }
 
  private:
@@ -84,13 +82,23 @@ class Balancer {
   // All routes to the hosts of a switch share its cables, and so do those from them. Since a table
   // cannot tell its hosts apart, their routes to any one host leave by the same cable.
   void NoteLeastPossible(SwitchIndex target) {
-    const uint64_t cables = channels_.From(target).size();
-    if (cables == 0 || channels_.hosts(target) == 0) return;
+    const absl::Span<const Channel> cables = channels_.From(target);
+    if (cables.empty() || channels_.hosts(target) == 0) return;
     uint64_t others = 0;
     for (const SwitchIndex at : hops_.senders()) others += channels_.hosts(at);
-    const uint64_t others_on_one_cable = (others + cables - 1) / cables;
-    least_possible_ =
-        std::max<uint32_t>(least_possible_, others_on_one_cable * channels_.hosts(target));
+    // A binary search for the least load under which the cables have room for all the others.
+    uint64_t low = 0;
+    for (uint64_t high = others * cables.front().weight; low < high;) {
+      const uint64_t load = std::midpoint(low, high);
+      uint64_t room = 0;
+      for (const Channel& cable : cables) room += load / cable.weight;
+      if (room >= others) {
+        high = load;
+      } else {
+        low = load + 1;
+      }
+    }
+    least_possible_ = std::max(least_possible_, low * channels_.hosts(target));
   }
 
   // Whether any previous entry stays.
@@ -120,14 +128,14 @@ class Balancer {
       gaps_.push_back(std::move(gap));
     }
     traffic_.Add(routes);
-    if (graph_.has_new_cables) movable_[hops_.target()].push_back(lid);
+    if (graph_.has_slower_cables) movable_[hops_.target()].push_back(lid);
   }
 
-  // Each switch with no route takes its choices in turn.
+  // Each switch with no route takes its fastest choices in turn.
   void FillIn(LidRoutes routes) {
     for (const SwitchIndex at : hops_.senders()) {
       if (routes.Has(at)) continue;
-      const absl::Span<const ChannelId> choices = hops_.choices(at);
+      const absl::Span<const ChannelId> choices = channels_.Fastest(hops_.choices(at), fastest_);
       routes.Set(
           at,
           choices[choices.size() == 1 ? 0 : turns_[at]++ % static_cast<uint32_t>(choices.size())]);
@@ -148,31 +156,31 @@ class Balancer {
     if (std::ranges::all_of(movable_, &std::vector<Lid>::empty)) return;
     Descend(Traffic::Reach::kOneSwitch);
     // A bottleneck that nothing can cure would otherwise hide all that are smaller.
-    if (const uint32_t high = MeanLoad() * 9 / 8; traffic_.MaxLoad() > high) {
+    if (const uint64_t high = MeanLoad() * 9 / 8; traffic_.MaxLoad() > high) {
       RelieveAbove(high, Traffic::Reach::kWholePath);
     }
     Descend(Traffic::Reach::kWholePath);
   }
 
   void Descend(Traffic::Reach reach) {
-    uint32_t best = traffic_.MaxLoad();
+    uint64_t best = traffic_.MaxLoad();
     for (int fruitless = 0; fruitless < kFruitlessRounds && may_search();) {
-      const uint32_t max_load = traffic_.MaxLoad();
+      const uint64_t max_load = traffic_.MaxLoad();
       if (max_load <= least_possible_) return;
-      const uint32_t goal = std::max<uint32_t>(least_possible_, (max_load + MeanLoad()) / 2);
+      const uint64_t goal = std::max(least_possible_, (max_load + MeanLoad()) / 2);
       // Channels just below the busiest make room for its routes.
-      RelieveAbove(std::min(goal, max_load - std::max(max_load / 16, 1U)), reach);
+      RelieveAbove(std::min(goal, max_load - std::max<uint64_t>(max_load / 16, 1)), reach);
       fruitless = traffic_.MaxLoad() < best ? 0 : fruitless + 1;
       best = std::min(best, traffic_.MaxLoad());
     }
   }
 
   uint64_t MeanLoad() const {
-    const std::vector<uint32_t>& loads = traffic_.loads();
+    const std::vector<uint64_t>& loads = traffic_.loads();
     return std::reduce(loads.begin(), loads.end(), uint64_t{0}) / std::max<size_t>(loads.size(), 1);
   }
 
-  void RelieveAbove(uint32_t limit, Traffic::Reach reach) {
+  void RelieveAbove(uint64_t limit, Traffic::Reach reach) {
     traffic_.SetScale(traffic_.MaxLoad());
     for (SwitchIndex target = 0; target < movable_.size() && may_search(); ++target) {
       if (movable_[target].empty()) continue;
@@ -191,8 +199,10 @@ class Balancer {
         const LidRoutes routes = matrix_[Lid(port.base.value() + offset)];
         KeepAllowed(routes);
         for (const SwitchIndex at : hops_.senders()) {
-          if (routes.Has(at) && !(graph_.has_new_cables && routes[at] == before[at])) continue;
-          const absl::Span<const ChannelId> choices = hops_.choices(at);
+          if (routes.Has(at) && !graph_.has_slower_cables) continue;
+          const absl::Span<const ChannelId> choices =
+              channels_.Fastest(hops_.choices(at), fastest_);
+          if (routes.Has(at) && std::ranges::count(choices, routes[at]) != 0) continue;
           const size_t place = std::ranges::find(choices, before[at]) - choices.begin();
           routes.Set(at, choices[(place + 1) % choices.size()]);
         }
@@ -202,7 +212,7 @@ class Balancer {
 
   void Aim(SwitchIndex target) {
     hops_.Aim(target);
-    aiming_steps_ += channels_.size() / 4;  // They are cheap ones.
+    aiming_steps_ += channels_.size() / 4;  // A step of aiming costs less than one of searching.
   }
   bool may_search() const { return traffic_.work() + aiming_steps_ < step_limit_; }
 
@@ -216,7 +226,8 @@ class Balancer {
   std::vector<uint32_t> turns_;            // By switch.
   std::vector<std::vector<Lid>> movable_;  // By switch: its hosts whose routes may change freely.
   std::vector<Gap> gaps_;
-  uint32_t least_possible_ = 0;
+  std::vector<ChannelId> fastest_;  // A buffer for Channels::Fastest.
+  uint64_t least_possible_ = 0;
   uint64_t displaced_ = 0;
   uint64_t aiming_steps_ = 0;
   uint64_t step_limit_ = 0;

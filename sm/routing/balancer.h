@@ -11,15 +11,15 @@ namespace weft::sm::routing {
 
 struct BalancedRoutes {
   RouteMatrix matrix;
-  uint32_t max_load = 0;   // The most routes between hosts' base LIDs on one channel.
+  uint64_t max_load = 0;   // Of the busiest channel, as Traffic counts it.
   bool optimal = false;    // No routes at all could have less.
   uint64_t displaced = 0;  // Previous entries that were no longer allowed.
-  bool is_repair = false;  // No previous entry that is still allowed has changed.
+  bool is_repair = false;  // It started from the previous tables.
 };
 
 // An empty `ranking` allows all shortest paths. Previous entries stay where they are allowed,
-// unless the graph has new cables. The time is in proportion to the table entries, plus a bounded
-// search. The result points to `graph` and `channels`.
+// except as the graph's `has_new_cables` and `has_slower_cables` say. The time is in proportion to
+// the table entries, plus a bounded search. The result points to `graph` and `channels`.
 BalancedRoutes Balance(const Graph& graph, const Channels& channels, const Ranking& ranking);
 
 // The same, but it gives up a repair as soon as that displaces more than `most_displaced` entries.

@@ -13,13 +13,20 @@ std::vector<LidRange> RangesOf(const std::vector<Destination>& destinations) {
     if (i > 0 && destinations[i].port == destinations[i - 1].port) {
       ++ranges.back().count;
     } else {
-      ranges.push_back({.base = destinations[i].lid, .is_host = destinations[i].port != 0});
+      const Destination& first = destinations[i];
+      ranges.push_back({.base = first.lid, .is_host = first.port != 0 && first.is_compute_node});
     }
   }
   return ranges;
 }
 
 }  // namespace
+
+uint64_t CountEntries(const Graph& graph) {
+  uint64_t lids = 0;
+  for (const Switch& node : graph.switches) lids += node.destinations.size();
+  return lids * graph.switches.size();
+}
 
 Channels::Channels(const Graph& graph) : first_{0} {
   for (const Switch& node : graph.switches) {
@@ -37,6 +44,41 @@ Channels::Channels(const Graph& graph) : first_{0} {
       channels_.push_back({from, link.peer, reverse, link.port});
     }
   }
+  WeighByRate(graph);
+}
+
+void Channels::WeighByRate(const Graph& graph) {
+  // The weight of the fastest links. It is large enough to tell close rates apart.
+  constexpr uint64_t kLeastWeight = 16;
+  constexpr uint64_t kMostWeight = 1 << 15;
+  uint32_t fastest = 0;
+  uint32_t slowest = UINT32_MAX;
+  for (const Switch& node : graph.switches) {
+    for (const Link& link : node.links) {
+      fastest = std::max(fastest, link.mbps);
+      if (link.mbps != 0) slowest = std::min(slowest, link.mbps);
+    }
+  }
+  has_mixed_rates_ = slowest < fastest;
+  if (!has_mixed_rates_) return;
+  for (ChannelId id = 0; const Switch& node : graph.switches) {
+    for (const Link& link : node.links) {
+      const uint64_t mbps = link.mbps == 0 ? fastest : link.mbps;
+      channels_[id++].weight = std::min((kLeastWeight * fastest + mbps / 2) / mbps, kMostWeight);
+    }
+  }
+}
+
+absl::Span<const ChannelId> Channels::Fastest(absl::Span<const ChannelId> ids,
+                                              std::vector<ChannelId>& buffer) const {
+  if (!has_mixed_rates_) return ids;
+  uint32_t least = UINT32_MAX;
+  for (const ChannelId id : ids) least = std::min(least, channels_[id].weight);
+  buffer.clear();
+  for (const ChannelId id : ids) {
+    if (channels_[id].weight == least) buffer.push_back(id);
+  }
+  return buffer;
 }
 
 }  // namespace weft::sm::routing

@@ -17,14 +17,20 @@ struct Channel {
   SwitchIndex to = 0;
   ChannelId reverse = 0;
   PortNumber port = 0;  // Of `from`.
+  // What one route adds to its load, in inverse proportion to its rate. It is 1 if all links have
+  // the same rate.
+  uint32_t weight = 1;
 };
 
 // The LIDs of one end port.
 struct LidRange {
   Lid base;
   int count = 1;
-  bool is_host = false;
+  bool is_host = false;  // Only compute nodes count, since only their traffic is balanced.
 };
+
+// The entries that the tables of all switches need. Gaps between LIDs do not count.
+uint64_t CountEntries(const Graph& graph);
 
 class Channels {
  public:
@@ -43,11 +49,18 @@ class Channels {
   absl::Span<const LidRange> end_ports(SwitchIndex at) const { return end_ports_[at]; }
   uint32_t hosts(SwitchIndex at) const { return hosts_[at]; }
 
+  // Those of `ids` that have the highest rate. The result may point into `buffer`.
+  absl::Span<const ChannelId> Fastest(absl::Span<const ChannelId> ids,
+                                      std::vector<ChannelId>& buffer) const;
+
  private:
+  void WeighByRate(const Graph& graph);
+
   std::vector<Channel> channels_;
   std::vector<ChannelId> first_;
   std::vector<std::vector<LidRange>> end_ports_;
   std::vector<uint32_t> hosts_;
+  bool has_mixed_rates_ = false;
 };
 
 }  // namespace weft::sm::routing

@@ -22,6 +22,7 @@ struct Link {
   PortNumber port = 0;
   SwitchIndex peer = 0;
   PortNumber peer_port = 0;
+  uint32_t mbps = 0;  // Its data rate. A link with 0 counts as one of the fastest.
 };
 
 // A LID that a switch delivers: its own, on port 0, or that of a host. With LMC, a port has
@@ -30,6 +31,8 @@ struct Destination {
   Lid lid;
   PortNumber port = 0;
   Guid port_guid;
+  // False for a host that `cn_guid_file` leaves out. It needs routes, but they need no balancing.
+  bool is_compute_node = true;
 };
 
 struct Switch {
@@ -42,14 +45,21 @@ struct Switch {
   absl::Span<const PortNumber> previous_table;
 };
 
-// It need not be connected.
+// It need not be connected. The SM lists the switches in the order of their GUIDs.
 struct Graph {
   std::vector<Switch> switches;
   Lid top_lid;    // No destination's LID is higher.
   int lanes = 1;  // The data VLs that every link has.
-  // Whether a cable has come since the previous tables. Routes that work may then move to use it.
+  // Whether the previous tables were made for a smaller fabric. Any route may then move, and the
+  // built-in engines start afresh.
   bool has_new_cables = false;
+  // Whether a cable has become slower since the previous tables. Routes may then move off it.
+  bool has_slower_cables = false;
 };
+
+// By switch: the ports that may lead to its parent in a multicast tree. They form no circle, and in
+// each connected part of the graph exactly one switch has none.
+using Uplinks = std::vector<std::vector<PortNumber>>;
 
 struct Routes {
   // By switch, then by LID up to Graph::top_lid: the output port, or mad::kNoRoute.
@@ -61,6 +71,9 @@ struct Routes {
   // With several lanes: the lane of all routes between two switches and their hosts, by one switch
   // and then the other. It is the same in both directions, since a connection has one SL.
   std::vector<std::vector<uint8_t>> pair_lanes;
+  // By lane. `deadlock_free` covers all multicast trees in which each switch takes one of its
+  // uplinks. If this is empty, the SM takes the uplinks of up/down routing.
+  std::vector<Uplinks> multicast_uplinks;
 };
 
 struct Settings {
@@ -76,8 +89,8 @@ class Engine {
   virtual absl::StatusOr<Routes> Route(const Graph& graph) const = 0;
 };
 
-// Makes an engine of one's own known as `name`, in the whole process, while the Handle lives. It
-// must outlive the SMs that use it. ALREADY_EXISTS if the name is taken.
+// Makes an engine of one's own known as `name`, to the scenarios of the whole process, while the
+// Handle lives. It must outlive the SMs that use it. ALREADY_EXISTS if the name is taken.
 absl::StatusOr<Handle> AddEngine(const std::string& name, const Engine& engine);
 
 std::vector<std::string> EngineNames();

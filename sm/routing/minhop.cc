@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "mad/wire/smp_attributes.h"
+#include "sm/routing/channels.h"
 
 namespace weft::sm::routing {
 namespace {
@@ -43,17 +44,21 @@ class HopMatrix {
 // Makes one switch's table.
 class TableBuilder {
  public:
-  TableBuilder(const Graph& graph, const HopMatrix& hops, SwitchIndex self)
-      : graph_(graph), hops_(hops), self_(self), table_(graph.top_lid.value() + 1, mad::kNoRoute) {}
+  TableBuilder(const Graph& graph, const Channels& channels, const HopMatrix& hops,
+               SwitchIndex self)
+      : graph_(graph), hops_(hops), self_(self), table_(graph.top_lid.value() + 1, mad::kNoRoute) {
+    for (const Channel& channel : channels.From(self)) weights_[channel.port] = channel.weight;
+    load_ = weights_;
+  }
 
   std::vector<PortNumber> Build() && {
     for (const Destination& own : graph_.switches[self_].destinations) {
       table_[own.lid.value()] = own.port;
     }
-    if (!graph_.switches[self_].previous_table.empty()) {
+    if (!graph_.has_new_cables && !graph_.switches[self_].previous_table.empty()) {
       // A fresh table shows what each port's fair share is.
       ForEachTarget(&TableBuilder::Spread);
-      fair_load_ = std::exchange(load_, {});
+      fair_load_ = std::exchange(load_, weights_);
       ForEachTarget(&TableBuilder::KeepPrevious);
     }
     ForEachTarget(&TableBuilder::Spread);
@@ -109,7 +114,9 @@ class TableBuilder {
         if (port != table_[lid - 1]) table_[lid] = port;
         continue;
       }
-      if (destination.port == 0 || load_[port] <= fair_load_[port]) Assign(destination, port);
+      // Among links of equal rate, whose weight is 1, a port may keep one route too many.
+      const bool has_room = load_[port] + weights_[port] - 1 <= fair_load_[port];
+      if (!IsBalanced(destination) || has_room) Assign(destination, port);
     }
   }
 
@@ -121,7 +128,12 @@ class TableBuilder {
 
   void Assign(const Destination& destination, PortNumber port) {
     table_[destination.lid.value()] = port;
-    if (destination.port != 0) ++load_[port];  // A switch's own LID draws next to no traffic.
+    if (IsBalanced(destination)) load_[port] += weights_[port];
+  }
+
+  // A switch's own LID draws next to no traffic.
+  static bool IsBalanced(const Destination& destination) {
+    return destination.port != 0 && destination.is_compute_node;
   }
 
   const Graph& graph_;
@@ -129,18 +141,21 @@ class TableBuilder {
   const SwitchIndex self_;
   std::vector<PortNumber> table_;
   std::vector<PortNumber> ports_;
-  std::array<uint32_t, 256> load_{};  // By port: the hosts' LIDs that go through it.
+  std::array<uint32_t, 256> weights_{};  // By port, as in Channel.
+  std::array<uint32_t, 256>
+      load_{};  // By port: its weight times its hosts' LIDs, the next one included.
   std::array<uint32_t, 256> fair_load_{};
 };
 
 }  // namespace
 
 Routes RouteMinHop(const Graph& graph) {
+  const Channels channels(graph);
   const HopMatrix hops(graph);
   Routes routes;
   routes.tables.reserve(graph.switches.size());
   for (SwitchIndex index = 0; index < graph.switches.size(); ++index) {
-    routes.tables.push_back(TableBuilder(graph, hops, index).Build());
+    routes.tables.push_back(TableBuilder(graph, channels, hops, index).Build());
   }
   return routes;
 }

@@ -6,7 +6,7 @@ namespace weft::sm::routing {
 namespace {
 
 constexpr int kFractionBits = 24;
-constexpr int kReciprocalBits = 8;
+constexpr int kReciprocalBits = 20;
 
 }  // namespace
 
@@ -17,18 +17,19 @@ Traffic::Traffic(const Channels& channels, const NextHops& hops)
       flows_(channels.switch_count()),
       paths_(channels.switch_count()) {}
 
-uint32_t Traffic::MaxLoad() const { return loads_.empty() ? 0 : std::ranges::max(loads_); }
+uint64_t Traffic::MaxLoad() const { return loads_.empty() ? 0 : std::ranges::max(loads_); }
 
 void Traffic::Add(LidRoutes routes) {
   MeasureFlows(routes);
-  for (const SwitchIndex at : hops_.senders()) loads_[routes[at]] += flows_[at];
+  for (const SwitchIndex at : hops_.senders()) loads_[routes[at]] += LoadOf(flows_[at], routes[at]);
 }
 
-void Traffic::SetScale(uint32_t max_load) {
-  reciprocal_scale_ = (uint64_t{1} << (kFractionBits + kReciprocalBits)) / std::max(max_load, 1U);
+void Traffic::SetScale(uint64_t max_load) {
+  reciprocal_scale_ =
+      (uint64_t{1} << (kFractionBits + kReciprocalBits)) / std::max<uint64_t>(max_load, 1);
 }
 
-void Traffic::Relieve(LidRoutes routes, uint32_t limit, Reach reach) {
+void Traffic::Relieve(LidRoutes routes, uint64_t limit, Reach reach) {
   MeasureFlows(routes);
   const absl::Span<const SwitchIndex> senders = hops_.senders();
   for (auto at = senders.rbegin(); at != senders.rend(); ++at) {
@@ -54,7 +55,7 @@ void Traffic::MeasureFlows(LidRoutes routes) {
   work_ += senders.size();
 }
 
-bool Traffic::Crosses(LidRoutes routes, SwitchIndex start, uint32_t limit) const {
+bool Traffic::Crosses(LidRoutes routes, SwitchIndex start, uint64_t limit) const {
   for (SwitchIndex at = start; at != hops_.target(); at = channels_[routes[at]].to) {
     if (loads_[routes[at]] > limit) return true;
   }
@@ -66,14 +67,14 @@ void Traffic::Move(LidRoutes routes, SwitchIndex start, Reach reach) {
   reach_ = reach;
   for (SwitchIndex at = start; at != hops_.target(); at = channels_[routes[at]].to) {
     flows_[at] -= moving_;
-    loads_[routes[at]] -= moving_;
+    loads_[routes[at]] -= LoadOf(moving_, routes[at]);
   }
   ++search_;
   Cheapest(routes, start, /*may_turn=*/true);
   for (SwitchIndex at = start; at != hops_.target(); at = channels_[routes[at]].to) {
     routes.Set(at, paths_[at].first);
     flows_[at] += moving_;
-    loads_[routes[at]] += moving_;
+    loads_[routes[at]] += LoadOf(moving_, routes[at]);
   }
 }
 
@@ -84,7 +85,7 @@ uint64_t Traffic::Cheapest(LidRoutes routes, SwitchIndex at, bool may_turn) {
   Path best{.search = search_, .cost = UINT64_MAX};
   const auto consider = [&](ChannelId id) {
     ++work_;
-    uint64_t cost = Cost(loads_[id] + moving_);
+    uint64_t cost = Cost(loads_[id] + LoadOf(moving_, id));
     if (cost >= best.cost) return;
     const SwitchIndex next = channels_[id].to;
     cost += Cheapest(routes, next, reach_ == Reach::kWholePath && flows_[next] == 0);
@@ -98,7 +99,7 @@ uint64_t Traffic::Cheapest(LidRoutes routes, SwitchIndex at, bool may_turn) {
 
 // The 16th power of the load, in fixed point, so that a path's busiest channel all but decides. A
 // small linear term tells lightly loaded channels apart.
-uint64_t Traffic::Cost(uint32_t load) const {
+uint64_t Traffic::Cost(uint64_t load) const {
   constexpr uint64_t kLargestBase = uint64_t{3} << (kFractionBits - 1);  // 1.5: no overflow.
   const uint64_t share = (load * reciprocal_scale_) >> kReciprocalBits;
   uint64_t power = std::min(share, kLargestBase);

@@ -1,4 +1,5 @@
-// How many routes between hosts cross each channel, and the move that evens that out.
+// The load of each channel, and the move that evens it out. A channel's load is the number of
+// routes between hosts that cross it, times its weight.
 #pragma once
 
 #include <cstdint>
@@ -19,8 +20,8 @@ class Traffic {
   // Both must outlive it.
   Traffic(const Channels& channels, const NextHops& hops);
 
-  const std::vector<uint32_t>& loads() const { return loads_; }
-  uint32_t MaxLoad() const;
+  const std::vector<uint64_t>& loads() const { return loads_; }
+  uint64_t MaxLoad() const;
   // Steps taken so far, for a limit that is the same on every machine.
   uint64_t work() const { return work_; }
 
@@ -30,9 +31,9 @@ class Traffic {
   // The rest is for routes that were added.
 
   // Loads near `max_load` are those that the moves work hardest to avoid.
-  void SetScale(uint32_t max_load);
+  void SetScale(uint64_t max_load);
   // Moves each switch's traffic that crosses a channel above `limit` to its cheapest path.
-  void Relieve(LidRoutes routes, uint32_t limit, Reach reach);
+  void Relieve(LidRoutes routes, uint64_t limit, Reach reach);
   // Gives each of `switches` its cheapest channel, and changes no other entry.
   void Rechoose(LidRoutes routes, absl::Span<const SwitchIndex> switches);
 
@@ -44,14 +45,17 @@ class Traffic {
   };
 
   void MeasureFlows(LidRoutes routes);
-  bool Crosses(LidRoutes routes, SwitchIndex start, uint32_t limit) const;
+  bool Crosses(LidRoutes routes, SwitchIndex start, uint64_t limit) const;
   void Move(LidRoutes routes, SwitchIndex start, Reach reach);
   uint64_t Cheapest(LidRoutes routes, SwitchIndex at, bool may_turn);
-  uint64_t Cost(uint32_t load) const;
+  uint64_t LoadOf(uint32_t flows, ChannelId id) const {
+    return uint64_t{flows} * channels_[id].weight;
+  }
+  uint64_t Cost(uint64_t load) const;
 
   const Channels& channels_;
   const NextHops& hops_;
-  std::vector<uint32_t> loads_;  // By channel.
+  std::vector<uint64_t> loads_;  // By channel.
   std::vector<uint32_t> flows_;  // By switch: the routes to the present LID that leave it.
   uint64_t reciprocal_scale_ = 0;
   uint64_t work_ = 0;

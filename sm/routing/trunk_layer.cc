@@ -6,7 +6,7 @@
 namespace weft::sm::routing {
 
 TrunkLayer::TrunkLayer(const Channels& channels, const NextHops& hops,
-                       const std::vector<uint32_t>& loads)
+                       const std::vector<uint64_t>& loads)
     : channels_(channels),
       hops_(hops),
       loads_(loads),
@@ -16,8 +16,10 @@ TrunkLayer::TrunkLayer(const Channels& channels, const NextHops& hops,
 
 void TrunkLayer::Prepare() {
   std::ranges::fill(feeder_counts_, 0);
+  sending_hosts_ = 0;
   const absl::Span<const SwitchIndex> senders = hops_.senders();
   for (auto at = senders.rbegin(); at != senders.rend(); ++at) {
+    sending_hosts_ += channels_.hosts(*at);
     if (channels_.hosts(*at) == 0 && feeder_counts_[*at] == 0) continue;
     for (const ChannelId id : hops_.choices(*at)) {
       const SwitchIndex to = channels_[id].to;
@@ -37,7 +39,8 @@ void TrunkLayer::GrowTrunk(LidRoutes routes) {
     std::optional<ChannelId> lightest;
     for (const ChannelId id : feeders(at)) {
       if (feeder_counts_[channels_[id].from] == 0) continue;
-      if (!lightest || loads_[id] < loads_[*lightest]) lightest = id;
+      if (!lightest || LoadWith(sending_hosts_, id) < LoadWith(sending_hosts_, *lightest))
+        lightest = id;
     }
     if (!lightest) return;
     trunk_.push_back(channels_[*lightest].from);
@@ -56,8 +59,9 @@ void TrunkLayer::Gather(LidRoutes routes, SwitchIndex junction) {
         gathered_in_[from] = gathering_;
         routes.Set(from, id);
         if (feeder_counts_[from] != 0) queue_.push_back(from);
-      } else if (gathered_in_[from] == gathering_ && loads_[id] < loads_[routes[from]]) {
-        routes.Set(from, id);
+      } else if (gathered_in_[from] == gathering_) {
+        const uint32_t flows = std::max(channels_.hosts(from), 1U);
+        if (LoadWith(flows, id) < LoadWith(flows, routes[from])) routes.Set(from, id);
       }
     }
   }

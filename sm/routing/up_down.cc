@@ -19,8 +19,7 @@ namespace {
 size_t AffordableRankings(const Graph& graph, size_t least) {
   constexpr size_t kEntriesInAll = 400'000;
   constexpr size_t kMost = 16;
-  const size_t entries = graph.switches.size() * graph.top_lid.value();
-  return std::clamp<size_t>(kEntriesInAll / (entries + 1), least, kMost);
+  return std::clamp<size_t>(kEntriesInAll / (CountEntries(graph) + 1), least, kMost);
 }
 
 // Which channels lead up. A ranking has no other bearing on the routes.
@@ -32,6 +31,16 @@ std::vector<bool> Climbs(const Channels& channels, const Ranking& ranking) {
   return climbs;
 }
 
+// A path in a tree of these climbs and then descends, as the unicast routes do.
+Uplinks UplinksOf(const Channels& channels, const Ranking& ranking) {
+  Uplinks uplinks(channels.switch_count());
+  for (ChannelId id = 0; id < channels.size(); ++id) {
+    const Channel& channel = channels[id];
+    if (ranking[channel.to] < ranking[channel.from]) uplinks[channel.from].push_back(channel.port);
+  }
+  return uplinks;
+}
+
 // The best routes under `ranking(0)` to `ranking(count - 1)`. For a repair, those that change
 // least.
 Routes BestOf(const Graph& graph, const Channels& channels, size_t count,
@@ -40,17 +49,23 @@ Routes BestOf(const Graph& graph, const Channels& channels, size_t count,
     return std::pair(routes.is_repair ? routes.displaced : 0, routes.max_load);
   };
   std::optional<BalancedRoutes> best;
+  Ranking best_ranks;
   absl::flat_hash_set<std::vector<bool>> tried;
   for (size_t i = 0; i < count; ++i) {
     const Ranking ranks = ranking(i);
     if (!tried.insert(Climbs(channels, ranks)).second) continue;
     std::optional<BalancedRoutes> routes =
         BalanceWithin(best ? best->displaced : UINT64_MAX, graph, channels, ranks);
-    if (!best || (routes && badness(*routes) < badness(*best))) best = std::move(routes);
+    if (!best || (routes && badness(*routes) < badness(*best))) {
+      best = std::move(routes);
+      best_ranks = ranks;
+    }
     if (best->is_repair ? best->displaced == 0 : best->optimal) break;
   }
   Routes routes{.deadlock_free = true};
-  if (best) routes.tables = best->matrix.Tables();
+  if (!best) return routes;
+  routes.tables = best->matrix.Tables();
+  routes.multicast_uplinks = {UplinksOf(channels, best_ranks)};
   return routes;
 }
 
@@ -73,8 +88,12 @@ Routes RouteByDistance(const Graph& graph, const Channels& channels) {
   std::stable_partition(roots.begin(), roots.end(),
                         [&](SwitchIndex at) { return channels.hosts(at) != 0; });
   const size_t count = std::min(2 * roots.size(), AffordableRankings(graph, 2));
-  return BestOf(graph, channels, count, [&](size_t i) {
-    return (i % 2 == 0 ? RankByDistance : RankByAdjacency)(channels, by_guid, roots[i / 2]);
+  // The root of the previous tables may have lost its hosts since.
+  const auto has_table = [](const Switch& node) { return !node.previous_table.empty(); };
+  const bool is_repair = !graph.has_new_cables && std::ranges::any_of(graph.switches, has_table);
+  return BestOf(graph, channels, is_repair ? 2 * count : count, [&](size_t i) {
+    const SwitchIndex root = i < count ? roots[i / 2] : by_guid[(i - count) / 2];
+    return (i % count % 2 == 0 ? RankByDistance : RankByAdjacency)(channels, by_guid, root);
   });
 }
 
@@ -110,6 +129,16 @@ Routes RouteAuto(const Graph& graph, absl::Span<const Guid> roots) {
                                        : absl::StrCat("the switches form a tree of ",
                                                       std::ranges::max(*levels) + 1, " levels");
   return routes;
+}
+
+Uplinks DefaultUplinks(const Graph& graph) {
+  if (graph.switches.empty()) return {};
+  const Channels channels(graph);
+  const std::vector<SwitchIndex> by_guid = SwitchesByGuid(graph);
+  const absl::StatusOr<Levels> levels = FindTreeLevels(graph, channels);
+  if (!levels.ok()) return UplinksOf(channels, RankByDistance(channels, by_guid, by_guid.front()));
+  const SwitchIndex leaf = std::ranges::min(by_guid, {}, [&](auto at) { return (*levels)[at]; });
+  return UplinksOf(channels, RankTree(channels, *levels, leaf));
 }
 
 }  // namespace weft::sm::routing

@@ -15,4 +15,7 @@ absl::StatusOr<Routes> RouteFatTree(const Graph& graph, absl::Span<const Guid> r
 // RouteFatTree if it can, and else RouteUpDown.
 Routes RouteAuto(const Graph& graph, absl::Span<const Guid> roots);
 
+// The uplinks of the first ranking that RouteAuto tries, for engines that name none of their own.
+Uplinks DefaultUplinks(const Graph& graph);
+
 }  // namespace weft::sm::routing

@@ -104,7 +104,8 @@ void MulticastWriter::PlanSwitch(NodeIndex index, MaskBlocks wanted, uint32_t bl
                 1);
   const Lid old_top = node.switch_info.Get(mad::kSwitchInfo.multicast_fdb_top);
   const uint32_t capabilities = node.ports[0].info.Get(mad::kPortInfo.capability_mask);
-  if ((capabilities & mad::kIsMulticastFdbTopSupported) != 0 && old_top != top &&
+  if (context_.options.use_multicast_top &&
+      (capabilities & mad::kIsMulticastFdbTopSupported) != 0 && old_top != top &&
       (old_top != Lid(0) || block_count > 1)) {
     tops_.emplace_back(index, top);
   }

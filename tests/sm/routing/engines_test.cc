@@ -6,6 +6,7 @@
 #include "fabric/topology/dump.h"
 #include "fabric/topology/load.h"
 #include "sim/random.h"
+#include "sm/routing/added_engines.h"
 #include "sm/routing/engine.h"
 #include "tests/support/files.h"
 #include "tests/support/status.h"
@@ -62,6 +63,7 @@ class RoutedFabric {
         return routes_.pair_lanes[SwitchOf(source)][std::prev(owners.upper_bound(lid))->second];
       };
     }
+    AddRandomTrees(options);
     return fabric::CheckRoutes(topology_, tables_, options);
   }
 
@@ -70,11 +72,30 @@ class RoutedFabric {
     EXPECT_THAT(report.host_pairs.examples, IsEmpty());
     EXPECT_THAT(report.switch_pairs.examples, IsEmpty());
     if (routes_.deadlock_free) {
+      EXPECT_THAT(routes_.multicast_uplinks, testing::SizeIs(routes_.lanes));
       EXPECT_THAT(report.credit_loops, IsEmpty());
     }
   }
 
  private:
+  // Spanning trees on each lane, of all the kinds that the engine's promise covers.
+  void AddRandomTrees(fabric::RouteCheckOptions& options) const {
+    sim::Random random(1, "trees");
+    for (size_t group = 0; group < 4 * routes_.multicast_uplinks.size(); ++group) {
+      const Lid mlid(kFirstMulticastLid.value() + group);
+      const Uplinks& uplinks = routes_.multicast_uplinks[group / 4];
+      options.group_lanes[mlid] = group / 4;
+      EXPECT_EQ(std::ranges::count(uplinks, 0U, &std::vector<PortNumber>::size), 1) << "roots";
+      for (size_t at = 0; at < uplinks.size(); ++at) {
+        if (uplinks[at].empty()) continue;
+        const fabric::PortRef up{switches_[at], uplinks[at][random.Below(uplinks[at].size())]};
+        for (const fabric::PortRef end : {up, *topology_.port(up).peer}) {
+          options.multicast[mlid][end.node].push_back(end.port);
+        }
+      }
+    }
+  }
+
   size_t SwitchOf(fabric::PortRef end) const {
     return indices_.at(end.port == 0 ? end.node : topology_.port(end).peer->node);
   }
@@ -192,7 +213,7 @@ TEST(EnginesTest, RouteTheStandardShapes) {
       {"fattree:radix=6", "updn", "updn", 1, 51},    {"fattree:radix=6", "dfsssp", "dfsssp", 1, 51},
       {"star:hosts=3", "ftree", "ftree", 1, 0},      {"ring:switches=7", "ftree", "updn", 1, 0},
       {"ring:switches=7", "dfsssp", "dfsssp", 2, 0}, {"torus:dims=3x3", "dor", "dor", 1, 0},
-      {"dragonfly:groups=5", "auto", "updn", 1, 0},
+      {"dragonfly:groups=5", "auto", "updn", 1, 0},  {"torus:dims=2x2x2x2", "dor", "dor", 1, 0},
   };
   for (const auto& expected : cases) {
     SCOPED_TRACE(absl::StrCat(expected.asked, " on ", expected.fabric));
@@ -238,7 +259,8 @@ TEST(EnginesTest, ALostCableMovesOnlyTheRoutesThatItBroke) {
 
   net.topology().Connect(near, far);
   ASSERT_OK(net.Route("auto", {.has_new_cables = true}));
-  EXPECT_LE(net.Check().max_link_load, 132U);
+  EXPECT_EQ(net.tables()[near.node], before[near.node]);
+  EXPECT_EQ(net.Check().max_link_load, 124U);
 }
 
 TEST(EnginesTest, EachLidOfAPortTakesAnotherPath) {
@@ -286,6 +308,19 @@ TEST(EnginesTest, TheFileEngineFollowsPortsToTheirNewLids) {
 
   EXPECT_THAT(RoutedFabric("fattree:radix=6").Route("file,no_fallback", {}, settings),
               test::FailsWith(absl::StatusCode::kFailedPrecondition, "no table for switch"));
+}
+
+TEST(EnginesTest, AListKnowsOnlyTheEnginesThatItIsGiven) {
+  const std::unique_ptr<Engine> own = *MakeEngine("minhop");
+  const absl::StatusOr<Handle> added = AddEngine("own", *own);
+  ASSERT_OK(added);
+  EXPECT_OK(MakeEngine("own"));
+  EXPECT_THAT(MakeEngineList("own", {}),
+              test::FailsWith(absl::StatusCode::kInvalidArgument, "unknown"));
+  EXPECT_OK(MakeEngineList("own", {.added = AddedEngines()}));
+  for (const char* taken : {"own", "FTREE", "no_fallback"}) {
+    EXPECT_THAT(AddEngine(taken, *own), test::FailsWith(absl::StatusCode::kAlreadyExists, "taken"));
+  }
 }
 
 TEST(EnginesTest, AListSaysWhyItsFirstEnginesDidNotRoute) {

@@ -1,8 +1,7 @@
-#include "sm/routing/engine.h"
+#include "sm/routing/engine_list.h"
 
 #include <algorithm>
 #include <array>
-#include <map>
 #include <utility>
 
 #include "absl/strings/ascii.h"
@@ -20,37 +19,25 @@
 namespace weft::sm::routing {
 namespace {
 
-constexpr absl::string_view kNoFallback = "no_fallback";
-
-struct EngineInputs {
-  std::vector<Guid> roots;
-  mad::TableDump dump;
-};
-
 struct EngineEntry {
   absl::string_view name;
   absl::StatusOr<Routes> (*route)(const Graph&, const EngineInputs&);
   const Engine* added = nullptr;  // In place of `route`.
 };
 
-std::map<std::string, const Engine*, std::less<>>& AddedEngines() {
-  static auto& engines = *new std::map<std::string, const Engine*, std::less<>>;
-  return engines;
-}
-
 using Attempt = absl::StatusOr<Routes>;
 
 constexpr std::array<EngineEntry, 7> kEngines = {{
-    {"auto", [](auto& graph, auto& in) -> Attempt { return RouteAuto(graph, in.roots); }},
+    {"auto", [](auto& graph, auto& in) -> Attempt { return RouteAuto(graph, in.root_guids); }},
     {"minhop", [](auto& graph, auto&) -> Attempt { return RouteMinHop(graph); }},
-    {"updn", [](auto& graph, auto& in) { return RouteUpDown(graph, in.roots); }},
-    {"ftree", [](auto& graph, auto& in) { return RouteFatTree(graph, in.roots); }},
+    {"updn", [](auto& graph, auto& in) { return RouteUpDown(graph, in.root_guids); }},
+    {"ftree", [](auto& graph, auto& in) { return RouteFatTree(graph, in.root_guids); }},
     {"dor", [](auto& graph, auto&) { return RouteDimensionOrder(graph); }},
     {"dfsssp", [](auto& graph, auto&) { return RouteDfsssp(graph); }},
-    {"file", [](auto& graph, auto& in) { return RouteFromFile(graph, in.dump); }},
+    {"file", [](auto& graph, auto& in) { return RouteFromFile(graph, *in.lfts); }},
 }};
 
-// The SM indexes these without another look.
+// The SM indexes the result without checking it again, so a user's engine is checked here.
 Attempt RouteAndCheck(const Engine& engine, const Graph& graph) {
   WEFT_ASSIGN_OR_RETURN(Routes routes, engine.Route(graph));
   const auto has_shape = [&](const auto& rows, size_t columns) {
@@ -68,13 +55,44 @@ Attempt RouteAndCheck(const Engine& engine, const Graph& graph) {
       !std::ranges::all_of(routes.pair_lanes, keeps_to_lanes)) {
     return absl::InternalError("its lanes do not fit the graph");
   }
+  const auto covers_switches = [&](const Uplinks& uplinks) {
+    return uplinks.size() == graph.switches.size();
+  };
+  if (!routes.multicast_uplinks.empty() &&
+      (std::ssize(routes.multicast_uplinks) != routes.lanes ||
+       !std::ranges::all_of(routes.multicast_uplinks, covers_switches))) {
+    return absl::InternalError("it must give uplinks for each lane and switch, or none");
+  }
   return routes;
+}
+
+absl::StatusOr<EngineEntry> FindEngine(absl::string_view name, const EnginesByName& added) {
+  const auto* found = std::ranges::find(kEngines, absl::AsciiStrToLower(name), &EngineEntry::name);
+  if (found != kEngines.end()) return *found;
+  if (const auto own = added.find(name); own != added.end()) {
+    return EngineEntry{.name = own->first, .added = own->second};
+  }
+  std::vector<std::string> names = NamesOfEngines(added);
+  names.emplace_back(kNoFallback);
+  return absl::InvalidArgumentError(absl::StrCat("unknown routing engine '", Printable(name),
+                                                 "' (known: ", absl::StrJoin(names, ", "), ")",
+                                                 DidYouMean(name, names)));
 }
 
 class EngineList final : public Engine {
  public:
-  EngineList(std::vector<EngineEntry> entries, EngineInputs inputs)
-      : entries_(std::move(entries)), inputs_(std::move(inputs)) {}
+  explicit EngineList(EngineInputs inputs) : inputs_(std::move(inputs)) {}
+
+  bool empty() const { return entries_.empty(); }
+
+  absl::Status Append(absl::string_view name) {
+    WEFT_ASSIGN_OR_RETURN(const EngineEntry entry, FindEngine(name, inputs_.added));
+    if (entry.name == "file" && inputs_.lfts == nullptr) {
+      return absl::InvalidArgumentError("the file engine needs an lfts_file");
+    }
+    entries_.push_back(entry);
+    return absl::OkStatus();
+  }
 
   absl::StatusOr<Routes> Route(const Graph& graph) const override {
     std::vector<std::string> reasons;
@@ -94,66 +112,40 @@ class EngineList final : public Engine {
   }
 
  private:
-  const std::vector<EngineEntry> entries_;
   const EngineInputs inputs_;
+  std::vector<EngineEntry> entries_;  // The names of added engines point into `inputs_`.
 };
-
-absl::StatusOr<EngineEntry> FindEngine(absl::string_view name) {
-  const auto* found = std::ranges::find(kEngines, absl::AsciiStrToLower(name), &EngineEntry::name);
-  if (found != kEngines.end()) return *found;
-  if (const auto added = AddedEngines().find(name); added != AddedEngines().end()) {
-    return EngineEntry{.name = added->first, .added = added->second};
-  }
-  std::vector<std::string> names = EngineNames();
-  names.emplace_back(kNoFallback);
-  return absl::InvalidArgumentError(absl::StrCat("unknown routing engine '", Printable(name),
-                                                 "' (known: ", absl::StrJoin(names, ", "), ")",
-                                                 DidYouMean(name, names)));
-}
-
-absl::StatusOr<mad::TableDump> LoadLftsFile(const std::string& path) {
-  if (path.empty()) return absl::InvalidArgumentError("the file engine needs an lfts_file");
-  WEFT_ASSIGN_OR_RETURN(const TextFile file, TextFile::Read(path));
-  return mad::ReadTableDump(file);
-}
 
 }  // namespace
 
-absl::StatusOr<Handle> AddEngine(const std::string& name, const Engine& engine) {
-  if (absl::EqualsIgnoreCase(name, kNoFallback) || FindEngine(name).ok()) {
-    return absl::AlreadyExistsError(absl::StrCat("'", Printable(name), "' is taken"));
-  }
-  AddedEngines()[name] = &engine;
-  return Handle([name] { AddedEngines().erase(name); });
-}
-
-std::vector<std::string> EngineNames() {
+std::vector<std::string> BuiltInEngineNames() {
   std::vector<std::string> names;
   names.reserve(kEngines.size());
   for (const EngineEntry& entry : kEngines) names.emplace_back(entry.name);
-  for (const auto& [name, engine] : AddedEngines()) names.push_back(name);
   return names;
 }
 
-absl::StatusOr<std::unique_ptr<Engine>> MakeEngine(absl::string_view names,
-                                                   const Settings& settings) {
-  std::vector<EngineEntry> entries;
-  EngineInputs inputs{.roots = settings.root_guids};
+std::vector<std::string> NamesOfEngines(const EnginesByName& added) {
+  std::vector<std::string> names = BuiltInEngineNames();
+  for (const auto& [name, engine] : added) names.push_back(name);
+  return names;
+}
+
+absl::StatusOr<std::unique_ptr<Engine>> MakeEngineList(absl::string_view names,
+                                                       EngineInputs inputs) {
+  auto list = std::make_unique<EngineList>(std::move(inputs));
   bool falls_back = true;
   for (const absl::string_view name :
        absl::StrSplit(names, absl::ByAnyChar(", "), absl::SkipEmpty())) {
     if (absl::EqualsIgnoreCase(name, kNoFallback)) {
       falls_back = false;
-      continue;
+    } else {
+      WEFT_RETURN_IF_ERROR(list->Append(name));
     }
-    WEFT_ASSIGN_OR_RETURN(const EngineEntry entry, FindEngine(name));
-    entries.push_back(entry);
-    if (entry.name != "file") continue;
-    WEFT_ASSIGN_OR_RETURN(inputs.dump, LoadLftsFile(settings.lfts_file));
   }
-  if (entries.empty()) return absl::InvalidArgumentError("no routing engine is named");
-  if (falls_back) entries.push_back(kEngines.front());
-  return std::make_unique<EngineList>(std::move(entries), std::move(inputs));
+  if (list->empty()) return absl::InvalidArgumentError("no routing engine is named");
+  if (falls_back) WEFT_RETURN_IF_ERROR(list->Append("auto"));
+  return list;
 }
 
 }  // namespace weft::sm::routing
