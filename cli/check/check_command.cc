@@ -1,147 +1,187 @@
 #include "cli/check/check_command.h"
 
+#include <algorithm>
 #include <iostream>
-#include <optional>
 #include <utility>
 
-#include "absl/strings/str_format.h"
-#include "cli/json.h"
+#include "absl/strings/str_cat.h"
+#include "cli/check/losses.h"
+#include "cli/check/simulated_subnet.h"
+#include "cli/check/verdict.h"
 #include "fabric/checks/dumped_tables.h"
-#include "fabric/checks/route_check.h"
-#include "fabric/fabric.h"
+#include "fabric/checks/fabric_changes.h"
+#include "fabric/checks/port_check.h"
 #include "fabric/topology/load.h"
-#include "hca_model/host.h"
+#include "mad/multicast_dump.h"
+#include "mad/support/file_reader.h"
 #include "mad/support/status_macros.h"
-#include "mad/support/text.h"
-#include "scenarios/invariants/internals/lanes.h"
-#include "scenarios/runner/replay.h"
-#include "sm/subnet_manager.h"
+#include "sm/config/opensm_conf.h"
 
 namespace weft::cli {
 namespace {
 
-struct RouteVerdict {
-  bool passed() const {
-    return report.all_reachable() && report.forwarding_loops.empty() && report.credit_loops.empty();
-  }
-
-  fabric::RouteReport report;
-  std::optional<sm::Summary> sm;  // If the tables are ours.
-  std::string busiest_port;
-  size_t hosts = 0;  // Cabled ports.
+struct CheckOutcome {
+  RouteVerdict verdict;
+  std::optional<std::vector<Loss>> losses;
+  std::optional<fabric::FabricChanges> changes;
+  std::optional<uint64_t> rerouted_pairs;  // Since the older tables.
 };
 
-RouteVerdict JudgeTables(const fabric::Topology& topology, const fabric::ForwardingTables& tables,
-                         fabric::LaneOfRoute lane_of) {
-  RouteVerdict verdict{fabric::CheckRoutes(topology, tables, {.lane_of = std::move(lane_of)})};
-  if (const std::optional<fabric::PortRef> port = verdict.report.busiest_port) {
-    verdict.busiest_port = fabric::NodeNames(topology).PortName(*port);
-  }
-  verdict.hosts = topology.EndPorts().size() - topology.switch_count();
-  return verdict;
-}
-
-absl::StatusOr<RouteVerdict> JudgeDump(fabric::Topology topology, const std::string& path) {
-  WEFT_ASSIGN_OR_RETURN(const TextFile file, TextFile::Read(path));
-  std::vector<std::string> warnings;
-  WEFT_ASSIGN_OR_RETURN(const auto tables, fabric::LoadDumpedTables(file, topology, warnings));
+void PrintDumpWarnings(const std::vector<std::string>& warnings) {
   for (const std::string& warning : warnings) std::cerr << "weft: warning: " << warning << '\n';
-  return JudgeTables(topology, tables, nullptr);
 }
 
-absl::StatusOr<RouteVerdict> JudgeOurSm(fabric::Topology topology, const sm::Options& options) {
+absl::StatusOr<fabric::ForwardingTables> LoadUnicast(const TextFile& file,
+                                                     fabric::Topology& topology) {
+  std::vector<std::string> warnings;
+  absl::StatusOr<fabric::ForwardingTables> tables =
+      fabric::LoadDumpedTables(file, topology, warnings);
+  PrintDumpWarnings(warnings);
+  return tables;
+}
+
+absl::StatusOr<fabric::MulticastTables> LoadMulticast(const TextFile& file,
+                                                      const fabric::Topology& topology) {
+  std::vector<std::string> warnings;
+  absl::StatusOr<fabric::MulticastTables> tables =
+      fabric::LoadDumpedMulticastTables(file, topology, warnings);
+  PrintDumpWarnings(warnings);
+  return tables;
+}
+
+absl::StatusOr<CheckOutcome> CheckDump(const CheckFlags& flags, fabric::Topology& topology,
+                                       std::optional<fabric::Topology>& old) {
+  WEFT_ASSIGN_OR_RETURN(const TextFile file, TextFile::Read(*flags.tables));
+  WEFT_ASSIGN_OR_RETURN(const fabric::ForwardingTables tables, LoadUnicast(file, topology));
+  fabric::RouteCheckOptions options;
+  if (flags.multicast_tables) {
+    WEFT_ASSIGN_OR_RETURN(const TextFile trees, TextFile::Read(*flags.multicast_tables));
+    WEFT_ASSIGN_OR_RETURN(options.multicast, LoadMulticast(trees, topology));
+  } else if (mad::HasMulticastTables(file)) {
+    WEFT_ASSIGN_OR_RETURN(options.multicast, LoadMulticast(file, topology));
+  }
+  CheckOutcome outcome{JudgeTables(topology, tables, options)};
+  if (flags.against_tables) {
+    WEFT_ASSIGN_OR_RETURN(const TextFile old_file, TextFile::Read(*flags.against_tables));
+    WEFT_ASSIGN_OR_RETURN(const fabric::ForwardingTables old_tables, LoadUnicast(old_file, *old));
+    outcome.rerouted_pairs = fabric::CountReroutedPairs(*old, old_tables, topology, tables);
+  }
+  return outcome;
+}
+
+absl::StatusOr<sm::Options> SmOptionsOf(const CheckFlags& flags) {
+  sm::Options options = flags.options;
+  if (flags.root_guids) {
+    WEFT_ASSIGN_OR_RETURN(options.root_guids, sm::ReadGuidList(*flags.root_guids));
+  }
+  if (flags.cn_guids) {
+    WEFT_ASSIGN_OR_RETURN(options.compute_node_guids, sm::ReadGuidList(*flags.cn_guids));
+  }
+  return options;
+}
+
+absl::StatusOr<CheckOutcome> CheckOurSm(const CheckFlags& flags, const fabric::Topology& topology) {
+  WEFT_ASSIGN_OR_RETURN(const sm::Options options, SmOptionsOf(flags));
+  std::vector<Failure> failures;
+  if (!flags.lose.empty()) {
+    WEFT_ASSIGN_OR_RETURN(failures.emplace_back(), ParseFailure(topology, flags.lose));
+  } else if (!flags.lose_each.empty()) {
+    failures = flags.lose_each == "cable" ? EachCable(topology) : EachSwitch(topology);
+  }
+
   const fabric::PortRef port =
       topology.FirstCabledHostPort().value_or(topology.DefaultPort(NodeId(0)));
-  sim::EventQueue queue;
-  fabric::Fabric fabric(queue, std::move(topology), scenarios::kDefaultSeed);
-  hca_model::Host host(fabric, port.node);
-  bool settled = false;
-  const auto on_sweep = [&](const sm::Summary& sweep) { settled = sweep.settled; };
-  WEFT_ASSIGN_OR_RETURN(
-      const auto sm,
-      sm::SubnetManager::Create(host.env(), host.transport(port.port), options, on_sweep));
-  while (!settled && queue.RunNext()) {
+  WEFT_ASSIGN_OR_RETURN(auto subnet, SimulatedSubnet::BringUp(topology, port, options));
+  CheckOutcome outcome{JudgeTables(subnet->fabric().Snapshot(),
+                                   subnet->fabric().forwarding_tables(), subnet->LanesAndTrees())};
+  outcome.verdict.sm = subnet->sm().summary();
+  // Our SM has just given such ports other LIDs, but the fabric that was dumped still has the
+  // fault.
+  if (auto dumped = fabric::FindDuplicateLids(topology, topology.EndPorts()); !dumped.empty()) {
+    outcome.verdict.report.duplicate_lids = std::move(dumped);
   }
-  RouteVerdict verdict = JudgeTables(fabric.Snapshot(), fabric.forwarding_tables(),
-                                     scenarios::LanesOfPaths(fabric, *sm));
-  verdict.sm = sm->summary();
-  return verdict;
+  subnet.reset();
+  if (!flags.lose.empty() || !flags.lose_each.empty()) {
+    WEFT_ASSIGN_OR_RETURN(outcome.losses, TryFailures(topology, options, failures));
+  }
+  return outcome;
 }
 
-absl::StatusOr<RouteVerdict> JudgeFabric(const CheckFlags& flags) {
+absl::StatusOr<CheckOutcome> CheckFabric(const CheckFlags& flags) {
   WEFT_ASSIGN_OR_RETURN(fabric::Topology topology, fabric::LoadFabric(flags.fabric));
-  return flags.tables.empty() ? JudgeOurSm(std::move(topology), flags.options)
-                              : JudgeDump(std::move(topology), flags.tables);
+  std::optional<fabric::Topology> old;
+  if (flags.against) {
+    WEFT_ASSIGN_OR_RETURN(old, fabric::LoadFabric(*flags.against));
+  }
+  WEFT_ASSIGN_OR_RETURN(CheckOutcome outcome, flags.tables ? CheckDump(flags, topology, old)
+                                                           : CheckOurSm(flags, topology));
+  if (old) outcome.changes = fabric::CompareFabrics(*old, topology);
+  return outcome;
 }
 
-void PrintVerdictAsJson(const RouteVerdict& verdict) {
-  const fabric::RouteReport& report = verdict.report;
-  Json object = {{"passed", verdict.passed()},
-                 {"hosts", verdict.hosts},
-                 {"unreachable_pairs", report.host_pairs.unreachable_pairs},
-                 {"unreachable_examples", report.host_pairs.examples},
-                 {"unreachable_switch_pairs", report.switch_pairs.unreachable_pairs},
-                 {"unreachable_switch_examples", report.switch_pairs.examples},
-                 {"forwarding_loops", report.forwarding_loops},
-                 {"credit_loop", !report.credit_loops.empty()},
-                 {"credit_loops", report.credit_loops},
-                 {"max_link_load", report.max_link_load},
-                 {"mean_link_load", report.mean_link_load},
-                 {"min_link_load", report.min_link_load},
-                 {"busiest_port", verdict.busiest_port},
-                 {"max_hops", report.max_hops}};
-  if (verdict.sm) {
-    object["routing"] = verdict.sm->routing;
-    object["routing_reason"] = verdict.sm->routing_reason;
-    object["lanes"] = verdict.sm->lanes;
-    object["problem"] = verdict.sm->problem;
+// Some cable always cuts a host off, so under --lose-each that is an answer and no failure.
+bool HasPassed(const CheckFlags& flags, const CheckOutcome& outcome) {
+  const auto is_harmless = [&](const Loss& loss) {
+    return loss.loops.empty() && (loss.unreachable_pairs == 0 || !flags.lose_each.empty());
+  };
+  return outcome.verdict.passed() &&
+         (!outcome.losses || std::ranges::all_of(*outcome.losses, is_harmless));
+}
+
+struct ChangeKind {
+  const char* key;
+  const char* heading;
+  std::vector<std::string> fabric::FabricChanges::*lines;
+};
+
+constexpr ChangeKind kChangeKinds[] = {
+    {"nodes_removed", "Nodes removed:", &fabric::FabricChanges::nodes_removed},
+    {"nodes_added", "Nodes added:", &fabric::FabricChanges::nodes_added},
+    {"cables_removed", "Cables removed:", &fabric::FabricChanges::cables_removed},
+    {"cables_added", "Cables added:", &fabric::FabricChanges::cables_added},
+    {"rates_changed", "Rates changed:", &fabric::FabricChanges::rates_changed},
+    {"lids_changed", "LIDs changed:", &fabric::FabricChanges::lids_changed},
+};
+
+void PrintOutcomeAsJson(const CheckOutcome& outcome, bool passed) {
+  Json object = VerdictAsJson(outcome.verdict);
+  object["passed"] = passed;
+  if (outcome.losses) object["losses"] = LossesAsJson(*outcome.losses);
+  if (outcome.changes) {
+    for (const ChangeKind& kind : kChangeKinds)
+      object["changes"][kind.key] = *outcome.changes.*kind.lines;
+    if (outcome.rerouted_pairs) object["changes"]["rerouted_pairs"] = *outcome.rerouted_pairs;
   }
   PrintJson(object);
 }
 
-void PrintFindings(absl::string_view heading, const std::vector<std::string>& findings) {
-  std::cout << heading << '\n';
-  for (const std::string& finding : findings) std::cout << "  " << finding << '\n';
-}
-
-void PrintVerdict(const RouteVerdict& verdict) {
-  const fabric::RouteReport& report = verdict.report;
-  if (const std::optional<sm::Summary>& sm = verdict.sm) {
-    if (!sm->routing.empty()) {
-      std::cout << absl::StrFormat("Routing: %s on %d lane(s)\n", sm->routing, sm->lanes);
-    }
-    for (const std::string& remark : {sm->routing_reason, sm->problem}) {
-      if (!remark.empty()) std::cout << "  " << Printable(remark) << '\n';
-    }
+void PrintOutcome(const CheckOutcome& outcome) {
+  PrintVerdict(outcome.verdict);
+  if (outcome.losses) PrintLosses(*outcome.losses);
+  if (!outcome.changes) return;
+  std::cout << '\n';
+  if (*outcome.changes == fabric::FabricChanges())
+    std::cout << "No node, cable, rate or LID has changed\n";
+  for (const ChangeKind& kind : kChangeKinds) {
+    const std::vector<std::string>& lines = *outcome.changes.*kind.lines;
+    if (!lines.empty()) PrintFindings(kind.heading, lines, lines.size());
   }
-  for (const auto& [kind, tally] : {std::pair("of hosts", &report.host_pairs),
-                                    std::pair("with a switch", &report.switch_pairs)}) {
-    PrintFindings(absl::StrFormat("Unreachable pairs %s: %d of %d", kind, tally->unreachable_pairs,
-                                  tally->pairs),
-                  tally->examples);
-  }
-  PrintFindings(report.forwarding_loops.empty() ? "Forwarding loops: none" : "Forwarding loops:",
-                report.forwarding_loops);
-  PrintFindings(report.credit_loops.empty() ? "Credit loops: none" : "Credit loops:",
-                report.credit_loops);
-  if (!verdict.sm && !report.credit_loops.empty()) {
-    std::cout << "  (a dump holds no SLs, so all routes are taken to share one lane)\n";
-  }
-  if (report.busiest_port) {
-    std::cout << absl::StrFormat("Routes on a link: most %d (from %s), mean %d, least %d\n",
-                                 report.max_link_load, verdict.busiest_port, report.mean_link_load,
-                                 report.min_link_load);
-  }
-  std::cout << "Longest route: " << report.max_hops << " cables\n";
+  if (outcome.rerouted_pairs)
+    std::cout << "Rerouted pairs of hosts: " << *outcome.rerouted_pairs << '\n';
 }
 
 }  // namespace
 
 ExitStatus CheckCommand(const CheckFlags& flags) {
-  const absl::StatusOr<RouteVerdict> verdict = JudgeFabric(flags);
-  if (!verdict.ok()) return Report(verdict.status(), flags.json);
-  (flags.json ? PrintVerdictAsJson : PrintVerdict)(*verdict);
-  return verdict->passed() ? ExitStatus::kPassed : ExitStatus::kFailed;
+  const absl::StatusOr<CheckOutcome> outcome = CheckFabric(flags);
+  if (!outcome.ok()) return Report(outcome.status(), flags.json);
+  const bool passed = HasPassed(flags, *outcome);
+  if (flags.json) {
+    PrintOutcomeAsJson(*outcome, passed);
+  } else {
+    PrintOutcome(*outcome);
+  }
+  return passed ? ExitStatus::kPassed : ExitStatus::kFailed;
 }
 
 }  // namespace weft::cli

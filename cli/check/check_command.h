@@ -1,7 +1,9 @@
 // `weft check`: judges the forwarding tables of a dump, or those that our SM writes.
 #pragma once
 
+#include <optional>
 #include <string>
+#include <vector>
 
 #include "cli/exit_status.h"
 #include "sm/config/options.h"
@@ -10,8 +12,18 @@ namespace weft::cli {
 
 struct CheckFlags {
   std::string fabric;  // A file or a generator.
-  std::string tables;  // A dump. If empty, an SM with `options` brings the fabric up.
+  std::optional<std::string>
+      tables;  // A dump. Without one, an SM with `options` brings the fabric up.
+  std::optional<std::string> multicast_tables;
   sm::Options options;
+  std::optional<std::string> root_guids;  // The paths of files.
+  std::optional<std::string> cn_guids;
+
+  std::vector<std::string> lose;  // Each is NODE or NODE:PORT.
+  std::string lose_each;          // "cable", "switch" or empty.
+
+  std::optional<std::string> against;  // An older fabric, and its tables.
+  std::optional<std::string> against_tables;
   bool json = false;
 };
 

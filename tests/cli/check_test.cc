@@ -3,6 +3,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "tests/support/files.h"
 #include "tests/support/process.h"
@@ -97,6 +98,141 @@ TEST_F(CheckCommand, SaysWhereAPacketIsLost) {
       RunProgram({BuildPath("weft"), "check", "--fabric", topology_, "--tables", tables_});
   EXPECT_EQ(check.status, 1);
   EXPECT_THAT(check.out, HasSubstr("of hosts: 1 of 2\n  host0:1 cannot reach host1:1"));
+}
+
+TEST_F(CheckCommand, AnEmptyPathIsNoLeaveToJudgeOurOwnTables) {
+  EXPECT_EQ(Check("star:hosts=2", "--tables", "").status, 2);
+}
+
+TEST_F(CheckCommand, JudgesTheFurtherLidsThatOnlyTheTablesName) {
+  ASSERT_EQ(RunProgram({BuildPath("weft"), "sm", "--fabric", "star:hosts=2", "--once", "--lmc", "1",
+                        "--dump", dir_.path()})
+                .status,
+            0);
+  EXPECT_EQ(Check("star:hosts=2", "--tables", tables_).status, 0);
+  dir_.Write("lfts.dump",
+             absl::StrReplaceAll(ReadFile(tables_), {{" 002 : (path", " 001 : (path"}}));
+  EXPECT_EQ(Check("star:hosts=2", "--tables", tables_).status, 1);
+}
+
+TEST_F(CheckCommand, ReportsALidThatTwoPortsOfTheDumpHold) {
+  Dump("star:hosts=3", "auto");
+  dir_.Write("fabric.topo", absl::StrReplaceAll(ReadFile(topology_), {{"lid 4 ", "lid 3 "}}));
+  for (const Finished& check :
+       {Check(topology_, "--tables", tables_), Check(topology_, "--routing", "auto")}) {
+    EXPECT_EQ(check.status, 1);
+    EXPECT_THAT(nlohmann::json::parse(check.out)["duplicate_lids"].dump(),
+                HasSubstr("both hold LID 3"));
+  }
+}
+
+TEST_F(CheckCommand, MulticastTablesJoinTheSearchForCreditLoops) {
+  Dump("ring:switches=3", "auto");
+  // Each of three groups has another switch in the middle of its tree.
+  std::string trees;
+  for (const std::vector<std::string>& rows : {std::vector<std::string>{"x x x", "x x", "x   x"},
+                                               {"x   x", "x x x", "x x"},
+                                               {"x x", "x   x", "x x x"}}) {
+    const std::string unicast = ReadFile(tables_);
+    size_t heading = 0;
+    for (size_t done = std::ranges::count(trees, '['); done > 0; --done)
+      heading = unicast.find("Unicast", heading + 1);
+    absl::StrAppend(&trees, "Multicast mlids [0xc000-0xc3ff] of switch ",
+                    unicast.substr(unicast.find("guid", heading), 23), "\n");
+    for (size_t group = 0; group < rows.size(); ++group)
+      absl::StrAppend(&trees, "0xc00", group, "        ", rows[group], "\n");
+    trees += "3 valid mlids dumped\n";
+  }
+  EXPECT_EQ(Check(topology_, "--tables", tables_).status, 0);
+  dir_.Write("mfts.dump", trees);
+  dir_.Write("both.dump", ReadFile(tables_) + trees);
+  for (const Finished& check : {RunProgram({BuildPath("weft"), "check", topology_, tables_,
+                                            "--multicast-tables", dir_.Path("mfts.dump")}),
+                                Check(topology_, "--tables", dir_.Path("both.dump"))}) {
+    EXPECT_EQ(check.status, 1) << check.err;
+    EXPECT_THAT(check.out, HasSubstr("(with MLID 0xc000, MLID 0xc001, MLID 0xc002)"));
+  }
+}
+
+// The trees are those that the SM wrote after real joins, as the stock tool reads them.
+TEST_F(CheckCommand, TheOutsideJudgeFindsNoCreditLoopWithGroupsAndTheSameBandwidth) {
+  WEFT_SKIP_WITHOUT_SHARED_DATA();
+  for (const std::string& fabric :
+       {std::string("torus:dims=3x4"), SharedPath("cases/sm/adapters-on-spines.net")}) {
+    SCOPED_TRACE(fabric);
+    std::string script = "set -e; PATH=$PATH:/usr/sbin\n";
+    for (int join = 0; join < 16; ++join) {
+      absl::StrAppend(&script, "$1 console join host", join % 4, " mgid=ff15::", 1 + join / 4,
+                      "\n");
+    }
+    script +=
+        "$1 console sleep 50ms; cd $2; ibnetdiscover > fabric.topo; dump_fts > lfts.dump; dump_fts "
+        "-M > mfts.dump\n";
+    const Finished dump = RunProgram({BuildPath("weft"), "exec", "--fabric", fabric, "--sm", "--",
+                                      "sh", "-c", script, "sh", BuildPath("weft"), dir_.path()});
+    ASSERT_EQ(dump.status, 0) << dump.out << dump.err;
+    const std::string trees = dir_.Path("mfts.dump");
+    const auto outside = nlohmann::json::parse(
+        RunProgram({"python3", SharedPath("tools/check_traffic"), topology_, tables_, trees}).out);
+    const auto ours =
+        nlohmann::json::parse(RunProgram({BuildPath("weft"), "check", "--json", topology_, tables_,
+                                          "--multicast-tables", trees})
+                                  .out);
+    EXPECT_EQ(outside["credit_loop"], false);
+    EXPECT_EQ(ours["multicast_groups"], 4);
+    for (const auto& [key, value] : outside.items()) EXPECT_EQ(ours.at(key), value) << key;
+  }
+}
+
+TEST_F(CheckCommand, NamesASlowCableAndRoutesNothingOverIt) {
+  WEFT_SKIP_WITHOUT_SHARED_DATA();
+  const Finished check = Check(SharedPath("cases/sm/one-slow-cable.net"), "--routing", "auto");
+  const nlohmann::json verdict = nlohmann::json::parse(check.out);
+  EXPECT_EQ(verdict["slow_links"],
+            nlohmann::json{"a:7 to b:7 runs at 1xSDR, beside cables at 4xEDR"});
+  EXPECT_EQ(verdict["min_link_load"], 0);
+  EXPECT_EQ(verdict["busiest_port"], "a:8");
+}
+
+TEST_F(CheckCommand, SaysWhatALossDoes) {
+  // The SM's own switch goes, and with it host0 and host1.
+  const Finished leaf = Check("fattree:radix=4", "--lose", "leaf0-0");
+  EXPECT_EQ(leaf.status, 1);
+  const nlohmann::json loss = nlohmann::json::parse(leaf.out)["losses"][0];
+  EXPECT_EQ(loss["unreachable_pairs"], 16 * 15 - 14 * 13);
+  EXPECT_EQ(loss["cut_off"], (nlohmann::json{"host0:1", "host1:1"}));
+
+  const Finished cable = Check("fattree:radix=4", "--lose", "leaf1-0:3");
+  EXPECT_EQ(cable.status, 0);
+  const nlohmann::json repaired = nlohmann::json::parse(cable.out)["losses"][0];
+  EXPECT_EQ(repaired["lost"], (nlohmann::json{"leaf1-0:3", "spine1-0:1"}));
+  EXPECT_EQ(repaired["unreachable_pairs"], 0);
+  EXPECT_EQ(repaired["rerouted_pairs"], 28);  // 14 routes took it in each direction.
+  EXPECT_EQ(repaired["max_link_load"], 28);
+  EXPECT_GT(repaired["outage_seconds"], 0);
+
+  EXPECT_THAT(Check("fattree:radix=4", "--lose", "leaf1-0:9").err, HasSubstr("has no cable"));
+  EXPECT_EQ(Check("fattree:radix=4", "--lose", "leaf9").status, 2);
+}
+
+TEST_F(CheckCommand, ListsEachLossAsItIsAloneAndTheWorstFirst) {
+  const Finished check = Check("ring:switches=4", "--lose-each", "cable");
+  EXPECT_EQ(check.status, 0);
+  nlohmann::json losses = nlohmann::json::parse(check.out)["losses"];
+  ASSERT_EQ(losses.size(), 8);
+  for (size_t row = 0; row < losses.size(); ++row) {
+    EXPECT_EQ(losses[row]["unreachable_pairs"], row < 4 ? 6 : 0);
+    nlohmann::json alone = nlohmann::json::parse(
+        Check("ring:switches=4", "--lose", losses[row]["lost"][0]).out)["losses"][0];
+    alone["outage_seconds"] = losses[row]["outage_seconds"];
+    EXPECT_EQ(losses[row], alone);
+  }
+}
+
+TEST_F(CheckCommand, SaysWhatChangedSinceAnOlderDump) {
+  const Finished check = Check("star:hosts=2,rate=4xEDR", "--against", "star:hosts=2");
+  EXPECT_EQ(nlohmann::json::parse(check.out)["changes"]["rates_changed"][0],
+            "host0:1 to switch0:1: 4xQDR, now 4xEDR");
 }
 
 }  // namespace
