@@ -10,11 +10,9 @@
 #include "mad/wire/smp_attributes.h"
 #include "sm/smp/smp_window.h"
 #include "sm/subnet.h"
+#include "sm/traps/sm_control.h"
 
 namespace weft::sm {
-
-// The modifier of a Set(SMInfo).
-enum class SmControl : uint32_t { kHandover = 1, kAcknowledge = 2, kDiscover = 5 };
 
 // Another port that has IsSM set. It outlives the picture that it was found in.
 struct PeerSm {
@@ -23,9 +21,12 @@ struct PeerSm {
   Guid guid;
   Lid lid;
   DirectedPath path;
-  std::string name;            // For the log.
-  mad::SmInfo info;            // Its last answer; all zero, and so "not active", if it gave none.
-  bool has_other_key = false;  // Its answer showed another SM_Key, and does not count.
+  std::string name;  // For the log.
+  mad::SmInfo info;  // Its last answer; all zero, and so "not active", if it gave none.
+  // Its answer showed another SM_Key, or hid it. Neither SM would obey the other's HANDOVER.
+  bool has_other_key = false;
+  // Its port protects its M_Key, so an SM_Key of 0 in its answer is one that we may not know.
+  bool may_hide_key = false;
 };
 
 std::vector<PeerSm> FindPeerSms(const Subnet& subnet);
@@ -35,6 +36,8 @@ bool Outranks(const mad::SmInfo& a, const mad::SmInfo& b);
 
 // The SM that `self` should give way to, or null. A master gives way to the best SM that outranks
 // it and is ready to take over. Anyone else gives way to a master, or else to any better SM.
+// Everyone gives way to a master with another SM_Key, since that one will never give way to us; the
+// caller then becomes standby and sends no HANDOVER.
 const PeerSm* FindSuperior(const mad::SmInfo& self, const std::vector<PeerSm>& peers);
 
 // The best of those that say that they are master, or null.

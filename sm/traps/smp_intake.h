@@ -10,8 +10,9 @@
 #include "mad/env.h"
 #include "mad/transport.h"
 #include "mad/wire/common_attributes.h"
+#include "mad/wire/smp_attributes.h"
 #include "sm/config/options.h"
-#include "sm/election/election.h"
+#include "sm/traps/sm_control.h"
 
 namespace weft::sm {
 

@@ -32,6 +32,8 @@ class TrapLedger {
   // `env` must outlive it. With `disables`, a link that goes on babbling is to be shut.
   TrapLedger(mad::Env& env, bool disables) : env_(env), disables_(disables) {}
 
+  void set_disables_links(bool disables) { disables_ = disables; }
+
   // Counts and logs it. `subnet` may be null.
   Verdict Note(const mad::Notice& notice, const Subnet* subnet);
 
@@ -53,7 +55,7 @@ class TrapLedger {
   Verdict::Sweep JudgeLinkErrors(const Key& key, Run& run, const Subnet* subnet);
 
   mad::Env& env_;
-  const bool disables_;
+  bool disables_;
   std::map<Key, Run> runs_;
 };
 
