@@ -126,7 +126,7 @@ std::optional<Guid> Administrator::FindRequester(const mad::Message& request) co
 
 void Administrator::OnRequest(const mad::Message& request) {
   const std::optional<Guid> requester = FindRequester(request);
-  if (!requester) return sa::Respond(*agent_, request, sa::Answer::Refusal(UMAD_STATUS_BUSY));
+  if (!requester) return;
   // The specification demands silence here, and osmtest checks it.
   const uint64_t key = request.mad.Get(mad::kSa.sm_key);
   if (key != 0 && key != knowledge_.options.sa_key) {

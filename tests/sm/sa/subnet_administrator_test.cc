@@ -61,6 +61,23 @@ TEST_F(SaTest, AWrongKeyIsLoggedAndGetsNoAnswer) {
   EXPECT_THAT(env_.EventsOf<mad::Logged>().at(0).text, testing::HasSubstr("SM_Key is wrong"));
 }
 
+TEST_F(SaTest, IsSilentUnlessItIsMasterAndKnowsTheRequester) {
+  const auto ask_from = [&](Lid lid) {
+    transport_.Deliver(paths_, {.lid = lid});
+    transport_.Deliver(Query(Method::kGet, 0x7777), {.lid = lid});
+    transport_.Deliver(mad::Mad(paths_).Set(mad::kHeader.class_version, 1), {.lid = lid});
+  };
+  ask_from(Lid(99));
+  sa_->SetSubnet(nullptr);
+  ask_from(kNearHost);
+  sa_->SetSubnet(&subnet_);
+  sa_->SetMaster(false);
+  ask_from(kNearHost);
+  EXPECT_THAT(transport_.sent(), IsEmpty());
+  sa_->SetMaster(true);
+  EXPECT_EQ(Ask(paths_).status(), 0);
+}
+
 TEST_F(SaTest, TheEndOfMastershipForgetsSubscriptions) {
   ASSERT_EQ(Inform(AllTraps()), 0);
   sa_->SetMaster(true);
