@@ -63,8 +63,9 @@ void Fabric::Recable(PortRef a, PortRef b) {
     LinkDown(end);
     topology_.Disconnect(end);
   }
-  topology_.Connect(a, *was_b.peer, was_b.rate);
-  topology_.Connect(b, *was_a.peer, was_a.rate);
+  // A loopback plug leads to whichever port it is in.
+  topology_.Connect(a, was_b.peer == b ? a : *was_b.peer, was_b.rate);
+  topology_.Connect(b, was_a.peer == a ? b : *was_a.peer, was_a.rate);
   for (const PortRef end : {a, b, *was_a.peer, *was_b.peer}) parts_->hardware.TakeCable(end);
   if (!b_was_pulled) LinkUp(a);
   if (!a_was_pulled) LinkUp(b);

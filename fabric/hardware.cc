@@ -169,6 +169,7 @@ void Hardware::SetLink(PortRef ref, bool up, absl::string_view trigger) {
       owner.switch_info.Set(mad::kSwitchInfo.port_state_change, true);
       on_link_change_(end.node);
     }
+    if (own.peer == end) break;  // A loopback plug has only one end.
   }
 }
 
