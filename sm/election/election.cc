@@ -28,10 +28,9 @@ class Survey final : public Job {
     smps_.Get<mad::SmInfo>(peer.path, 0, [this, &peer](const auto& info) {
       const bool is_valid = info.ok() && info->Get(kSmInfo.guid) == peer.guid &&
                             info->Get(kSmInfo.sm_state) <= SmState::kMaster;
-      // An SM may hide its key behind a 0.
-      const uint64_t key = is_valid ? info->Get(kSmInfo.sm_key) : 0;
-      peer.has_other_key = key != 0 && key != sm_key_;
-      peer.info = is_valid && !peer.has_other_key ? *info : mad::SmInfo();
+      peer.info = is_valid ? *info : mad::SmInfo();
+      const uint64_t key = peer.info.Get(kSmInfo.sm_key);
+      peer.has_other_key = is_valid && key != sm_key_ && (key != 0 || peer.may_hide_key);
     });
     return true;
   }
@@ -73,8 +72,11 @@ std::vector<PeerSm> FindPeerSms(const Subnet& subnet) {
     const Port& port = subnet.port(ref);
     const bool is_sm = (port.info.Get(mad::kPortInfo.capability_mask) & mad::kIsSm) != 0;
     if (!is_sm || ref == subnet.sm_port()) continue;
-    peers.push_back(
-        {port.guid, port.info.Get(mad::kPortInfo.lid), port.path, subnet.Describe(ref)});
+    peers.push_back({.guid = port.guid,
+                     .lid = port.info.Get(mad::kPortInfo.lid),
+                     .path = port.path,
+                     .name = subnet.Describe(ref),
+                     .may_hide_key = port.info.Get(mad::kPortInfo.m_key_protect_bits) != 0});
   }
   return peers;
 }
@@ -91,11 +93,18 @@ const PeerSm* FindMaster(const std::vector<PeerSm>& peers) {
 }
 
 const PeerSm* FindSuperior(const mad::SmInfo& self, const std::vector<PeerSm>& peers) {
-  const bool is_master = self.Get(kSmInfo.sm_state) == SmState::kMaster;
-  if (const PeerSm* master = FindMaster(peers); master != nullptr && !is_master) return master;
-  const SmState least = is_master ? SmState::kStandby : SmState::kDiscovering;
+  if (self.Get(kSmInfo.sm_state) != SmState::kMaster) {
+    if (const PeerSm* master = FindMaster(peers)) return master;
+    return BestPeer(peers, [&](const PeerSm& peer) {
+      return peer.state() >= SmState::kDiscovering && Outranks(peer.info, self);
+    });
+  }
+  const PeerSm* foreign_master = BestPeer(peers, [](const PeerSm& peer) {
+    return peer.has_other_key && peer.state() == SmState::kMaster;
+  });
+  if (foreign_master != nullptr) return foreign_master;
   return BestPeer(peers, [&](const PeerSm& peer) {
-    return peer.state() >= least && Outranks(peer.info, self);
+    return !peer.has_other_key && peer.state() >= SmState::kStandby && Outranks(peer.info, self);
   });
 }
 
@@ -105,7 +114,11 @@ std::unique_ptr<Job> MakeSurvey(SmpWindow& smps, uint64_t sm_key, std::vector<Pe
 
 std::unique_ptr<Job> MakeSmControl(SmpWindow& smps, const PeerSm& peer, SmControl control,
                                    const mad::SmInfo& self, absl::Status& result) {
-  return std::make_unique<SmControlJob>(smps, peer.path, control, self, result);
+  mad::SmInfo shown = self;
+  // An ACKNOWLEDGE is the standby's answer to a HANDOVER, and OpenSM refuses it from any other
+  // state.
+  if (control == SmControl::kAcknowledge) shown.Set(kSmInfo.sm_state, SmState::kStandby);
+  return std::make_unique<SmControlJob>(smps, peer.path, control, shown, result);
 }
 
 }  // namespace weft::sm

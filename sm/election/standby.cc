@@ -3,6 +3,8 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "sm/smp/fault_log.h"
 
 namespace weft::sm {
 
@@ -15,19 +17,37 @@ Standby::Standby(mad::Env& env, const Options& options, SmpWindow& smps, SmpInta
       self_(self),
       watched_{std::move(superior)},
       on_lost_(std::move(on_lost)) {
+  AskForHandover();
   AwaitNextPoll();
 }
 
-void Standby::AwaitNextPoll() {
-  // Said again after each poll, since the trap may be lost.
+void Standby::AskForHandover() {
   const PeerSm& peer = watched_.front();
-  if (peer.state() == mad::SmState::kMaster && Outranks(self_, peer.info)) {
+  if (!peer.has_other_key && peer.state() == mad::SmState::kMaster && Outranks(self_, peer.info)) {
     intake_.AnnounceTo(peer.lid);
   }
+}
+
+Duration Standby::TimeUntilTakeover() const {
+  return (options_.poll_limit - misses_) * (options_.poll_interval + poll_duration_);
+}
+
+void Standby::AwaitNextPoll() {
+  env_.Emit(mad::Waiting{.subject = mad::Subject::kSm,
+                         .number = intake_.port_number(),
+                         .outcome = "take over",
+                         .left = TimeUntilTakeover(),
+                         .attempts = "polls",
+                         .missed = static_cast<uint32_t>(misses_),
+                         .limit = static_cast<uint32_t>(options_.poll_limit),
+                         .next_attempt = options_.poll_interval});
   poll_timer_ = env_.After("SMInfo poll", options_.poll_interval, [this] {
     smps_.ForgetSilentPaths();
     smps_.Run(MakeSurvey(smps_, options_.sm_key, watched_),
-              [this, before = watched_.front().info] { OnPolled(before); });
+              [this, before = watched_.front().info, start = env_.Now()] {
+                poll_duration_ = env_.Now() - start;
+                OnPolled(before);
+              });
   });
 }
 
@@ -35,16 +55,30 @@ void Standby::OnPolled(const mad::SmInfo& before) {
   const PeerSm& peer = watched_.front();
   // A master counts even its answers to us, so a count that stands still means that it has hung.
   const bool has_hung = peer.state() == mad::SmState::kMaster && peer.info == before;
-  misses_ = peer.state() == mad::SmState::kMaster && !has_hung ? 0 : misses_ + 1;
-  if (peer.state() != mad::SmState::kStandby && misses_ < options_.poll_limit) {
-    AwaitNextPoll();
-    return;
-  }
+  const bool is_alive = peer.state() == mad::SmState::kMaster && !has_hung;
   const char* symptom = has_hung                                   ? " has hung"
                         : peer.state() == mad::SmState::kNotActive ? " has stopped answering"
                                                                    : " is not master";
-  std::exchange(on_lost_, nullptr)(absl::StrCat("the SM on ", peer.name, symptom),
-                                   has_hung ? std::optional(peer.info) : std::nullopt);
+  misses_ = is_alive ? 0 : misses_ + 1;
+  if (peer.state() == mad::SmState::kStandby || misses_ >= options_.poll_limit) {
+    std::exchange(on_lost_, nullptr)(absl::StrCat("the SM on ", peer.name, symptom),
+                                     has_hung ? std::optional(peer.info) : std::nullopt);
+    return;
+  }
+  if (!is_alive) {
+    const char* sign = has_hung                                   ? "shows no activity"
+                       : peer.state() == mad::SmState::kNotActive ? "does not answer"
+                                                                  : "is still discovering";
+    env_.Log(
+        mad::Severity::kWarning, kLogComponent,
+        absl::StrFormat(
+            "missed %d of %d polls: the SM on %s %s; if that lasts, this SM takes over in %s",
+            misses_, options_.poll_limit, peer.name, sign,
+            FormatDuration(std::chrono::round<std::chrono::milliseconds>(TimeUntilTakeover()))));
+  }
+  // The request is repeated after each poll, since the trap may be lost.
+  AskForHandover();
+  AwaitNextPoll();
 }
 
 }  // namespace weft::sm

@@ -19,12 +19,15 @@ class Standby {
   // Takes the reason, and the answer that a hung master keeps giving. It may destroy the Standby.
   using OnLost = absl::AnyInvocable<void(const std::string&, std::optional<mad::SmInfo>)>;
 
-  // Polls `superior` until it is dead or is not going to be master. The references must outlive
-  // this, and whoever destroys it must cancel the job of `smps`.
+  // Polls `superior` until it is dead or is not going to be master, and asks it for a handover if
+  // `self` outranks it and has its SM_Key. The references must outlive this, and whoever destroys
+  // it must cancel the job of `smps`.
   Standby(mad::Env& env, const Options& options, SmpWindow& smps, SmpIntake& intake,
           const mad::SmInfo& self, PeerSm superior, OnLost on_lost);
 
  private:
+  void AskForHandover();
+  Duration TimeUntilTakeover() const;
   void AwaitNextPoll();
   void OnPolled(const mad::SmInfo& before);
 
@@ -36,6 +39,7 @@ class Standby {
   std::vector<PeerSm> watched_;  // Just the one.
   OnLost on_lost_;
   mad::Timer poll_timer_;
+  Duration poll_duration_{};  // Of the last poll: nothing for a refusal, and longer for silence.
   int misses_ = 0;
 };
 

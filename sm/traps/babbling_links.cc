@@ -63,11 +63,14 @@ class LinkDisabler final : public PortJob {
     }
     mad::PortInfo info = WantedPortInfo(subnet(), ref, context().options);
     info.Set(mad::kPortInfo.port_physical_state, mad::PhysicalState::kDisabled);
-    context().smps.Set(subnet().PathTo(ref), ref.port, info, [this, ref](const auto& answer) {
-      if (!answer.ok()) return context().Fail(ref, "Set(PortInfo) to Disabled", answer.status());
-      context().faults.Warn(absl::StrCat("disabled ", subnet().Describe(ref),
-                                         ", whose link is babbling, until an operator enables it"));
-    });
+    context().smps.Set(subnet().PathTo(ref), subnet().PortInfoModifier(ref), info,
+                       [this, ref](const auto& answer) {
+                         if (!answer.ok())
+                           return context().Fail(ref, "Set(PortInfo) to Disabled", answer.status());
+                         context().faults.Warn(absl::StrCat(
+                             "disabled ", subnet().Describe(ref),
+                             ", whose link is babbling, until an operator enables it"));
+                       });
   }
 };
 

@@ -31,8 +31,7 @@ void SmpIntake::OnRequest(const mad::Message& request) {
   if (smp.method() == mad::Method::kTrap) {
     if (smp.attribute_id() == mad::Notice::kId) OnTrap(request);
   } else if (smp.attribute_id() == mad::SmInfo::kId) {
-    ++answers_;
-    Transmit(AnswerSmInfo(smp), request.from);
+    OnSmInfo(request);
   } else {
     Transmit(mad::MakeResponse(smp, UMAD_STATUS_ATTR_NOT_SUPPORTED), request.from);
   }
@@ -50,22 +49,28 @@ void SmpIntake::OnTrap(const mad::Message& trap) {
   listener_->OnTrap(notice);
 }
 
-// SMInfo passes the SMA by, so nobody has checked its M_Key. The default SM_Key is no secret, and
-// may be left out, as the stock sminfo does.
-bool SmpIntake::IsAuthorised(const mad::Mad& control) const {
+// The default SM_Key is no secret, and may be left out, as the stock sminfo does.
+bool SmpIntake::HasOurSmKey(const mad::Mad& control) const {
   const uint64_t sm_key = control.payload<mad::SmInfo>().Get(mad::kSmInfo.sm_key);
-  return (options_.m_key == MKey(0) || control.Get(mad::kSmp.m_key) == options_.m_key) &&
-         (sm_key == options_.sm_key || (sm_key == 0 && options_.sm_key == Options().sm_key));
+  return sm_key == options_.sm_key || (sm_key == 0 && options_.sm_key == Options().sm_key);
 }
 
-mad::Mad SmpIntake::AnswerSmInfo(const mad::Mad& request) {
+// SMInfo passes the SMA by, so its M_Key is checked here, by the rules of a port.
+void SmpIntake::OnSmInfo(const mad::Message& request) {
+  const mad::Mad& smp = request.mad;
+  const bool is_get = smp.method() == mad::Method::kGet;
+  const bool has_m_key = options_.m_key == MKey(0) || smp.Get(mad::kSmp.m_key) == options_.m_key;
+  if (!has_m_key && (!is_get || options_.m_key_protect_bits >= 2)) return;
+  ++answers_;
   const bool accepted =
-      request.method() == mad::Method::kGet ||
-      (IsAuthorised(request) &&
-       listener_->OnSmControl(static_cast<SmControl>(request.attribute_modifier()),
-                              request.payload<mad::SmInfo>()));
-  return mad::MakeResponse(request, accepted ? UMAD_STATUS_SUCCESS : UMAD_STATUS_INVALID_ATTR_VALUE)
-      .set_payload(listener_->OwnSmInfo());
+      is_get ||
+      (HasOurSmKey(smp) && listener_->OnSmControl(static_cast<SmControl>(smp.attribute_modifier()),
+                                                  smp.payload<mad::SmInfo>()));
+  mad::SmInfo shown = listener_->OwnSmInfo();
+  if (!has_m_key && options_.m_key_protect_bits == 1) shown.Set(mad::kSmInfo.sm_key, 0);
+  Transmit(mad::MakeResponse(smp, accepted ? UMAD_STATUS_SUCCESS : UMAD_STATUS_INVALID_ATTR_VALUE)
+               .set_payload(shown),
+           request.from);
 }
 
 void SmpIntake::AnnounceTo(Lid master) {

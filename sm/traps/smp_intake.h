@@ -40,6 +40,7 @@ class SmpIntake {
   // Sends trap 144, which makes a master look at the SMs again.
   void AnnounceTo(Lid master);
 
+  PortNumber port_number() const { return transport_.port().number; }
   uint64_t answers() const { return answers_; }
 
  private:
@@ -49,8 +50,8 @@ class SmpIntake {
   absl::StatusOr<std::unique_ptr<mad::Agent>> Register(mad::Env& env, mad::MgmtClass mgmt_class);
   void OnRequest(const mad::Message& request);
   void OnTrap(const mad::Message& trap);
-  bool IsAuthorised(const mad::Mad& control) const;
-  mad::Mad AnswerSmInfo(const mad::Mad& request);
+  bool HasOurSmKey(const mad::Mad& control) const;
+  void OnSmInfo(const mad::Message& request);
   void Transmit(const mad::Mad& smp, const mad::Address& to);
 
   mad::Transport& transport_;

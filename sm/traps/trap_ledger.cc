@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <string>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
@@ -10,7 +11,7 @@
 namespace weft::sm {
 namespace {
 
-// These three are OpenSM's. A run of one trap ends when it has paused for kQuietTime.
+// A run of one trap ends when it has paused for kQuietTime. The two counts are OpenSM's.
 constexpr Duration kQuietTime = std::chrono::seconds(5);
 constexpr uint32_t kUnhealthyCount = 10;
 constexpr uint32_t kStormCount = 250;
@@ -24,6 +25,34 @@ bool ReportsLinkErrors(uint16_t number) {
 bool ReportsChange(uint16_t number) {
   return number == UMAD_SM_LINK_STATE_CHANGED_TRAP || number == UMAD_SM_LOCAL_CHANGES_TRAP ||
          number == UMAD_SM_SYS_IMG_GUID_CHANGED_TRAP;
+}
+
+// The details of traps 257 to 259. Trap 256 has its sender in the same place.
+constexpr mad::Field<mad::Notice, Lid> kSenderLid{"lid_addr1", mad::Byte(12), mad::Bits(16)};
+constexpr mad::Field<mad::Notice, Lid> kReceiverLid{"lid_addr2", mad::Byte(14), mad::Bits(16)};
+constexpr mad::Field<mad::Notice, uint32_t> kBadKey{"key", mad::Byte(16), mad::Bits(32)};
+
+// Who used a key that a port refused, or "" for any other trap. An M_Key is a secret, even a wrong
+// one, and stays out of the log.
+std::string DescribeViolation(const mad::Notice& notice) {
+  if (!notice.Get(mad::kNotice.is_generic)) return "";
+  const int sender = notice.Get(kSenderLid).value();
+  const auto describe = [&](const char* kind, uint32_t key) {
+    return absl::StrFormat(": LID %d sent to LID %d with the bad %s %#x", sender,
+                           notice.Get(kReceiverLid).value(), kind, key);
+  };
+  switch (notice.Get(mad::kNotice.trap_number)) {
+    case UMAD_SM_BAD_MKEY_TRAP:
+      return absl::StrFormat(": LID %d sent an SMP with a bad M_Key", sender);
+    case UMAD_SM_BAD_PKEY_TRAP:
+      return describe("P_Key", notice.Get(kBadKey) & 0xffff);
+    case UMAD_SM_BAD_QKEY_TRAP:
+      return describe("Q_Key", notice.Get(kBadKey));
+    case UMAD_SM_BAD_SWITCH_PKEY_TRAP:
+      return describe("P_Key", notice.Get(kBadKey) >> 16);
+    default:
+      return "";
+  }
 }
 
 }  // namespace
@@ -48,8 +77,9 @@ TrapLedger::Verdict TrapLedger::Note(const mad::Notice& notice, const Subnet* su
   if (run.count == 1 || run.count == kStormCount) {
     const std::optional<PortRef> ref = subnet ? subnet->FindLid(issuer) : std::nullopt;
     env_.Log(run.count == 1 ? mad::Severity::kInfo : mad::Severity::kWarning, kLogComponent,
-             absl::StrFormat("%strap %d from LID %d%s", run.count == 1 ? "" : "a storm of ", number,
-                             issuer.value(), ref ? ", " + subnet->Describe(*ref) : ""));
+             absl::StrFormat("%strap %d from LID %d%s%s", run.count == 1 ? "" : "a storm of ",
+                             number, issuer.value(), ref ? ", " + subnet->Describe(*ref) : "",
+                             DescribeViolation(notice)));
   }
   if (names_port) return {JudgeLinkErrors(key, run, subnet), run.count <= kUnhealthyCount};
   const bool is_storm = run.count >= kStormCount;

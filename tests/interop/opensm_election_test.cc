@@ -36,6 +36,19 @@ TEST(OpenSmElection, MastershipPassesBothWays) {
   EXPECT_TRUE(fabric.Console("expect subnet up"));
   EXPECT_THAT(fabric.Ask({"sminfo", "-D", "0"}),
               testing::HasSubstr("priority 5 state 2 SMINFO_STANDBY"));
+  // That is how OpenSM refuses a Set of SMInfo, such as our ACKNOWLEDGE.
+  EXPECT_THAT(fabric.OpenSmLog(), testing::Not(testing::HasSubstr("ERR 2F0")));
+}
+
+TEST(OpenSmElection, OurMasterGivesWayToAnOpenSmThatIgnoresItsKey) {
+  ServedFabric fabric({"--fabric", "star:hosts=3"});
+  ASSERT_TRUE(fabric.Console("sm start on=host1 priority=9 sm_key=0x5ec sweep=1s"));
+  ASSERT_TRUE(fabric.Console("expect subnet up"));
+  const auto opensm = fabric.StartOpenSm();
+  ASSERT_TRUE(fabric.Console("expect sm on=host1 state=STANDBY within=60s")) << fabric.OpenSmLog();
+  EXPECT_TRUE(Eventually([&] {
+    return absl::StrContains(fabric.Run({"sminfo"}, "host2").out, "priority 0 state 3");
+  })) << fabric.OpenSmLog();
 }
 
 }  // namespace

@@ -97,6 +97,73 @@ TEST(ElectionTest, TwoMastersMergeWithNoTrapAndAHandoverLost) {
   }
 }
 
+Options WithKey(uint64_t sm_key, int priority) {
+  Options options;
+  options.sm_key = sm_key;
+  options.priority = priority;
+  return options;
+}
+
+TEST(ElectionTest, AMasterWithAnotherKeyIsLeftAloneUntilItDies) {
+  Testbed bed("star:hosts=3");
+  const SubnetManager& first = bed.Start("host0", WithKey(7, 0));
+  bed.Run(1s);
+  bed.ClearHistory();
+  const SubnetManager& better = bed.Start("host1", WithKey(8, 9));
+  bed.Run(100s);
+  EXPECT_EQ(first.state(), State::kMaster);
+  EXPECT_EQ(better.state(), State::kStandby);
+  EXPECT_EQ(bed.CountSent("SubnSet.*"), 0);
+  EXPECT_EQ(bed.CountSent("SubnTrap.Notice", "producer_type", 4), 0);
+  bed.Kill("host0");
+  bed.Run(45s);
+  EXPECT_TRUE(bed.IsUp("host1"));
+}
+
+TEST(ElectionTest, SmsWithDifferentKeysEndWithOneMasterWheneverTheyStart) {
+  for (Duration lead = 0us; lead < 1000us; lead += 53us) {
+    SCOPED_TRACE(FormatDuration(lead));
+    Testbed bed("ring:switches=3");
+    const SubnetManager& early = bed.Start("host1", WithKey(7, 5));
+    bed.Run(lead);
+    const SubnetManager& late = bed.Start("host2", WithKey(8, 9));
+    bed.Run(60s);
+    bed.ClearHistory();
+    bed.Run(60s);
+    ASSERT_NE(early.state() == State::kMaster, late.state() == State::kMaster);
+    ASSERT_TRUE(bed.IsUp(early.state() == State::kMaster ? "host1" : "host2"));
+    ASSERT_EQ(bed.CountSent("SubnSet.PortInfo"), 0);
+  }
+}
+
+TEST(ElectionTest, TwoMastersWithDifferentKeysThatMeetLeaveOne) {
+  Testbed bed("ring:switches=2");
+  for (const PortNumber port : {2, 3}) bed.fabric().LinkDown({bed.Id("switch0"), port});
+  const SubnetManager& first = bed.Start("host0", WithKey(7, 5));
+  const SubnetManager& second = bed.Start("host1", WithKey(8, 9));
+  bed.Run(3s);
+  for (const PortNumber port : {2, 3}) bed.fabric().LinkUp({bed.Id("switch0"), port});
+  bed.Run(30s);
+  ASSERT_NE(first.state() == State::kMaster, second.state() == State::kMaster) << bed.log();
+  EXPECT_TRUE(bed.IsUp(first.state() == State::kMaster ? "host0" : "host1"));
+  EXPECT_EQ(bed.CountSent("SubnSet.SMInfo"), 0);
+}
+
+TEST(ElectionTest, AStandbySaysWhenItWillTakeOverAndThenDoes) {
+  Testbed bed("star:hosts=3");
+  bed.Start("host0", WithKey(1, 1));
+  bed.Run(1s);
+  const SubnetManager& standby = bed.Start("host1");
+  bed.Run(1s);
+  bed.Kill("host0");
+  bed.Run(10s);
+  EXPECT_THAT(bed.log(), testing::ContainsRegex("missed 1 of 4 polls: .*takes over in 30s"));
+  bed.Run(28s);
+  EXPECT_EQ(standby.state(), State::kStandby);
+  bed.Run(2s);
+  EXPECT_EQ(standby.state(), State::kMaster);
+}
+
 TEST(ElectionTest, ABetterStandbyRepeatsItsTrapUntilTheHandover) {
   Testbed bed("star:hosts=3");
   bed.Start("host0");
