@@ -12,11 +12,12 @@ using mad::kPortInfo;
 // MTUs (256 to 4096 bytes) and VL counts (1 to 15) are both coded from 1 to 5.
 constexpr uint8_t kLargestCode = 5;
 
-// So many packets in a row that outlive their time at the head of a queue stall the VL.
-constexpr uint8_t kVlStallCount = 7;
-constexpr uint8_t kErrorThreshold = 8;
+// As LinkSpeedExtEnabled, it turns the extended speeds off. The field then reads as zero.
+constexpr int kNoExtendedSpeeds = 30;
 
-uint8_t Negotiate(const Port& a, const Port& b, const mad::Field<mad::PortInfo, uint8_t>& cap) {
+using ByteField = mad::Field<mad::PortInfo, uint8_t>;
+
+uint8_t Negotiate(const Port& a, const Port& b, const ByteField& cap) {
   return std::clamp<uint8_t>(std::min(a.info.Get(cap), b.info.Get(cap)), 1, kLargestCode);
 }
 
@@ -53,25 +54,83 @@ void SetAddresses(const Subnet& subnet, const Port& port, const Options& options
                                             (!port.configured_by_us || has_other_master));
 }
 
-// The same for both ends of a link.
+// Lowers a code of VLs to at most `allowed` data VLs, but not below what the routes need.
+uint8_t LimitVls(const Subnet& subnet, uint8_t code, int allowed) {
+  while (code > 1 && DataVlsOf(code) > allowed && DataVlsOf(code - 1) >= subnet.lanes()) --code;
+  return code;
+}
+
+// The choice is the same for both ends of a link.
 uint8_t ChooseVls(const Subnet& subnet, PortRef ref, PortRef peer, const Options& options) {
   const Port& near = subnet.port(ref);
   const Port& far = subnet.port(peer);
-  int allowed = DataVlsOf(options.max_operational_vls);
-  if (options.qos.enabled) {
-    allowed = std::min<int>({allowed, *ProfileOf(subnet, ref, options).max_vls,
-                             *ProfileOf(subnet, peer, options).max_vls});
-  }
-  uint8_t most = Negotiate(near, far, kPortInfo.vl_cap);
-  while (most > 1 && DataVlsOf(most) > allowed && DataVlsOf(most - 1) >= subnet.lanes()) --most;
+  const uint8_t most = LimitVls(subnet, Negotiate(near, far, kPortInfo.vl_cap),
+                                DataVlsOf(options.max_operational_vls));
 
-  // Changing the VLs of a link that carries data disturbs it, so a choice that works stays.
+  // Changing the VLs of a link that carries data drops it, so what an earlier SM chose stays unless
+  // the options ask for another number. OpenSM does not apply qos_max_vls to links.
   const uint8_t current = near.info.Get(kPortInfo.operational_vls);
-  const bool works = std::min(near.state(), far.state()) == mad::PortState::kActive &&
-                     !options.qos.enabled && current >= 1 && current <= most &&
-                     DataVlsOf(current) >= subnet.lanes() &&
-                     current == far.info.Get(kPortInfo.operational_vls);
-  return works ? current : most;
+  const bool carries_data = std::min(near.state(), far.state()) == mad::PortState::kActive &&
+                            current == far.info.Get(kPortInfo.operational_vls);
+  const bool any_will_do = !options.qos.enabled && options.max_operational_vls == kLargestCode;
+  const bool is_enough = current >= 1 && current <= most && DataVlsOf(current) >= subnet.lanes();
+  if (carries_data && (current == most || (any_will_do && is_enough))) return current;
+
+  if (!options.qos.enabled) return most;
+  return LimitVls(subnet, most,
+                  std::min(*ProfileOf(subnet, ref, options).max_vls,
+                           *ProfileOf(subnet, peer, options).max_vls));
+}
+
+// What to write to `enabled` so that the port may train to `choice`; 0 leaves it as it is. A port
+// refuses the whole Set if it names a width or speed that it lacks.
+uint8_t ChooseEnabled(const mad::PortInfo& held, const ByteField& enabled,
+                      const ByteField& supported, int choice) {
+  const auto possible = static_cast<uint8_t>(choice & held.Get(supported));
+  if (possible == held.Get(enabled)) return 0;
+  const bool means_all = choice == (1 << enabled.bit_width) - 1;
+  return means_all && possible != 0 ? choice : possible;
+}
+
+bool HasExtendedSpeeds(const Subnet& subnet, PortRef ref) {
+  const mad::PortInfo& info = subnet.port(subnet.EndPortOf(ref)).info;
+  return (info.Get(kPortInfo.capability_mask) & mad::kIsExtendedSpeedsSupported) != 0;
+}
+
+// These take effect when the link next trains.
+void SetTraining(const Subnet& subnet, PortRef ref, const LinkOptions& links, mad::PortInfo& info) {
+  const Port& port = subnet.port(ref);
+  const mad::PortInfo& held = port.info;
+  // Two ports that both sleep when their link falls would never raise it again.
+  if (held.Get(kPortInfo.link_down_default_state) ==
+      static_cast<uint8_t>(mad::PhysicalState::kSleep)) {
+    info.Set(kPortInfo.link_down_default_state, static_cast<uint8_t>(mad::PhysicalState::kPolling));
+  }
+  info.Set(kPortInfo.link_width_enabled,
+           ChooseEnabled(held, kPortInfo.link_width_enabled, kPortInfo.link_width_supported,
+                         links.widths))
+      .Set(kPortInfo.link_speed_enabled,
+           ChooseEnabled(held, kPortInfo.link_speed_enabled, kPortInfo.link_speed_supported,
+                         links.speeds));
+  if (!HasExtendedSpeeds(subnet, ref) || !HasExtendedSpeeds(subnet, *port.peer)) return;
+  if (links.extended_speeds != kNoExtendedSpeeds) {
+    info.Set(kPortInfo.link_speed_ext_enabled,
+             ChooseEnabled(held, kPortInfo.link_speed_ext_enabled,
+                           kPortInfo.link_speed_ext_supported, links.extended_speeds));
+  } else if (held.Get(kPortInfo.link_speed_ext_enabled) != 0) {
+    info.Set(kPortInfo.link_speed_ext_enabled, kNoExtendedSpeeds);
+  }
+}
+
+// For each port that has a link, or is an enhanced port 0.
+void SetThresholdsAndLimit(const Subnet& subnet, PortRef ref, const Options& options,
+                           mad::PortInfo& info) {
+  info.Set(kPortInfo.local_phy_errors, options.local_phy_errors_threshold)
+      .Set(kPortInfo.overrun_errors, options.overrun_errors_threshold);
+  // A port with one VL has nothing to arbitrate.
+  if (options.qos.enabled && info.Get(kPortInfo.vl_cap) > 1) {
+    info.Set(kPortInfo.vl_high_limit, *ProfileOf(subnet, ref, options).high_limit);
+  }
 }
 
 void SetLinkSettings(const Subnet& subnet, PortRef ref, const Options& options,
@@ -79,23 +138,36 @@ void SetLinkSettings(const Subnet& subnet, PortRef ref, const Options& options,
   const Port& port = subnet.port(ref);
   const PortRef peer = *port.peer;
   info.Set(kPortInfo.neighbor_mtu, Negotiate(port, subnet.port(peer), kPortInfo.mtu_cap))
-      .Set(kPortInfo.operational_vls, ChooseVls(subnet, ref, peer, options))
-      .Set(kPortInfo.local_phy_errors, kErrorThreshold)
-      .Set(kPortInfo.overrun_errors, kErrorThreshold);
-  if (options.qos.enabled) {
-    info.Set(kPortInfo.vl_high_limit, *ProfileOf(subnet, ref, options).high_limit);
+      .Set(kPortInfo.operational_vls, ChooseVls(subnet, ref, peer, options));
+  SetThresholdsAndLimit(subnet, ref, options, info);
+  SetTraining(subnet, ref, options.links, info);
+  const Node& node = subnet.node(ref.node);
+  if (node.info.Get(mad::kNodeInfo.node_type) == mad::NodeType::kRouter) {
+    info.Set(kPortInfo.hoq_life, options.head_of_queue_life_at_host);
   }
-  if (subnet.IsEndPort(ref)) return;
-  const mad::SwitchInfo& can = subnet.node(ref.node).switch_info;
+  if (!node.is_switch()) return;
+  const bool faces_host = subnet.IsEndPort(peer);
   info.Set(kPortInfo.hoq_life,
-           subnet.IsEndPort(peer) ? options.head_of_queue_life_at_host : options.head_of_queue_life)
-      .Set(kPortInfo.vl_stall_count, kVlStallCount)
+           faces_host ? options.head_of_queue_life_at_host : options.head_of_queue_life)
+      .Set(kPortInfo.vl_stall_count,
+           faces_host ? options.vl_stall_count_at_host : options.vl_stall_count)
       .Set(kPortInfo.partition_enforcement_inbound,
            port.enforces_p_keys && options.enforce_inbound &&
-               can.Get(mad::kSwitchInfo.inbound_enforcement_cap))
+               node.switch_info.Get(mad::kSwitchInfo.inbound_enforcement_cap))
       .Set(kPortInfo.partition_enforcement_outbound,
            port.enforces_p_keys && options.enforce_outbound &&
-               can.Get(mad::kSwitchInfo.outbound_enforcement_cap));
+               node.switch_info.Get(mad::kSwitchInfo.outbound_enforcement_cap));
+}
+
+// An enhanced port 0 has no neighbour, so only its own capabilities bound it.
+void SetEnhancedPort0(const Subnet& subnet, PortRef ref, const Options& options,
+                      mad::PortInfo& info) {
+  const Port& port = subnet.port(ref);
+  info.Set(kPortInfo.neighbor_mtu, Negotiate(port, port, kPortInfo.mtu_cap))
+      .Set(kPortInfo.operational_vls,
+           LimitVls(subnet, Negotiate(port, port, kPortInfo.operational_vls),
+                    DataVlsOf(options.max_operational_vls)));
+  SetThresholdsAndLimit(subnet, ref, options, info);
 }
 
 }  // namespace
@@ -106,8 +178,30 @@ mad::PortInfo WantedPortInfo(const Subnet& subnet, PortRef ref, const Options& o
   LeaveLinkAlone(info);
   info.Set(kPortInfo.client_reregister, false);
   if (subnet.IsEndPort(ref)) SetAddresses(subnet, port, options, info);
-  if (port.peer) SetLinkSettings(subnet, ref, options, info);
+  if (port.peer) {
+    SetLinkSettings(subnet, ref, options, info);
+  } else if (ref.port == 0 &&
+             subnet.node(ref.node).switch_info.Get(mad::kSwitchInfo.enhanced_port0)) {
+    SetEnhancedPort0(subnet, ref, options, info);
+  }
   return info;
+}
+
+bool HasTuning(const mad::PortInfo& actual, const mad::PortInfo& wanted) {
+  // In the second group of fields, `wanted` holds zero unless there is something to change.
+  return AgreeOn(actual, wanted, kPortInfo.hoq_life, kPortInfo.vl_stall_count,
+                 kPortInfo.local_phy_errors, kPortInfo.overrun_errors, kPortInfo.m_key_lease_period,
+                 kPortInfo.neighbor_mtu, kPortInfo.operational_vls, kPortInfo.vl_high_limit) &&
+         AgreeOn(mad::PortInfo(), wanted, kPortInfo.link_down_default_state,
+                 kPortInfo.link_width_enabled, kPortInfo.link_speed_enabled,
+                 kPortInfo.link_speed_ext_enabled);
+}
+
+bool NeedsLinkReset(const Subnet& subnet, PortRef ref, const Options& options) {
+  const Port& port = subnet.port(ref);
+  return port.peer && subnet.IsEndPort(ref) && port.state() >= mad::PortState::kArmed &&
+         !AgreeOn(port.info, WantedPortInfo(subnet, ref, options), kPortInfo.neighbor_mtu,
+                  kPortInfo.operational_vls);
 }
 
 bool Satisfies(const Subnet& subnet, PortRef ref, const mad::PortInfo& actual,

@@ -22,10 +22,27 @@ mad::PKeyTable KeyBlockOf(const std::vector<PKey>& table, size_t number) {
   return block;
 }
 
+// The keys that the switch port in front of `adapter` must hold. A full key also lets through the
+// packets of limited members, so the limited one beside it would only take up room.
+std::vector<PKey> KeysToEnforce(const Subnet& subnet, const PartitionMap& partitions,
+                                PortRef adapter) {
+  const std::vector<PKey> all = partitions.KeysOf(subnet, adapter);
+  std::vector<PKey> keys;
+  for (const PKey key : all) {
+    if (key == AsFullMember(key) || std::ranges::count(all, AsFullMember(key)) == 0) {
+      keys.push_back(key);
+    }
+  }
+  return keys;
+}
+
 class PKeyWriter final : public PortJob {
  public:
-  PKeyWriter(const SweepContext& context, const PartitionMap& partitions, PortStage stage)
-      : PortJob(context, SelectPorts(context.subnet, stage)), partitions_(partitions) {}
+  PKeyWriter(const SweepContext& context, const PartitionMap& partitions, PortStage stage,
+             PKeyHistory* history)
+      : PortJob(context, SelectPorts(context.subnet, stage)),
+        partitions_(partitions),
+        history_(history != nullptr ? *history : own_history_) {}
 
  private:
   // One port's progress, which passes from each SMP's handler to the next.
@@ -53,6 +70,8 @@ class PKeyWriter final : public PortJob {
   void Read(const std::shared_ptr<Update>& update) {
     const PortRef ref = update->ref;
     if (update->held.size() >= subnet().PKeyCapacity(ref)) {
+      // The rest of the last block is no part of the table, and may read as anything.
+      update->held.resize(subnet().PKeyCapacity(ref));
       LayOut(update);
       return;
     }
@@ -71,14 +90,23 @@ class PKeyWriter final : public PortJob {
   void LayOut(const std::shared_ptr<Update>& update) {
     const PortRef ref = update->ref;
     const size_t capacity = subnet().PKeyCapacity(ref);
-    const std::vector<PKey> keys =
-        partitions_.KeysOf(subnet(), subnet().IsEndPort(ref) ? ref : *subnet().port(ref).peer);
+    const Port& port = subnet().port(ref);
+    std::vector<PKey> keys = subnet().IsEndPort(ref)
+                                 ? partitions_.KeysOf(subnet(), ref)
+                                 : KeysToEnforce(subnet(), partitions_, *port.peer);
     if (keys.size() > capacity) {
       context().faults.Warn(absl::StrFormat("%s has room for only %d of its %d P_Keys",
                                             subnet().Describe(ref), capacity, keys.size()));
     }
-    const bool first_is_fixed = !keys.empty() && PartitionOf(keys.front()) != kDefaultPartition;
-    update->wanted = LayOutKeys(update->held, keys, capacity, first_is_fixed);
+    if (subnet().IsEndPort(ref)) {
+      const bool starts_afresh = port.p_keys.empty() && !context().options.keep_p_key_indexes;
+      if (starts_afresh || port.never_had_sm) history_.Forget(port.guid);
+      update->wanted =
+          history_.LayOut(port.guid, starts_afresh ? absl::Span<const PKey>() : update->held,
+                          std::move(keys), capacity);
+    } else {
+      update->wanted = LayOutKeys(update->held, keys, capacity, /*first_is_fixed=*/false);
+    }
     Write(update, 0);
   }
 
@@ -97,10 +125,21 @@ class PKeyWriter final : public PortJob {
     context().smps.Set(
         subnet().PathTo(ref), ModifierOf(subnet(), ref, number), KeyBlockOf(update->wanted, number),
         [this, update, number](const auto& echo) {
-          const absl::Status status = CheckEcho(echo, KeyBlockOf(update->wanted, number));
+          const absl::Status status =
+              CheckEcho(WithinTable(echo, update->ref, number), KeyBlockOf(update->wanted, number));
           if (!status.ok()) return Fail(update->ref, "Set(P_KeyTable)", status);
           Write(update, number + 1);
         });
+  }
+
+  // Block `number` with zeros in the entries that lie beyond the end of the port's table.
+  absl::StatusOr<mad::PKeyTable> WithinTable(absl::StatusOr<mad::PKeyTable> block, PortRef ref,
+                                             size_t number) const {
+    const size_t entries = subnet().PKeyCapacity(ref) - number * mad::PKeyTable::kKeys;
+    if (block.ok() && entries < mad::PKeyTable::kKeys) {
+      std::fill(block->bytes.begin() + entries * sizeof(PKey), block->bytes.end(), 0);
+    }
+    return block;
   }
 
   void Fail(PortRef ref, absl::string_view action, const absl::Status& status) {
@@ -117,28 +156,36 @@ class PKeyWriter final : public PortJob {
   }
 
   const PartitionMap& partitions_;
+  PKeyHistory own_history_;
+  PKeyHistory& history_;
 };
 
 }  // namespace
 
 void PlanEnforcement(const SweepContext& context, const PartitionMap& partitions) {
   Subnet& subnet = context.subnet;
-  const Options& options = context.options;
-  if (partitions.is_open() || !(options.enforce_inbound || options.enforce_outbound)) return;
-  for (const PortRef end_port : subnet.EndPorts()) {
-    const std::optional<PortRef> guard = subnet.port(end_port).peer;
-    if (!guard || subnet.IsEndPort(*guard)) continue;
-    const size_t capacity = subnet.PKeyCapacity(*guard);
-    subnet.port(*guard).enforces_p_keys = partitions.KeysOf(subnet, end_port).size() <= capacity;
-    if (capacity == 0 || subnet.port(*guard).enforces_p_keys) continue;
-    context.faults.Warn(absl::StrFormat("%s holds only %d P_Keys, too few to police its neighbour",
-                                        subnet.Describe(*guard), capacity));
+  if (!context.options.enforce_inbound && !context.options.enforce_outbound) return;
+  for (const PortRef adapter : subnet.EndPorts()) {
+    const std::optional<PortRef> ref = subnet.port(adapter).peer;
+    if (!ref || subnet.IsEndPort(*ref)) continue;
+    Port& port = subnet.port(*ref);
+    // With one partition there is nothing to keep apart, but nothing to gain by a change either.
+    if (partitions.is_open() && !port.info.Get(mad::kPortInfo.partition_enforcement_inbound) &&
+        !port.info.Get(mad::kPortInfo.partition_enforcement_outbound)) {
+      continue;
+    }
+    const size_t capacity = subnet.PKeyCapacity(*ref);
+    port.enforces_p_keys = KeysToEnforce(subnet, partitions, adapter).size() <= capacity;
+    if (capacity == 0 || port.enforces_p_keys) continue;
+    context.faults.Warn(
+        absl::StrFormat("%s holds only %d P_Keys, too few to enforce its neighbour's partitions",
+                        subnet.Describe(*ref), capacity));
   }
 }
 
 std::unique_ptr<Job> MakePKeyWriter(const SweepContext& context, const PartitionMap& partitions,
-                                    PortStage stage) {
-  return std::make_unique<PKeyWriter>(context, partitions, stage);
+                                    PortStage stage, PKeyHistory* history) {
+  return std::make_unique<PKeyWriter>(context, partitions, stage, history);
 }
 
 }  // namespace weft::sm

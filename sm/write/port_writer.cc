@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "sm/plan/port_settings.h"
 #include "sm/smp/port_job.h"
+#include "sm/write/link_reset.h"
 
 namespace weft::sm {
 namespace {
@@ -31,13 +32,14 @@ class PortWriter : public PortJob {
 
   bool NeedsSettings(PortRef ref) const {
     const Port& port = subnet().port(ref);
-    if (ref.port != 0 && !port.peer) return false;
-    return (subnet().IsEndPort(ref) && !port.configured_by_us) ||
-           !Satisfies(subnet(), ref, port.info, Wanted(ref, PortState::kNoChange));
+    if (ref.port != 0 && (!port.peer || port.state() == PortState::kDown)) return false;
+    if (subnet().IsEndPort(ref) && !port.configured_by_us) return true;
+    const mad::PortInfo wanted = Wanted(ref, PortState::kNoChange);
+    return !Satisfies(subnet(), ref, port.info, wanted) || !HasTuning(port.info, wanted);
   }
 
   void Write(PortRef ref, PortState state) {
-    context().smps.Set(subnet().PathTo(ref), ref.port, Wanted(ref, state),
+    context().smps.Set(subnet().PathTo(ref), subnet().PortInfoModifier(ref), Wanted(ref, state),
                        [this, ref, state](const auto& answer) {
                          const absl::Status status = Accept(ref, state, answer);
                          if (status.ok()) return;
@@ -63,8 +65,9 @@ class PortWriter : public PortJob {
     }
     subnet().port(ref).info = *answer;
     subnet().port(ref).configured_by_us = true;
-    if (subnet().IsEndPort(ref))
+    if (subnet().IsEndPort(ref)) {
       context().smps.UseKey(subnet().PathTo(ref), context().options.m_key);
+    }
     return absl::OkStatus();
   }
 
@@ -72,7 +75,8 @@ class PortWriter : public PortJob {
   // refused, and so is our Set if traffic has already taken the port from Armed to Active.
   void ReadBack(PortRef ref, PortState state, const absl::Status& failure) {
     context().smps.Get<mad::PortInfo>(
-        subnet().PathTo(ref), ref.port, [this, ref, state, failure](const auto& answer) {
+        subnet().PathTo(ref), subnet().PortInfoModifier(ref),
+        [this, ref, state, failure](const auto& answer) {
           if (Accept(ref, state, answer).ok()) return;
           const bool is_arming = state == PortState::kArmed;
           if (is_arming && answer.ok() && absl::IsFailedPrecondition(failure) &&
@@ -88,8 +92,8 @@ class PortWriter : public PortJob {
 
   // For a device that will not take its settings and a new state in one Set.
   void ConfigureThenArm(PortRef ref) {
-    context().smps.Set(subnet().PathTo(ref), ref.port, Wanted(ref, PortState::kNoChange),
-                       [this, ref](const auto& answer) {
+    context().smps.Set(subnet().PathTo(ref), subnet().PortInfoModifier(ref),
+                       Wanted(ref, PortState::kNoChange), [this, ref](const auto& answer) {
                          const absl::Status status = Accept(ref, PortState::kNoChange, answer);
                          if (status.ok()) {
                            Write(ref, PortState::kArmed);
@@ -100,9 +104,9 @@ class PortWriter : public PortJob {
   }
 };
 
-class SwitchClaimer final : public PortWriter {
+class SwitchAddressWriter final : public PortWriter {
  public:
-  explicit SwitchClaimer(const SweepContext& context) : PortWriter(context) {}
+  explicit SwitchAddressWriter(const SweepContext& context) : PortWriter(context) {}
 
  private:
   void Visit(PortRef ref) override {
@@ -128,13 +132,14 @@ class PortArmer final : public PortWriter {
   }
 
   void CheckUnchanged(PortRef ref) {
-    context().smps.Get<mad::PortInfo>(subnet().PathTo(ref), ref.port, [this, ref](const auto& now) {
-      if (!now.ok()) {
-        context().Fail(ref, "Get(PortInfo)", now.status());
-      } else if (now->Get(kPortInfo.port_state) != subnet().port(ref).state()) {
-        context().faults.Add(absl::StrCat(subnet().Describe(ref), " changed during the sweep"));
-      }
-    });
+    context().smps.Get<mad::PortInfo>(
+        subnet().PathTo(ref), subnet().PortInfoModifier(ref), [this, ref](const auto& now) {
+          if (!now.ok()) {
+            context().Fail(ref, "Get(PortInfo)", now.status());
+          } else if (now->Get(kPortInfo.port_state) != subnet().port(ref).state()) {
+            context().faults.Add(absl::StrCat(subnet().Describe(ref), " changed during the sweep"));
+          }
+        });
   }
 
   const std::vector<NodeIndex> unwatched_;
@@ -157,11 +162,11 @@ class PortActivator final : public PortWriter {
 }  // namespace
 
 std::unique_ptr<Job> MakeSwitchClaimer(const SweepContext& context) {
-  return std::make_unique<SwitchClaimer>(context);
+  return std::make_unique<SwitchAddressWriter>(context);
 }
 
 std::unique_ptr<Job> MakePortArmer(const SweepContext& context, std::vector<NodeIndex> unwatched) {
-  return std::make_unique<PortArmer>(context, std::move(unwatched));
+  return ResetLinksBefore(context, std::make_unique<PortArmer>(context, std::move(unwatched)));
 }
 
 std::unique_ptr<Job> MakePortActivator(const SweepContext& context) {

@@ -17,7 +17,8 @@ std::unique_ptr<Job> MakeSwitchClaimer(const SweepContext& context);
 
 // Writes addresses and link settings, and arms what is in Init. `unwatched` lists, in order, the
 // switches whose PortStateChange was cleared only after their ports were read; those of their ports
-// that need no Set are read again, so that no change slips through.
+// that need no Set are read again, so that no change slips through. An adapter whose MTU or VLs
+// must change is first taken Down.
 std::unique_ptr<Job> MakePortArmer(const SweepContext& context, std::vector<NodeIndex> unwatched);
 
 // Activates each link that is armed at both ends, and withheld at neither. Hosts come last, so that

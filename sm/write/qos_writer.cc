@@ -64,17 +64,19 @@ class QosWriter final : public PortJob {
   }
 
   bool HasMap(PortRef ref) const {
-    const mad::PortInfo& info = subnet().port(ref).info;
-    return subnet().IsEndPort(ref)
-               ? (info.Get(kPortInfo.capability_mask) & mad::kIsSlMappingSupported) != 0
-               : info.Get(kPortInfo.vl_cap) > 1;
+    const mad::PortInfo& of_node = subnet().port(subnet().EndPortOf(ref)).info;
+    if ((of_node.Get(kPortInfo.capability_mask) & mad::kIsSlMappingSupported) != 0) return true;
+    // Routes that need several lanes cannot do without, so a switch is asked all the same.
+    return !subnet().IsEndPort(ref) && subnet().lanes() > 1 &&
+           subnet().port(ref).info.Get(kPortInfo.vl_cap) > 1;
   }
 
   // A switch has a table for each pair of ports, and may let one Set stand for all inputs.
   std::vector<uint32_t> MapModifiersOf(PortRef ref) const {
     const Node& node = subnet().node(ref.node);
     if (!node.is_switch()) return {0};
-    if ((node.switch_info.Get(mad::kSwitchInfo.optimized_sl_to_vl_mapping_programming) & 1) != 0) {
+    if (context().options.qos.use_optimized_sl_to_vl &&
+        (node.switch_info.Get(mad::kSwitchInfo.optimized_sl_to_vl_mapping_programming) & 1) != 0) {
       return {kAllInputPorts | ref.port};
     }
     std::vector<uint32_t> modifiers;
@@ -84,12 +86,14 @@ class QosWriter final : public PortJob {
     return modifiers;
   }
 
-  static void AddBlocks(absl::Span<const uint8_t> table, uint32_t number, Update& update) {
+  void AddBlocks(absl::Span<const uint8_t> table, uint32_t number, Update& update) const {
+    // An adapter serves the tables of the port that it is asked through.
+    const PortNumber port = subnet().IsEndPort(update.ref) ? 0 : update.ref.port;
     constexpr size_t kSize = mad::VlArbitrationTable::kSize;
     for (size_t start = 0; start < table.size(); start += kSize) {
       mad::VlArbitrationTable block;
       std::ranges::copy(table.subspan(start, kSize), block.bytes.begin());
-      update.arbitration_blocks.emplace_back(number++ << 16 | update.ref.port, block);
+      update.arbitration_blocks.emplace_back(number++ << 16 | port, block);
     }
   }
 
@@ -97,11 +101,15 @@ class QosWriter final : public PortJob {
     if (!update->map_modifiers.empty()) {
       const uint32_t modifier = update->map_modifiers.back();
       update->map_modifiers.pop_back();
-      Send(update, "Set(SLtoVLMappingTable)", modifier, *update->map);
+      const Options& options = context().options;
+      Send(update, "Set(SLtoVLMappingTable)", modifier, *update->map,
+           (modifier & kAllInputPorts) != 0
+               ? std::max(options.long_smp_timeout, options.smp_retry.timeout)
+               : options.smp_retry.timeout);
     } else if (!update->arbitration_blocks.empty()) {
       const auto [modifier, block] = update->arbitration_blocks.back();
       update->arbitration_blocks.pop_back();
-      Send(update, "Set(VLArbitrationTable)", modifier, block);
+      Send(update, "Set(VLArbitrationTable)", modifier, block, context().options.smp_retry.timeout);
     } else {
       Record(std::move(*update));
     }
@@ -109,8 +117,8 @@ class QosWriter final : public PortJob {
 
   template <typename Table>
   void Send(const std::shared_ptr<Update>& update, absl::string_view action, uint32_t modifier,
-            const Table& table) {
-    context().smps.Set(subnet().PathTo(update->ref), modifier, table,
+            const Table& table, Duration timeout) {
+    context().smps.Set(subnet().PathTo(update->ref), modifier, table, timeout,
                        [this, update, action](const auto& echo) {
                          if (echo.ok()) return SendNext(update);
                          Record({update->ref});
