@@ -24,7 +24,7 @@ size_t Subnet::PKeyCapacity(PortRef ref) const {
 uint32_t Subnet::PortInfoModifier(PortRef ref) const {
   const uint32_t capabilities = port(EndPortOf(ref)).info.Get(mad::kPortInfo.capability_mask);
   const bool has_extended_speeds = (capabilities & mad::kIsExtendedSpeedsSupported) != 0;
-  return ref.port | (has_extended_speeds ? 1U << 31 : 0);
+  return ref.port | (has_extended_speeds ? mad::kSmSupportsExtendedSpeeds : 0);
 }
 
 std::vector<PortRef> Subnet::EndPorts() const {

@@ -1,13 +1,11 @@
 // The Subnet Manager, with its SA, on one port.
 //
 // It emits StateChanged for kSm (the names of State) and for kSweep: "IDLE" between sweeps, "LIGHT"
-// in a light sweep, and "DISCOVER", "ELECT", "ROUTE", "ARM" and "ACTIVATE" in a heavy one.
+// in a light sweep, and in a heavy one the phases that docs/sm.md lists, from "DISCOVER" on.
 #pragma once
 
-#include <cstddef>
 #include <cstdint>
 #include <memory>
-#include <string>
 
 #include "absl/functional/any_invocable.h"
 #include "absl/status/statusor.h"
@@ -15,32 +13,24 @@
 #include "mad/env.h"
 #include "mad/transport.h"
 #include "sm/config/options.h"
+#include "sm/sweep/summary.h"
 
 namespace weft::sm {
 
 class Subnet;
 
-enum class State : uint8_t { kDiscovering, kStandby, kMaster, kStopped };
-
-// "DISCOVERING", "STANDBY", "MASTER" or "STOPPED".
-absl::string_view StateName(State state);
-
-// What the last heavy sweep found and did.
-struct Summary {
-  size_t switches = 0;
-  size_t hosts = 0;            // Channel adapters.
-  size_t links = 0;            // Cables.
-  uint64_t requests = 0;       // SMPs since the start, not counting retries.
-  bool subnet_up = false;      // Every port that is there is configured, Active and routed.
-  std::string routing;         // The engine that was used.
-  std::string routing_reason;  // Why, if the engine had a choice.
-  bool deadlock_free = false;  // Whether it promises that its routes have no credit loop.
-  int lanes = 0;               // The data VLs that its routes need.
-  std::string problem;         // Why the subnet is not up. Empty after a dry run that met no fault.
-  // It leaves the subnet as it is, because its options allow nothing else.
-  bool holds_back = false;
-  bool settled = false;  // False while the SM is about to try again, ahead of its interval.
+enum class State : uint8_t {
+  kDiscovering,
+  kStandby,
+  kMaster,
+  // It takes no part in elections, because it was disabled or because it would have to replace
+  // settings that it may not.
+  kNotActive,
+  kStopped,
 };
+
+// "DISCOVERING", "STANDBY", "MASTER", "NOT_ACTIVE" or "STOPPED".
+absl::string_view StateName(State state);
 
 // Destroying it without Stop() is a crash: it sends nothing, emits nothing and leaks nothing.
 class SubnetManager {
@@ -57,8 +47,12 @@ class SubnetManager {
                                                                SweepCallback on_sweep = nullptr);
   virtual ~SubnetManager() = default;
 
-  // As SIGHUP: a heavy sweep, at once or after the one that is running. A standby ignores it.
+  // A heavy sweep, at once or after the one that is running. A standby ignores it.
   virtual void SweepNow() = 0;
+
+  // As SIGHUP: takes new options, at once or when the running heavy sweep ends, and then sweeps. If
+  // they are not valid, or would begin or end a dry run, it returns an error and changes nothing.
+  virtual absl::Status Reload(Options options) = 0;
 
   // As SIGINT. On return the state is kStopped, no MAD or timer is outstanding, the port is free
   // for another SM, and nothing more will be sent. It may be called again.

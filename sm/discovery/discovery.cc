@@ -8,7 +8,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "sm/discovery/recall.h"
+#include "sm/discovery/incremental_discovery.h"
 
 namespace weft::sm {
 namespace {
@@ -42,7 +42,7 @@ class Discovery final : public Job {
         subnet_(context.subnet),
         previous_(previous),
         is_master_(mode != DiscoveryMode::kReadOnly),
-        recalls_(mode == DiscoveryMode::kRecall),
+        is_incremental_(mode == DiscoveryMode::kIncremental),
         doubles_(doubles) {}
 
   bool Advance() override {
@@ -51,10 +51,10 @@ class Discovery final : public Job {
     } else if (!unread_ports_.empty()) {
       ReadPort(unread_ports_.front());
       unread_ports_.pop_front();
-    } else if (!recalled_exits_.empty()) {
-      const PortRef exit = recalled_exits_.front();
-      recalled_exits_.pop_front();
-      if (!RecallCable(*previous_, exit, subnet_, sightings_)) LookBeyond(exit);
+    } else if (!reused_exits_.empty()) {
+      const PortRef exit = reused_exits_.front();
+      reused_exits_.pop_front();
+      if (!ReuseCable(*previous_, exit, subnet_, sightings_)) LookBeyond(exit);
     } else if (!displaced_.empty() && context_.smps.is_idle()) {
       Admit(displaced_.front().first, displaced_.front().second);
       displaced_.pop_front();
@@ -64,7 +64,14 @@ class Discovery final : public Job {
     return true;
   }
 
-  void Finish() override { doubles_ = sightings_.MakeLinks(subnet_, context_.faults); }
+  void Finish() override {
+    doubles_ = sightings_.MakeLinks(subnet_, context_.faults);
+    for (const PortRef ref : farthest_ports_) {
+      if (subnet_.port(ref).peer) continue;  // Its cable was seen from the other end.
+      context_.faults.AddOutOfReach(
+          absl::StrCat("a directed route cannot reach beyond ", subnet_.Describe(ref)));
+    }
+  }
 
  private:
   // The next few take the port that a probe leaves through, or none for the SM's own node.
@@ -163,14 +170,14 @@ class Discovery final : public Job {
     if (from && end_port.port != 0) sightings_.Add(entry, *from);
     if (known) {
       ReadPort(end_port);
-    } else if (recalls_ && end_port.port == 0) {
-      RecallOrRead(end_port);
+    } else if (is_incremental_ && end_port.port == 0) {
+      ReuseOrRead(end_port);
     } else {
       ReadDescription(end_port);
     }
   }
 
-  void RecallOrRead(PortRef ref) {
+  void ReuseOrRead(PortRef ref) {
     context_.smps.Get<mad::SwitchInfo>(subnet_.PathTo(ref), 0, [this, ref](const auto& info) {
       if (info.ok()) subnet_.node(ref.node).switch_info = *info;
       const Node* before =
@@ -180,8 +187,8 @@ class Discovery final : public Job {
         return;
       }
       const std::vector<PortRef> exits =
-          RecallSwitch(*previous_, *before, ref.node, subnet_, sightings_);
-      recalled_exits_.insert(recalled_exits_.end(), exits.begin(), exits.end());
+          ReuseSwitch(*previous_, *before, ref.node, subnet_, sightings_);
+      reused_exits_.insert(reused_exits_.end(), exits.begin(), exits.end());
     });
   }
 
@@ -209,8 +216,14 @@ class Discovery final : public Job {
         context_.Fail(ref, "Get(SwitchInfo)", info.status());
         return;
       }
-      subnet_.node(ref.node).switch_info = *info;
-      if (is_master_ && info->Get(mad::kSwitchInfo.port_state_change)) {
+      Node& node = subnet_.node(ref.node);
+      node.switch_info = *info;
+      // Some switches power on with a top that they would refuse if it were written back.
+      if (info->Get(mad::kSwitchInfo.linear_fdb_top) > kLastUnicastLid) {
+        node.switch_info.Set(mad::kSwitchInfo.linear_fdb_top, Lid(0));
+      }
+      if (is_master_ && previous_ != nullptr && previous_->FindNode(node.guid()) &&
+          info->Get(mad::kSwitchInfo.port_state_change)) {
         ClearPortStateChange(ref);
       } else {
         ReadPort(ref);
@@ -218,8 +231,8 @@ class Discovery final : public Job {
     });
   }
 
-  // Writing the bit back clears it. If that fails it stays set in the picture, for the table
-  // writer to try again.
+  // Writing the bit back clears it. If that fails it stays set in the picture, and the switch
+  // counts as unwatched; see cable_check.h.
   void ClearPortStateChange(PortRef ref) {
     const mad::SwitchInfo& info = subnet_.node(ref.node).switch_info;
     context_.smps.Set(subnet_.PathTo(ref), 0, info, [this, ref](const auto& answer) {
@@ -266,10 +279,13 @@ class Discovery final : public Job {
     subnet_.port(ref).info = info;
     subnet_.port(ref).known = true;
     // While our own link was down, another master may have cleared any PortStateChange.
-    if (ref == subnet_.sm_port() && ref.port != 0 && state != PortState::kActive) recalls_ = false;
+    if (ref == subnet_.sm_port() && ref.port != 0 && state != PortState::kActive)
+      is_incremental_ = false;
     if (subnet_.IsEndPort(ref)) {
       subnet_.port(ref).never_had_sm = info.Get(kPortInfo.master_sm_lid) == Lid(0);
-      context_.smps.UseKey(subnet_.PathTo(ref), info.Get(kPortInfo.m_key));
+      if (context_.options.m_key_lookup) {
+        context_.smps.UseKey(subnet_.PathTo(ref), info.Get(kPortInfo.m_key));
+      }
     }
 
     const Node& node = subnet_.node(ref.node);
@@ -289,8 +305,7 @@ class Discovery final : public Job {
     } else if (subnet_.PathTo(ref).size() < mad::kMaxHops) {
       Probe(ref);
     } else {
-      context_.faults.Warn(
-          absl::StrCat("a directed route cannot reach beyond ", subnet_.Describe(ref)));
+      farthest_ports_.push_back(ref);
     }
   }
 
@@ -298,13 +313,14 @@ class Discovery final : public Job {
   Subnet& subnet_;
   const Subnet* const previous_;
   const bool is_master_;
-  bool recalls_;
+  bool is_incremental_;
   std::vector<DoubleSighting>& doubles_;
   bool started_ = false;
   std::deque<PortRef> unread_ports_;  // Each port of a switch enters once.
-  std::deque<PortRef> recalled_exits_;
+  std::deque<PortRef> reused_exits_;
   // Nodes that are not where they were wait until all others are found, in case they are doubles.
   std::deque<std::pair<PortRef, mad::NodeInfo>> displaced_;
+  std::vector<PortRef> farthest_ports_;  // They are up, and too many hops away to be probed.
   Sightings sightings_;
 };
 

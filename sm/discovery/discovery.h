@@ -19,13 +19,16 @@ namespace weft::sm {
 enum class DiscoveryMode : uint8_t {
   kReadOnly,
   kMaster,
-  kRecall,  // A master that trusts `previous` where a switch shows no change; see recall.h.
+  // A master that trusts `previous` where a switch shows no change; see incremental_discovery.h.
+  kIncremental,
 };
 
-// Fills `context.subnet`, which must be empty. A master clears each switch's PortStateChange before
-// it reads the ports, so that no later change is missed; anyone else sends no Set. `previous` may
-// be null. It serves to name nodes that have gone silent, and to prefer, of two nodes with one
+// Fills `context.subnet`, which must be empty. `previous` may be null, unless the mode is
+// kIncremental. It serves to name nodes that have gone silent, and to prefer, of two nodes with one
 // GUID, the one that was there first. `doubles` gets the ports that were seen in two places.
+//
+// On the switches of `previous`, a master clears PortStateChange before it reads the ports, so that
+// no later change is missed. No other Set is sent, since a new switch may be another master's.
 std::unique_ptr<Job> MakeDiscovery(const SweepContext& context, const Subnet* previous,
                                    DiscoveryMode mode, std::vector<DoubleSighting>& doubles);
 

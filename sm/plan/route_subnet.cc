@@ -168,23 +168,4 @@ absl::StatusOr<RoutingOutcome> Router::Route(const Options& options, const Subne
   return StoreRoutes(graph, std::move(routes), subnet);
 }
 
-absl::StatusOr<RoutingOutcome> RouteSubnet(const routing::Engine& engine, const Options& options,
-                                           const Subnet* previous, Subnet& subnet) {
-  routing::Graph graph = GraphOfSubnet(subnet, options);
-  for (routing::Switch& node : graph.switches) {
-    const std::optional<NodeIndex> old = previous ? previous->FindNode(node.guid) : std::nullopt;
-    if (!old) {
-      graph.has_new_cables = true;
-      continue;
-    }
-    const Node& before = previous->node(*old);
-    node.previous_table = before.forwarding_table;
-    for (const routing::Link& link : node.links) {
-      graph.has_new_cables |= link.port > before.port_count() || !before.ports[link.port].peer;
-    }
-  }
-  WEFT_ASSIGN_OR_RETURN(routing::Routes routes, engine.Route(graph));
-  return StoreRoutes(graph, std::move(routes), subnet);
-}
-
 }  // namespace weft::sm

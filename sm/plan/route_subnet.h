@@ -59,7 +59,4 @@ class Router {
   routing::RouteKeeper keeper_;
 };
 
-absl::StatusOr<RoutingOutcome> RouteSubnet(const routing::Engine& engine, const Options& options,
-                                           const Subnet* previous, Subnet& subnet);
-
 }  // namespace weft::sm

@@ -8,6 +8,7 @@ namespace weft::sm {
 
 void FaultLog::BeginSweep() {
   count_ = 0;
+  out_of_reach_ = 0;
   first_.clear();
   silent_nodes_.clear();
   logged_last_sweep_ = std::exchange(logged_, {});
@@ -20,6 +21,11 @@ void FaultLog::Add(std::string text) {
 
 void FaultLog::AddSilentNode(DirectedPath path, std::string text) {
   silent_nodes_.push_back(std::move(path));
+  Add(std::move(text));
+}
+
+void FaultLog::AddOutOfReach(std::string text) {
+  ++out_of_reach_;
   Add(std::move(text));
 }
 

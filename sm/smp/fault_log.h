@@ -24,12 +24,15 @@ class FaultLog {
   void Add(std::string text);
   // A link that is up, with nothing answering at its far end. Light sweeps can watch for that.
   void AddSilentNode(DirectedPath path, std::string text);
+  // A part of the subnet that no sweep can reach, so that trying again is of no use.
+  void AddOutOfReach(std::string text);
   // Something that does not keep the subnet from being up.
   void Warn(std::string text);
 
   bool empty() const { return count_ == 0; }
   size_t count() const { return count_; }
-  bool needs_heavy_sweep() const { return count_ > silent_nodes_.size(); }
+  bool is_worth_a_retry() const { return count_ > out_of_reach_; }
+  bool needs_heavy_sweep() const { return count_ > out_of_reach_ + silent_nodes_.size(); }
   const std::vector<DirectedPath>& silent_nodes() const { return silent_nodes_; }
   // The first fault and the number of others, or "".
   std::string Summarize() const;
@@ -37,6 +40,7 @@ class FaultLog {
  private:
   mad::Env& env_;
   size_t count_ = 0;
+  size_t out_of_reach_ = 0;
   std::string first_;
   std::vector<DirectedPath> silent_nodes_;
   absl::flat_hash_set<std::string> logged_;

@@ -9,7 +9,8 @@ namespace {
 absl::Status CheckResponse(const mad::Mad& response, mad::AttributeId attribute,
                            uint32_t modifier) {
   // This bit is a statement of the SM's, not a part of the question, so it need not be echoed.
-  const uint32_t optional_bits = attribute == mad::PortInfo::kId ? 1U << 31 : 0;
+  const uint32_t optional_bits =
+      attribute == mad::PortInfo::kId ? mad::kSmSupportsExtendedSpeeds : 0;
   if (response.method() != mad::Method::kGetResp || response.attribute_id() != attribute ||
       ((response.attribute_modifier() ^ modifier) & ~optional_bits) != 0) {
     return absl::DataLossError("the answer is to another question");
@@ -23,21 +24,18 @@ absl::Status CheckResponse(const mad::Mad& response, mad::AttributeId attribute,
 
 }  // namespace
 
-SmpWindow::SmpWindow(mad::Env& env, mad::Agent& agent, const Options& options)
-    : env_(env),
-      agent_(agent),
-      retry_(options.smp_retry),
-      m_key_(options.m_key),
-      slots_(options.window) {}
+SmpWindow::SmpWindow(mad::Env& env, mad::Agent& agent, const Options& options, WriteLedger& ledger)
+    : env_(env), agent_(agent), options_(options), ledger_(ledger) {}
 
 void SmpWindow::Cancel() {
   done_timer_.Cancel();
-  free_slots_.clear();
   for (Slot& slot : slots_) {
-    if (slot.set_sent) last_stray_set_ = env_.Now();
+    if (slot.set_repeated_at) ledger_.NoteStraySet(slot.attribute);
     slot = Slot();
-    free_slots_.push_back(&slot);
   }
+  slots_.resize(options_.window);
+  free_slots_.clear();
+  for (Slot& slot : slots_) free_slots_.push_back(&slot);
   job_.reset();
   done_ = nullptr;
 }
@@ -50,7 +48,7 @@ void SmpWindow::Run(std::unique_ptr<Job> job, Done done) {
 }
 
 void SmpWindow::UseKey(const DirectedPath& path, MKey held) {
-  if (held != m_key_ && held != MKey(0)) {
+  if (held != options_.m_key && held != MKey(0)) {
     foreign_keys_[path] = held;
   } else if (!foreign_keys_.empty()) {
     foreign_keys_.erase(path);
@@ -58,9 +56,9 @@ void SmpWindow::UseKey(const DirectedPath& path, MKey held) {
 }
 
 MKey SmpWindow::KeyFor(const DirectedPath& path) const {
-  if (foreign_keys_.empty()) return m_key_;
+  if (foreign_keys_.empty()) return options_.m_key;
   const auto found = foreign_keys_.find(path);
-  return found == foreign_keys_.end() ? m_key_ : found->second;
+  return found == foreign_keys_.end() ? options_.m_key : found->second;
 }
 
 void SmpWindow::Send(mad::Mad& request, const DirectedPath& path, Duration timeout,
@@ -77,9 +75,9 @@ void SmpWindow::Send(mad::Mad& request, const DirectedPath& path, Duration timeo
     return;
   }
   ++requests_;
-  if (request.method() == mad::Method::kSet) slot.set_sent = env_.Now();
+  if (request.method() == mad::Method::kSet) slot.set_repeated_at = env_.Now() + timeout;
   request.Set(mad::kSmp.m_key, KeyFor(path));
-  slot.call = agent_.Call(request, mad::kDirectedAddress, {timeout, retry_.retries},
+  slot.call = agent_.Call(request, mad::kDirectedAddress, {timeout, options_.smp_retry.retries},
                           [this, &slot](const auto& response) { OnResponse(slot, response); });
 }
 
@@ -91,9 +89,8 @@ bool SmpWindow::CrossesSilentNode(DirectedPath path) const {
 }
 
 void SmpWindow::OnResponse(Slot& slot, const absl::StatusOr<mad::Message>& response) {
-  if (const std::optional<Time> sent = std::exchange(slot.set_sent, std::nullopt)) {
-    if (env_.Now() - *sent >= retry_.timeout) last_stray_set_ = env_.Now();
-  }
+  const std::optional<Time> repeated_at = std::exchange(slot.set_repeated_at, std::nullopt);
+  if (repeated_at && env_.Now() >= *repeated_at) ledger_.NoteStraySet(slot.attribute);
   if (response.ok()) {
     End(slot, CheckResponse(response->mad, slot.attribute, slot.modifier), response->mad);
   } else if (!absl::IsDeadlineExceeded(response.status())) {
@@ -122,14 +119,14 @@ void SmpWindow::ProbeForLife(Slot& slot) {
   ++requests_;
   const mad::Mad probe = mad::MakeDirectedSmp(mad::Method::kGet, mad::NodeInfo::kId, 0, slot.path)
                              .Set(mad::kSmp.m_key, KeyFor(slot.path));
-  slot.call =
-      agent_.Call(probe, mad::kDirectedAddress, retry_, [this, &slot](const auto& response) {
-        if (response.ok()) {
-          EndUnanswered(slot);
-        } else {
-          NoteSilence(slot);
-        }
-      });
+  slot.call = agent_.Call(probe, mad::kDirectedAddress, options_.smp_retry,
+                          [this, &slot](const auto& response) {
+                            if (response.ok()) {
+                              EndUnanswered(slot);
+                            } else {
+                              NoteSilence(slot);
+                            }
+                          });
 }
 
 void SmpWindow::EndUnanswered(Slot& slot) {

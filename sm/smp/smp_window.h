@@ -16,6 +16,7 @@
 #include "mad/agent.h"
 #include "mad/env.h"
 #include "sm/config/options.h"
+#include "sm/ledger/write_ledger.h"
 #include "sm/subnet.h"
 
 namespace weft::sm {
@@ -42,8 +43,9 @@ class SmpWindow {
  public:
   using Done = absl::AnyInvocable<void()>;
 
-  // The arguments must outlive it. `agent` is one of the directed class.
-  SmpWindow(mad::Env& env, mad::Agent& agent, const Options& options);
+  // The arguments must outlive it. `agent` is one of the directed class. `options` may change
+  // between jobs. `ledger` is told of each Set that may still be under way when it has ended.
+  SmpWindow(mad::Env& env, mad::Agent& agent, const Options& options, WriteLedger& ledger);
 
   // Cancels the running job and starts this one. `done` runs from a timer, and may destroy this
   // object.
@@ -55,11 +57,12 @@ class SmpWindow {
   // never inside the call, and may send one SMP. DEADLINE_EXCEEDED means that no answer came.
   template <typename Attribute, typename Handler>
   void Get(const DirectedPath& path, uint32_t modifier, Handler on_answer) {
-    Exchange(mad::Method::kGet, path, modifier, Attribute(), retry_.timeout, std::move(on_answer));
+    Exchange(mad::Method::kGet, path, modifier, Attribute(), options_.smp_retry.timeout,
+             std::move(on_answer));
   }
   template <typename Attribute, typename Handler>
   void Set(const DirectedPath& path, uint32_t modifier, const Attribute& value, Handler on_answer) {
-    Set(path, modifier, value, retry_.timeout, std::move(on_answer));
+    Set(path, modifier, value, options_.smp_retry.timeout, std::move(on_answer));
   }
   // The same, for a Set that may take a node longer than the usual timeout.
   template <typename Attribute, typename Handler>
@@ -76,9 +79,6 @@ class SmpWindow {
   void UseKey(const DirectedPath& path, MKey held);
   void ForgetKeys() { foreign_keys_.clear(); }
 
-  // When a Set was last repeated or given up, so that it may yet arrive.
-  std::optional<Time> last_stray_set() const { return last_stray_set_; }
-
   bool has_job() const { return job_ != nullptr; }
   bool is_idle() const { return free_slots_.size() == slots_.size(); }
   uint64_t requests() const { return requests_; }
@@ -91,7 +91,7 @@ class SmpWindow {
     DirectedPath path;
     mad::AttributeId attribute = 0;
     uint32_t modifier = 0;
-    std::optional<Time> set_sent;  // While a Set awaits its answer.
+    std::optional<Time> set_repeated_at;  // While a Set awaits its answer.
     RawHandler handler;
     Handle call;
     mad::Timer refusal;
@@ -120,8 +120,8 @@ class SmpWindow {
 
   mad::Env& env_;
   mad::Agent& agent_;
-  const mad::RetryPolicy retry_;
-  const MKey m_key_;
+  const Options& options_;
+  WriteLedger& ledger_;
   std::unique_ptr<Job> job_;
   Done done_;
   mad::Timer done_timer_;
@@ -130,7 +130,6 @@ class SmpWindow {
   absl::flat_hash_set<DirectedPath> silent_paths_;
   absl::flat_hash_map<DirectedPath, MKey> foreign_keys_;
   uint64_t requests_ = 0;
-  std::optional<Time> last_stray_set_;
 };
 
 }  // namespace weft::sm

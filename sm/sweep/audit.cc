@@ -1,45 +1,67 @@
 #include "sm/sweep/audit.h"
 
 #include <algorithm>
+#include <utility>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/strings/str_cat.h"
+#include "sm/smp/port_job.h"
 
 namespace weft::sm {
 namespace {
 
-// A large subnet gets one read for each switch, which doubles the cost of its light sweep.
+// A large subnet gets one read of routes for each switch, which doubles a light sweep's cost.
 constexpr size_t kFewestReads = 16;
+constexpr size_t kRouteReadsPerKeyRead = 4;
+constexpr int kSweepsBetweenRounds = 2;
 
-class Audit final : public Job {
- public:
-  Audit(SmpWindow& smps, Subnet& subnet, bool with_tables, size_t& cursor, std::string& change)
-      : smps_(smps), subnet_(subnet), change_(change) {
-    const std::vector<PortRef> ports = subnet.EndPorts();
-    const size_t budget = std::max(kFewestReads, subnet.Switches().size());
-    size_t position = 0;
-    for (const PortRef port : ports) {
-      const size_t count = with_tables ? ItemsOf(subnet.node(port.node)) : 1;
-      for (size_t item = std::max(cursor, position) - position;
-           item < count && reads_.size() < budget; ++item) {
-        reads_.push_back({port, item});
-      }
-      position += count;
-    }
-    cursor = cursor + reads_.size() < position ? cursor + reads_.size() : 0;
+// One attribute of a port, by its place among those that a round reads there.
+struct AuditItem {
+  PortRef port;
+  size_t place;
+};
+
+// Takes the round's next `budget` items. Each of `ports` has `count_of` it.
+std::vector<AuditItem> TakeShare(Audit::Round& round, const std::vector<PortRef>& ports,
+                                 absl::FunctionRef<size_t(PortRef)> count_of, size_t budget) {
+  std::vector<AuditItem> share;
+  if (round.pause > 0) {
+    --round.pause;
+    return share;
   }
+  size_t total = 0;
+  for (const PortRef port : ports) {
+    const size_t count = count_of(port);
+    for (size_t place = std::max(round.cursor, total) - total;
+         place < count && share.size() < budget; ++place) {
+      share.push_back({port, place});
+    }
+    total += count;
+  }
+  round.cursor += share.size();
+  if (round.cursor >= total) round = {.pause = kSweepsBetweenRounds};
+  return share;
+}
 
+class AuditJob final : public Job {
+ public:
+  AuditJob(SmpWindow& smps, Subnet& subnet, std::vector<AuditItem> routes,
+           std::vector<AuditItem> keys, std::string& change)
+      : smps_(smps),
+        subnet_(subnet),
+        routes_(std::move(routes)),
+        keys_(std::move(keys)),
+        change_(change) {}
+
+  // It goes on after a difference, so that one heavy sweep repairs all that the share holds.
   bool Advance() override {
-    if (next_ == reads_.size() || !change_.empty()) return false;
-    const auto [port, item] = reads_[next_++];
-    const Node& node = subnet_.node(port.node);
-    if (item == 0) {
-      ReadAddresses(port);
-    } else if (item <= node.block_count()) {
-      ReadLinearBlock(port, static_cast<uint32_t>(item - 1));
+    if (next_route_ < routes_.size()) {
+      ReadRouteItem(routes_[next_route_++]);
+    } else if (next_key_ < keys_.size()) {
+      ReadKeyBlock(keys_[next_key_++]);
     } else {
-      const auto place = static_cast<ptrdiff_t>(item - 1 - node.block_count());
-      ReadMulticastBlock(port, std::next(node.multicast_table.begin(), place)->first);
+      return false;
     }
     return true;
   }
@@ -48,13 +70,16 @@ class Audit final : public Job {
   using LinearBlock = mad::LinearForwardingTable;
 
   // An end port's items are its PortInfo, then its linear blocks, then its multicast blocks.
-  struct Read {
-    PortRef port;
-    size_t item;
-  };
-
-  static size_t ItemsOf(const Node& node) {
-    return 1 + node.block_count() + node.multicast_table.size();
+  void ReadRouteItem(const AuditItem& item) {
+    const Node& node = subnet_.node(item.port.node);
+    if (item.place == 0) {
+      ReadAddresses(item.port);
+    } else if (item.place <= node.block_count()) {
+      ReadLinearBlock(item.port, static_cast<uint32_t>(item.place - 1));
+    } else {
+      const auto place = static_cast<ptrdiff_t>(item.place - 1 - node.block_count());
+      ReadMulticastBlock(item.port, std::next(node.multicast_table.begin(), place)->first);
+    }
   }
 
   void Note(PortRef ref, absl::string_view what) {
@@ -97,18 +122,50 @@ class Audit final : public Job {
     smps_.Get<mad::MulticastForwardingTable>(subnet_.PathTo(ref), modifier, compare);
   }
 
+  void ReadKeyBlock(const AuditItem& item) {
+    const uint32_t port = subnet_.node(item.port.node).is_switch() ? item.port.port : 0;
+    const auto compare = [this, item](const auto& block) {
+      constexpr unsigned kKeyBits = 16;
+      std::vector<PKey>& written = subnet_.port(item.port).p_keys;
+      const size_t first = item.place * mad::PKeyTable::kKeys;
+      if (!block.ok() || written.empty()) return;
+      const size_t end = std::min(first + mad::PKeyTable::kKeys, subnet_.PKeyCapacity(item.port));
+      for (size_t index = first; index < end; ++index) {
+        const PKey held(mad::ReadBits(block->bytes.data(), (index - first) * kKeyBits, kKeyBits));
+        if (held == (index < written.size() ? written[index] : PKey())) continue;
+        written.clear();
+        return Note(item.port, "its P_Key table has changed");
+      }
+    };
+    smps_.Get<mad::PKeyTable>(subnet_.PathTo(item.port),
+                              port << 16 | static_cast<uint32_t>(item.place), compare);
+  }
+
   SmpWindow& smps_;
   Subnet& subnet_;
+  const std::vector<AuditItem> routes_;
+  const std::vector<AuditItem> keys_;
   std::string& change_;
-  std::vector<Read> reads_;
-  size_t next_ = 0;
+  size_t next_route_ = 0;
+  size_t next_key_ = 0;
 };
 
 }  // namespace
 
-std::unique_ptr<Job> MakeAudit(SmpWindow& smps, Subnet& subnet, bool with_tables, size_t& cursor,
-                               std::string& change) {
-  return std::make_unique<Audit>(smps, subnet, with_tables, cursor, change);
+std::unique_ptr<Job> Audit::NextShare(SmpWindow& smps, Subnet& subnet, std::string& change) {
+  const size_t budget = std::max(kFewestReads, subnet.Switches().size());
+  const auto route_items = [&](PortRef ref) {
+    const Node& node = subnet.node(ref.node);
+    return 1 + node.block_count() + node.multicast_table.size();
+  };
+  const auto key_blocks = [&](PortRef ref) {
+    return (subnet.port(ref).p_keys.size() + mad::PKeyTable::kKeys - 1) / mad::PKeyTable::kKeys;
+  };
+  const std::vector<PortRef> keyed =
+      SelectPorts(subnet, [&](PortRef ref) { return key_blocks(ref) > 0; });
+  return std::make_unique<AuditJob>(
+      smps, subnet, TakeShare(routes_, subnet.EndPorts(), route_items, budget),
+      TakeShare(keys_, keyed, key_blocks, budget / kRouteReadsPerKeyRead), change);
 }
 
 }  // namespace weft::sm

@@ -5,11 +5,11 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "mad/support/status_macros.h"
+#include "mad/support/check.h"
+#include "sm/discovery/cable_check.h"
 #include "sm/discovery/discovery.h"
-#include "sm/ledger/inheritance.h"
-#include "sm/plan/route_subnet.h"
-#include "sm/sweep/audit.h"
+#include "sm/discovery/table_reader.h"
+#include "sm/plan/planned_changes.h"
 #include "sm/sweep/light_sweep.h"
 #include "sm/traps/babbling_links.h"
 #include "sm/write/multicast_writer.h"
@@ -19,73 +19,117 @@
 #include "sm/write/table_writer.h"
 
 namespace weft::sm {
-namespace {
-
-// The end port with this GUID, if `subnet` is a picture in which it could be read.
-const Port* FindKnownPort(const Subnet* subnet, Guid guid) {
-  if (subnet == nullptr) return nullptr;
-  const std::optional<PortRef> ref = subnet->FindPort(guid);
-  return ref && subnet->port(*ref).known ? &subnet->port(*ref) : nullptr;
-}
-
-bool WasManagedBefore(const Subnet& subnet) {
-  return !std::ranges::all_of(subnet.EndPorts(),
-                              [&](PortRef ref) { return subnet.port(ref).never_had_sm; });
-}
-
-}  // namespace
 
 Sweeper::Sweeper(mad::Env& env, const Options& options, PortNumber port, SmpWindow& smps,
-                 std::unique_ptr<routing::Engine> engine, SubnetAdministrator* sa)
+                 WriteLedger& ledger, Router router, SubnetAdministrator* sa)
     : env_(env),
       options_(options),
       port_(port),
       smps_(smps),
-      engine_(std::move(engine)),
+      ledger_(ledger),
       sa_(sa),
-      partitions_(options),
-      late_writes_(env, options.smp_retry.timeout),
+      router_(std::move(router)),
+      partitions_(std::in_place, options),
+      publisher_(env, sa),
       faults_(env) {}
 
-void Sweeper::Discover(DiscoveryMode mode, absl::string_view trigger, Done done) {
-  if (mode == DiscoveryMode::kRecall && !MayRecall()) mode = DiscoveryMode::kMaster;
-  EnterPhase("DISCOVER", trigger);
-  faults_.BeginSweep();
-  change_.clear();
+void Sweeper::Discover(const PlannedSweep& sweep, Done done) {
+  EnterPhase("DISCOVER", CauseName(sweep.cause));
+  ledger_.BeginHeavySweep();
   smps_.ForgetSilentPaths();
-  smps_.ForgetKeys();
-  draft_ = std::make_unique<Subnet>();
-  draft_->set_gid_prefix(options_.gid_prefix);
-  draft_->set_node_names(&options_.node_names);
-  Done elect = [this, done = std::move(done)]() mutable {
-    CountNodes();
-    EnterPhase("ELECT");
-    peers_ = FindPeerSms(*draft_);
-    SurveyPeers(std::move(done));
-  };
-  smps_.Run(MakeDiscovery(ContextOf(*draft_), subnet(), mode, doubles_),
-            [this, elect = std::move(elect)]() mutable {
-              smps_.Run(MakeSecondLook(ContextOf(*draft_), std::move(doubles_)), std::move(elect));
+  if (sweep.cause != SweepCause::kTimer || subnet() == nullptr) {
+    RunDiscovery(sweep.kind, std::move(done));
+    return;
+  }
+  // This sweep takes the place of a light one, and discovery reads no table.
+  smps_.Run(audit_.NextShare(smps_, *publisher_.subnet(), change_),
+            [this, kind = sweep.kind, done = std::move(done)]() mutable {
+              RunDiscovery(kind, std::move(done));
             });
 }
 
-// A late Set(SwitchInfo), ours or another SM's, would clear the sign of a change.
-bool Sweeper::MayRecall() const {
-  return subnet_ != nullptr &&
-         subnet_->nodes().size() > static_cast<size_t>(options_.recall_above_nodes) &&
-         summary_.subnet_up && faults_.empty() && change_.empty() && !distrusts_ &&
-         !fears_late_sets() &&
-         env_.Now() - smps_.last_stray_set().value_or(Time() - kLongestLateness) >=
-             kLongestLateness;
+void Sweeper::RunDiscovery(SweepKind kind, Done done) {
+  DiscoveryMode mode = options_.dry_run ? DiscoveryMode::kReadOnly : DiscoveryMode::kMaster;
+  if (kind == SweepKind::kIncremental && MayDiscoverIncrementally()) {
+    mode = DiscoveryMode::kIncremental;
+  }
+  faults_.BeginSweep();
+  change_.clear();
+  peers_.clear();
+  smps_.ForgetSilentPaths();
+  smps_.ForgetKeys();
+  // If the options name a new M_Key, our ports still hold the one that we gave them.
+  for (const PortRef ref : subnet() ? subnet()->EndPorts() : std::vector<PortRef>()) {
+    const Port& port = subnet()->port(ref);
+    if (port.configured_by_us) smps_.UseKey(port.path, port.info.Get(mad::kPortInfo.m_key));
+  }
+  draft_ = std::make_unique<Subnet>();
+  draft_->set_gid_prefix(options_.gid_prefix);
+  draft_->set_node_names(&options_.node_names);
+  Done count = [this, done = std::move(done)]() mutable {
+    summary_ = CountNodes(*draft_);
+    EnterPhase("ELECT");
+    done();
+  };
+  smps_.Run(MakeDiscovery(ContextOf(*draft_), subnet(), mode, doubles_),
+            [this, count = std::move(count)]() mutable {
+              smps_.Run(MakeSecondLook(ContextOf(*draft_), std::move(doubles_)), std::move(count));
+            });
+}
+
+bool Sweeper::MayDiscoverIncrementally() const {
+  return subnet() != nullptr &&
+         subnet()->nodes().size() > static_cast<size_t>(options_.recall_above_nodes) &&
+         summary_.subnet_up && faults_.empty() && change_.empty() &&
+         ledger_.AllowsIncrementalDiscovery();
+}
+
+bool Sweeper::found_own_port() const {
+  return !draft_->nodes().empty() && draft_->port(draft_->sm_port()).known;
+}
+
+bool Sweeper::is_own_link_down() const {
+  const PortRef own = draft_->sm_port();
+  return own.port != 0 && draft_->port(own).state() == mad::PortState::kDown;
+}
+
+bool Sweeper::may_have_overlooked_ports() const {
+  return subnet() != nullptr && faults_.is_worth_a_retry() &&
+         std::ranges::any_of(subnet()->EndPorts(), [&](PortRef ref) {
+           return FindKnownPort(draft_.get(), subnet()->port(ref).guid) == nullptr;
+         });
+}
+
+bool Sweeper::meets_unfamiliar_subnet() const {
+  return subnet() == nullptr || std::ranges::any_of(draft_->Switches(), [&](NodeIndex index) {
+           const Node& node = draft_->node(index);
+           return !node.ports[0].never_had_sm && !ledger_.HasConfigured(node);
+         });
+}
+
+void Sweeper::CheckTakeover(Done done) {
+  smps_.Run(MakeTakeoverCheck(ContextOf(*draft_), *partitions_, takeover_),
+            [this, done = std::move(done)]() mutable {
+              summary_.objections = std::move(takeover_.objections);
+              summary_.changes = std::move(takeover_.changes);
+              done();
+            });
 }
 
 void Sweeper::SurveyPeers(Done done) {
+  peers_ = FindPeerSms(*draft_);
+  AskPeers(std::move(done));
+}
+
+void Sweeper::AskPeers(Done done) {
   smps_.Run(MakeSurvey(smps_, options_.sm_key, peers_), [this, done = std::move(done)]() mutable {
     for (PeerSm& peer : peers_) {
       if (peer.info == hung_sm_) peer.info = mad::SmInfo();
-      if (!peer.has_other_key) continue;
+      if (!peer.has_other_key || peer.state() == mad::SmState::kMaster) continue;
       faults_.Warn(absl::StrCat("the SM on ", peer.name, " has another SM_Key, and is ignored"));
     }
+    const PeerSm* master = FindMaster(peers_);
+    summary_.master = master != nullptr ? master->name : "";
     done();
   });
 }
@@ -94,33 +138,25 @@ void Sweeper::RecordSms(const mad::SmInfo& self, Subnet& subnet) const {
   std::vector<KnownSm> sms = {{subnet.sm_port(), self}};
   for (const PeerSm& peer : peers_) {
     const std::optional<PortRef> port = subnet.FindPort(peer.guid);
-    if (port && peer.info != mad::SmInfo()) sms.push_back({*port, peer.info});
+    if (port && peer.info != mad::SmInfo() && !peer.has_other_key)
+      sms.push_back({*port, peer.info});
   }
   subnet.set_sms(std::move(sms));
 }
 
-bool Sweeper::found_own_port() const {
-  return !draft_->nodes().empty() && draft_->port(draft_->sm_port()).known;
-}
-
-bool Sweeper::may_have_overlooked_ports() const {
-  return subnet_ != nullptr && !faults_.empty() &&
-         std::ranges::any_of(subnet_->EndPorts(), [&](PortRef ref) {
-           return FindKnownPort(draft_.get(), subnet_->port(ref).guid) == nullptr;
-         });
-}
-
-void Sweeper::CountNodes() {
-  summary_ = Summary();
-  for (NodeIndex index = 0; index < draft_->nodes().size(); ++index) {
-    const Node& node = draft_->node(index);
-    if (std::ranges::none_of(node.ports, &Port::known)) continue;
-    if (node.is_switch()) ++summary_.switches;
-    if (node.info.Get(mad::kNodeInfo.node_type) == mad::NodeType::kCa) ++summary_.hosts;
-    for (PortNumber port = 1; port <= node.port_count(); ++port) {
-      if (node.ports[port].peer >= PortRef{index, port}) ++summary_.links;
-    }
+void Sweeper::VerifyCables(Done done) {
+  cables_have_changed_ = false;
+  unwatched_ = FindUnwatchedSwitches(*draft_);
+  if (unwatched_.empty()) {
+    done();
+    return;
   }
+  EnterPhase("VERIFY");
+  smps_.Run(MakePortStateChangeClearer(ContextOf(*draft_), unwatched_),
+            [this, done = std::move(done)]() mutable {
+              smps_.Run(MakeCableCheck(ContextOf(*draft_), unwatched_, cables_have_changed_),
+                        std::move(done));
+            });
 }
 
 void Sweeper::Configure(const mad::SmInfo& self, std::vector<Babbler> babblers, Done done) {
@@ -128,58 +164,87 @@ void Sweeper::Configure(const mad::SmInfo& self, std::vector<Babbler> babblers, 
   RecordSms(self, *draft_);
   babblers_ = std::move(babblers);
   ShunLinks(babblers_, *draft_);
-  if (const absl::Status status = Plan(); !status.ok()) {
-    faults_.Add(absl::StrCat("the subnet is left as it is: ", status.message()));
+  if (const absl::Status status = lids_.Assign(ContextOf(*draft_)); !status.ok()) {
+    LeaveAsItIs(status);
+    done();
+  } else if ((subnet() == nullptr || options_.dry_run) && HoldsForwardingTables(*draft_)) {
+    found_ = std::make_unique<Subnet>(*draft_);
+    smps_.Run(MakeTableReader(smps_, *found_),
+              [this, done = std::move(done)]() mutable { RouteAndWrite(std::move(done)); });
+  } else {
+    RouteAndWrite(std::move(done));
+  }
+}
+
+void Sweeper::RouteAndWrite(Done done) {
+  absl::StatusOr<RoutingOutcome> outcome =
+      router_.Route(options_, found_ ? found_.get() : subnet(), *draft_);
+  if (!outcome.ok()) {
+    LeaveAsItIs(outcome.status());
     done();
     return;
   }
+  summary_.routing = std::move(outcome->engine);
+  summary_.routing_reason = std::move(outcome->reason);
+  summary_.deadlock_free = outcome->deadlock_free;
+  summary_.lanes = outcome->lanes;
   draft_->set_lanes(summary_.lanes);
+  FitTablesToSwitches(ContextOf(*draft_));
+  PlanEnforcement(ContextOf(*draft_), *partitions_);
   if (options_.dry_run) {
-    subnet_ = std::move(draft_);
+    for (std::string& line : PlannedChanges(*draft_, found_.get(), options_)) {
+      summary_.changes.push_back(std::move(line));
+    }
+    publisher_.Publish(std::move(draft_), *partitions_);
     done();
     return;
   }
-  unwatched_ = draft_->Switches();
-  std::erase_if(unwatched_, [&](NodeIndex index) {
-    return !draft_->node(index).switch_info.Get(mad::kSwitchInfo.port_state_change);
-  });
-  if (subnet_ != nullptr) DoubtRecabledPorts(*draft_, *subnet_);
-  const Subnet* written = std::exchange(distrusts_, false) ? nullptr : subnet();
-  if (written != nullptr) Inherit(*written, *draft_);
-  audits_tables_ |= !peers_.empty() || WasManagedBefore(*draft_);
-  took_over_ = written == nullptr && !peers_.empty();
-  FindStaleBlocks(ContextOf(*draft_), written, late_writes_);
-  PlanEnforcement(ContextOf(*draft_), partitions_);
-  RunStage(0, std::move(done));
+  // An earlier master's tables guide the routes, but what we have not written we do not trust.
+  ledger_.Reconcile(subnet(), *draft_);
+  RunStages(0, std::move(done));
+}
+
+void Sweeper::LeaveAsItIs(const absl::Status& reason) {
+  faults_.Add(absl::StrCat("the subnet is left as it is: ", reason.message()));
+  summary_.holds_back = true;
 }
 
 // A port that is not yet up gets its tables between Armed and Active. If its node is reset before
 // that, the tables follow the reset; if after, the port is in Init and refuses to become Active.
 absl::Span<const Sweeper::Stage> Sweeper::Stages() {
   using Context = const SweepContext&;
+  using Result = std::unique_ptr<Job>;
   static constexpr Stage kStages[] = {
       {"ROUTE", [](Sweeper&, Context context) { return MakeTopWriter(context); }},
       {"ROUTE", [](Sweeper&, Context context) { return MakeSwitchClaimer(context); }},
       {"ROUTE",
        [](Sweeper& self, Context context) {
-         return MakePKeyWriter(context, self.partitions_, PortStage::kActive);
+         return MakePKeyWriter(context, *self.partitions_, PortStage::kActive,
+                               &self.p_key_history_);
        }},
       {"ROUTE",
        [](Sweeper&, Context context) { return MakeQosWriter(context, PortStage::kActive); }},
       {"ROUTE",
        [](Sweeper& self, Context context) {
-         return MakeBlockWriter(context, self.subnet_.get(), self.late_writes_);
+         return MakeBlockWriter(context, self.publisher_.subnet(), self.ledger_);
        }},
-      {"ROUTE",
-       [](Sweeper& self, Context context) {
-         self.Publish();
+      {"PUBLISH",
+       [](Sweeper& self, Context) -> Result {
+         self.publisher_.Publish(std::move(self.draft_), *self.partitions_);
+         self.identities_checked_ = false;
+         self.audit_.EndPause();
+         return nullptr;
+       }},
+      {"MULTICAST",
+       [](Sweeper& self, Context context) -> Result {
+         if (!self.options_.multicast) return nullptr;
          return MakeMulticastWriter(context, self.sa_->group_members());
        }},
       {"ARM", [](Sweeper& self,
                  Context context) { return MakePortArmer(context, std::move(self.unwatched_)); }},
       {"ARM",
        [](Sweeper& self, Context context) {
-         return MakePKeyWriter(context, self.partitions_, PortStage::kArmed);
+         return MakePKeyWriter(context, *self.partitions_, PortStage::kArmed, &self.p_key_history_);
        }},
       {"ARM", [](Sweeper&, Context context) { return MakeQosWriter(context, PortStage::kArmed); }},
       {"ARM", [](Sweeper&, Context context) { return MakeResetCheck(context); }},
@@ -190,116 +255,79 @@ absl::Span<const Sweeper::Stage> Sweeper::Stages() {
   return kStages;
 }
 
-void Sweeper::RunStage(size_t number, Done done) {
-  if (number == Stages().size()) {
-    for (const Gid& gid : std::exchange(newcomers_, {})) sa_->OnPortJoined(gid);
-    NoteNewPeers();
-    summary_.subnet_up = faults_.empty();
-    done();
+void Sweeper::RunStages(size_t first, Done done) {
+  for (size_t number = first; number < Stages().size(); ++number) {
+    const Stage& stage = Stages()[number];
+    EnterPhase(stage.phase);
+    std::unique_ptr<Job> job =
+        stage.begin(*this, ContextOf(draft_ ? *draft_ : *publisher_.subnet()));
+    if (job == nullptr) continue;
+    smps_.Run(std::move(job), [this, number, done = std::move(done)]() mutable {
+      RunStages(number + 1, std::move(done));
+    });
     return;
   }
-  const Stage& stage = Stages()[number];
-  EnterPhase(stage.phase);
-  smps_.Run(
-      stage.begin(*this, ContextOf(draft_ ? *draft_ : *subnet_)),
-      [this, number, done = std::move(done)]() mutable { RunStage(number + 1, std::move(done)); });
+  publisher_.AnnounceNewPorts();
+  NoteNewPeers();
+  summary_.subnet_up = faults_.empty();
+  done();
 }
 
 // An SM that starts between our read of its port and our first Set has nobody to send trap 144 to,
 // but the answer to that Set shows it. The next light sweep asks it.
 void Sweeper::NoteNewPeers() {
-  for (PeerSm& found : FindPeerSms(*subnet_)) {
-    if (std::ranges::count(peers_, found.guid, &PeerSm::guid) == 0)
+  for (PeerSm& found : FindPeerSms(*subnet())) {
+    if (std::ranges::count(peers_, found.guid, &PeerSm::guid) == 0) {
       peers_.push_back(std::move(found));
-  }
-}
-
-absl::Status Sweeper::Plan() {
-  WEFT_RETURN_IF_ERROR(lids_.Assign(ContextOf(*draft_)));
-  WEFT_ASSIGN_OR_RETURN(RoutingOutcome outcome, RouteSubnet(*engine_, options_, subnet(), *draft_));
-  summary_.routing = std::move(outcome.engine);
-  summary_.routing_reason = std::move(outcome.reason);
-  summary_.deadlock_free = outcome.deadlock_free;
-  summary_.lanes = outcome.lanes;
-  return absl::OkStatus();
-}
-
-void Sweeper::Publish() {
-  const std::unique_ptr<Subnet> old = std::exchange(subnet_, std::move(draft_));
-  identities_checked_ = false;
-  audit_pause_ = 0;
-  sa_->SetSubnet(subnet());
-  if (!partitions_.is_open()) PublishPartitions(old.get());
-  for (const PortRef ref : subnet_->EndPorts()) {
-    const Port& port = subnet_->port(ref);
-    if (FindKnownPort(old.get(), port.guid) != nullptr) continue;
-    newcomers_.push_back({options_.gid_prefix, port.guid});
-    if (old == nullptr) continue;
-    env_.Log(mad::Severity::kInfo, kLogComponent,
-             absl::StrCat(subnet_->Describe(ref), " has joined, with LID ", port.lid.value()));
-  }
-  if (old == nullptr) return;
-  for (const PortRef ref : old->EndPorts()) {
-    const Guid guid = old->port(ref).guid;
-    if (FindKnownPort(subnet(), guid) != nullptr) continue;
-    env_.Log(mad::Severity::kInfo, kLogComponent, absl::StrCat(old->Describe(ref), " has left"));
-    sa_->OnPortLeft({options_.gid_prefix, guid});
-  }
-}
-
-// The ports that have just left count too, since only their partitions may hear of that.
-void Sweeper::PublishPartitions(const Subnet* old) {
-  sa::Partitions known;
-  for (const Subnet* picture : {old, subnet()}) {
-    if (picture == nullptr) continue;
-    for (const PortRef ref : picture->EndPorts()) {
-      known.Assign(picture->port(ref).guid, partitions_.KeysOf(*picture, ref));
     }
   }
-  sa_->SetPartitions(std::move(known));
 }
 
-void Sweeper::Check(Done done) {
-  EnterPhase("LIGHT", "sweep timer");
+void Sweeper::LightSweep(Done done) {
+  EnterPhase("LIGHT", CauseName(SweepCause::kTimer));
   smps_.ForgetSilentPaths();
   change_.clear();
+  Done audit = [this, done = std::move(done)]() mutable {
+    RecordSms(subnet()->sms().front().info, *publisher_.subnet());
+    // The heavy sweep that a change calls for should not have to wait.
+    if (!change_.empty()) return done();
+    smps_.Run(audit_.NextShare(smps_, *publisher_.subnet(), change_), std::move(done));
+  };
   const bool check_identities = !std::exchange(identities_checked_, true);
-  smps_.Run(MakeLightSweep(smps_, *subnet_, faults_.silent_nodes(), check_identities, change_),
-            [this, done = std::move(done)]() mutable {
-              SurveyPeers([this, done = std::move(done)]() mutable {
-                RecordSms(subnet_->sms().front().info, *subnet_);
-                ReadBack(std::move(done));
-              });
-            });
-}
-
-void Sweeper::ReadBack(Done done) {
-  constexpr int kSweepsBetweenRounds = 2;
-  if (audit_pause_ > 0) {
-    --audit_pause_;
-    done();
-    return;
-  }
-  const bool with_tables = audits_tables_ || smps_.last_stray_set();
-  smps_.Run(MakeAudit(smps_, *subnet_, with_tables, audit_cursor_, change_), std::move(done));
-  if (audit_cursor_ == 0) audit_pause_ = kSweepsBetweenRounds;
+  smps_.Run(MakeLightSweep(smps_, *subnet(), faults_.silent_nodes(), check_identities, change_),
+            [this, audit = std::move(audit)]() mutable { AskPeers(std::move(audit)); });
 }
 
 void Sweeper::RouteGroups(Done done) {
   smps_.ForgetSilentPaths();
-  smps_.Run(MakeMulticastWriter(ContextOf(*subnet_), sa_->group_members()), std::move(done));
+  smps_.Run(MakeMulticastWriter(ContextOf(*publisher_.subnet()), sa_->group_members()),
+            std::move(done));
 }
 
 void Sweeper::EndSweep() {
   draft_.reset();
+  found_.reset();
   summary_.problem = faults_.Summarize();
   EnterPhase("IDLE");
 }
 
-void Sweeper::Forget() {
-  if (sa_ != nullptr) sa_->SetSubnet(nullptr);
-  subnet_.reset();
-  lids_ = LidAssigner();
+SweepKind Sweeper::NeededTimedSweep() const {
+  return subnet() == nullptr || faults_.needs_heavy_sweep() || ledger_.may_have_stale_sets()
+             ? SweepKind::kFull
+             : SweepKind::kLight;
+}
+
+void Sweeper::OnOptionsChanged() {
+  const absl::Status status = router_.Reload(options_);
+  WEFT_CHECK(status.ok(), "new options are checked before they take effect");
+  partitions_.emplace(options_);
+}
+
+void Sweeper::EndTerm() {
+  publisher_.Withdraw();
+  ledger_.EndTerm();
+  lids_.OnStandby();
+  router_.Forget();
 }
 
 void Sweeper::EnterPhase(absl::string_view phase, absl::string_view trigger) {

@@ -1,13 +1,13 @@
 #include "sm/write/table_writer.h"
 
 #include <algorithm>
+#include <deque>
 #include <numeric>
 #include <optional>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "sm/ledger/inheritance.h"
 #include "sm/smp/port_job.h"
 
 namespace weft::sm {
@@ -18,13 +18,6 @@ using Block = mad::LinearForwardingTable;
 
 // After this many failures, the rest of a switch's table waits for the next sweep.
 constexpr size_t kMostFailedBlocks = 4;
-
-Block BlockOf(const Node& node, uint32_t number) {
-  Block block;
-  block.bytes.fill(mad::kNoRoute);
-  std::ranges::copy(node.BlockEntries(number), block.bytes.begin());
-  return block;
-}
 
 std::vector<PortRef> ManagementPorts(const Subnet& subnet) {
   return SelectPorts(subnet, [](PortRef ref) { return ref.port == 0; });
@@ -43,56 +36,70 @@ class TopWriter final : public PortJob {
     mad::SwitchInfo wanted = node.switch_info;
     wanted.Set(kSwitchInfo.linear_fdb_top, top)
         .Set(kSwitchInfo.life_time_value, context().options.switch_life_time);
-    if (wanted == node.switch_info && !wanted.Get(kSwitchInfo.port_state_change)) return;
+    if (wanted == node.switch_info) return;
+    // A change of a link stays for the next sweep to find.
+    wanted.Set(kSwitchInfo.port_state_change, false);
     context().smps.Set(subnet().PathTo(ref), 0, wanted, [this, ref, top](const auto& answer) {
+      Node& written = subnet().node(ref.node);
+      // This Set hides a reset that came before it, but for the links that the reset took down.
+      if (!answer.ok() || answer->Get(kSwitchInfo.port_state_change)) {
+        WriteLedger::NotePossibleReset(written);
+      }
       if (!answer.ok()) {
         context().Fail(ref, "Set(SwitchInfo)", answer.status());
       } else if (answer->Get(kSwitchInfo.linear_fdb_top) != top) {
         context().Fail(ref, "Set(SwitchInfo)", absl::DataLossError("it was not taken"));
       } else {
-        subnet().node(ref.node).switch_info = *answer;
+        written.switch_info = *answer;
       }
     });
   }
 };
 
+// The switches take turns, a block each. Their SMAs then work side by side, and the routes to one
+// LID change everywhere at about the same time.
 class BlockWriter final : public Job {
  public:
-  BlockWriter(const SweepContext& context, Subnet* published, LateWrites& late)
-      : context_(context),
-        published_(published),
-        late_(late),
-        switches_(context.subnet.Switches()) {}
+  BlockWriter(const SweepContext& context, Subnet* published, WriteLedger& ledger)
+      : context_(context), published_(published), ledger_(ledger) {
+    for (const NodeIndex index : context.subnet.Switches()) {
+      std::vector<uint32_t>& blocks = context.subnet.node(index).unconfirmed_blocks;
+      if (!blocks.empty()) turns_.push_back({index, std::exchange(blocks, {})});
+    }
+  }
 
   bool Advance() override {
-    if (next_block_ < blocks_.size()) {
-      Write(switches_[next_switch_ - 1], blocks_[next_block_++]);
-    } else if (next_switch_ < switches_.size()) {
-      blocks_ =
-          std::exchange(context_.subnet.node(switches_[next_switch_++]).unconfirmed_blocks, {});
-      next_block_ = 0;
-    } else {
-      return false;
-    }
+    if (turns_.empty()) return false;
+    Turn turn = std::move(turns_.front());
+    turns_.pop_front();
+    Write(turn.node, turn.blocks[turn.next++]);
+    if (turn.next < turn.blocks.size()) turns_.push_back(std::move(turn));
     return true;
   }
 
   void Finish() override {
-    for (const NodeIndex index : switches_) {
+    for (const NodeIndex index : context_.subnet.Switches()) {
       std::ranges::sort(context_.subnet.node(index).unconfirmed_blocks);
     }
   }
 
  private:
+  struct Turn {
+    NodeIndex node;
+    std::vector<uint32_t> blocks;
+    size_t next = 0;
+  };
+
   void Write(NodeIndex index, uint32_t number) {
     Node& node = context_.subnet.node(index);
     if (node.unconfirmed_blocks.size() >= kMostFailedBlocks) {
       node.unconfirmed_blocks.push_back(number);
       return;
     }
+    const Time repeated_at = ledger_.now() + context_.options.smp_retry.timeout;
     context_.smps.Set(node.ports[0].path, number, BlockOf(node, number),
-                      [this, &node, index, number, sent = late_.now()](const auto& echo) {
-                        late_.Note({node.guid(), number}, BlockOf(node, number), sent);
+                      [this, &node, index, number, repeated_at](const auto& echo) {
+                        ledger_.NoteBlockSet(node, number, ledger_.now() >= repeated_at);
                         OnWritten(index, number, echo);
                       });
   }
@@ -127,11 +134,8 @@ class BlockWriter final : public Job {
 
   const SweepContext context_;
   Subnet* const published_;
-  LateWrites& late_;
-  const std::vector<NodeIndex> switches_;
-  size_t next_switch_ = 0;
-  std::vector<uint32_t> blocks_;  // Of the switch that is being written.
-  size_t next_block_ = 0;
+  WriteLedger& ledger_;
+  std::deque<Turn> turns_;
 };
 
 class ResetCheck final : public PortJob {
@@ -153,6 +157,10 @@ class ResetCheck final : public PortJob {
       } else if (info->Get(top) < node.switch_info.Get(top)) {
         context().faults.Add(absl::StrCat(subnet().Describe(ref), " was reset during the sweep"));
       } else {
+        if (info->Get(kSwitchInfo.port_state_change)) {
+          context().faults.Add(
+              absl::StrCat("a link of ", subnet().Describe(ref), " changed during the sweep"));
+        }
         return;
       }
       for (Port& port : node.ports) port.hold_in_armed = true;
@@ -162,8 +170,7 @@ class ResetCheck final : public PortJob {
 
 }  // namespace
 
-void FindStaleBlocks(const SweepContext& context, const Subnet* written, LateWrites& late) {
-  const std::vector<LateWrites::Block> doubts = late.TakeDoubts();
+void FitTablesToSwitches(const SweepContext& context) {
   for (const NodeIndex index : context.subnet.Switches()) {
     Node& node = context.subnet.node(index);
     const size_t capacity = node.switch_info.Get(kSwitchInfo.linear_fdb_cap);
@@ -173,15 +180,6 @@ void FindStaleBlocks(const SweepContext& context, const Subnet* written, LateWri
                                          node.forwarding_table.size()));
       node.forwarding_table.resize(capacity);
     }
-    const Node* old = FindUntouchedSwitch(written, context.subnet, node);
-    for (uint32_t number = 0; number < node.block_count(); ++number) {
-      if (old == nullptr || number >= old->block_count() ||
-          BlockOf(*old, number) != BlockOf(node, number) ||
-          std::ranges::binary_search(old->unconfirmed_blocks, number) ||
-          std::ranges::binary_search(doubts, LateWrites::Block(node.guid(), number))) {
-        node.unconfirmed_blocks.push_back(number);
-      }
-    }
   }
 }
 
@@ -190,8 +188,8 @@ std::unique_ptr<Job> MakeTopWriter(const SweepContext& context) {
 }
 
 std::unique_ptr<Job> MakeBlockWriter(const SweepContext& context, Subnet* published,
-                                     LateWrites& late) {
-  return std::make_unique<BlockWriter>(context, published, late);
+                                     WriteLedger& ledger) {
+  return std::make_unique<BlockWriter>(context, published, ledger);
 }
 
 std::unique_ptr<Job> MakeResetCheck(const SweepContext& context) {

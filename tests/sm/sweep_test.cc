@@ -81,14 +81,55 @@ TEST(SweepTest, TakesParallelCablesAndACableWithinOneSwitch) {
   EXPECT_EQ(sm.summary().links, test::CableCount(topology));
 }
 
+TEST(SweepTest, ALoopbackPlugComesUpAndCarriesNoRoute) {
+  fabric::Topology topology =
+      Rebuilt(*fabric::LoadFabric("ring:switches=2"), [](fabric::NodeSpec& node) {
+        if (node.is_switch()) node.ports.resize(9);
+      });
+  const fabric::PortRef plug{*fabric::NodeNames(topology).Find("switch1"), 8};
+  topology.Connect(plug, plug);
+  Testbed bed(topology);
+  const SubnetManager& sm = bed.Start("host0");
+  bed.Run(50ms);
+  EXPECT_TRUE(bed.IsUp("host0"));
+  EXPECT_TRUE(sm.summary().subnet_up) << sm.summary().problem;
+  EXPECT_EQ(sm.summary().links, 5);
+  EXPECT_EQ(bed.fabric().port(plug).state(), mad::PortState::kActive);
+  EXPECT_EQ(std::ranges::count(bed.fabric().forwarding_tables()[plug.node], plug.port), 0);
+}
+
+TEST(SweepTest, ASubnetThatIsTooLongForDirectedRoutesIsNotUp) {
+  // The SM reaches 62 switches each way round, and the hosts of all but the last of them.
+  for (const auto& [switches, unreached] : {std::pair(123, 0), {124, 1}, {200, 4}}) {
+    SCOPED_TRACE(switches);
+    Testbed bed("ring:switches=" + std::to_string(switches));
+    const SubnetManager& sm = bed.Start("host0");
+    bed.Run(5s);
+    const Summary summary = sm.summary();
+    EXPECT_EQ(summary.unreached, unreached);
+    EXPECT_EQ(summary.subnet_up, unreached == 0);
+    EXPECT_EQ(absl::StrContains(summary.problem, "cannot reach beyond"), unreached != 0);
+    // Trying again would be of no use.
+    EXPECT_TRUE(summary.settled);
+    EXPECT_EQ(bed.CountSent("SubnGet.NodeDescription"), summary.switches + summary.hosts);
+  }
+}
+
 TEST(SweepTest, AnIdleSubnetCostsOneSmpForEachSwitchAndAShareOfTheReadingBack) {
   Testbed bed(kTree);
   bed.Start("host0");
   bed.Run(15s);
   bed.ClearHistory();
-  bed.Run(120s);
-  // A round over the 36 end ports takes two light sweeps, and two more pass before the next.
-  EXPECT_EQ(bed.CountSent("SubnGet.*"), 12 * (bed.fabric().topology().switch_count() + 1) + 3 * 36);
+  constexpr size_t kSweeps = 18;
+  bed.Run(kSweeps * 10s);
+  // A round over 36 end ports and 40 blocks takes four light sweeps, and one over the 36 P_Key
+  // tables takes eight. Two sweeps pass between rounds.
+  EXPECT_EQ(bed.CountSent("SubnGet.SwitchInfo"), kSweeps * 20);
+  EXPECT_EQ(bed.CountSent("SubnGet.PortInfo"), kSweeps + 3 * 36);
+  EXPECT_EQ(bed.CountSent("SubnGet.LinearForwardingTable"), 3 * 20);
+  EXPECT_EQ(bed.CountSent("SubnGet.MulticastForwardingTable"), 3 * 20);
+  EXPECT_EQ(bed.CountSent("SubnGet.P_KeyTable"), 2 * 36 - 5);
+  EXPECT_EQ(bed.CountSent("SubnGet.*"), kSweeps * 21 + 3 * 76 + 2 * 36 - 5);
   EXPECT_EQ(bed.CountSent("SubnSet.*"), 0);
   EXPECT_EQ(bed.log(), "");
 }

@@ -15,10 +15,10 @@ const Node* FindUnchangedSwitch(const Subnet& previous, const Node& now);
 
 // Fills in the ports of the switch `index`, and adds the adapters behind them. Returns the ports
 // that lead elsewhere, or to something that does not fit, and so must still be followed.
-std::vector<PortRef> RecallSwitch(const Subnet& previous, const Node& before, NodeIndex index,
-                                  Subnet& subnet, Sightings& sightings);
+std::vector<PortRef> ReuseSwitch(const Subnet& previous, const Node& before, NodeIndex index,
+                                 Subnet& subnet, Sightings& sightings);
 
 // For such a port: notes its cable and returns true, if the switch behind it has been found.
-bool RecallCable(const Subnet& previous, PortRef from, const Subnet& subnet, Sightings& sightings);
+bool ReuseCable(const Subnet& previous, PortRef from, const Subnet& subnet, Sightings& sightings);
 
 }  // namespace weft::sm

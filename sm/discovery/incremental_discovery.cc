@@ -1,4 +1,4 @@
-#include "sm/discovery/recall.h"
+#include "sm/discovery/incremental_discovery.h"
 
 #include <algorithm>
 #include <optional>
@@ -7,14 +7,14 @@
 namespace weft::sm {
 namespace {
 
-void RecallPort(const Port& before, Port& now) {
+void ReusePort(const Port& before, Port& now) {
   now.info = before.info;
   now.known = true;
 }
 
 // False if the picture has that port already, or another kind of node under its GUID.
-bool RecallAdapter(const Subnet& previous, PortRef old, PortRef from, Subnet& subnet,
-                   Sightings& sightings) {
+bool ReuseAdapter(const Subnet& previous, PortRef old, PortRef from, Subnet& subnet,
+                  Sightings& sightings) {
   const Node& before = previous.node(old.node);
   const Guid guid = previous.port(old).guid;
   DirectedPath path = subnet.PathTo(from);
@@ -29,7 +29,7 @@ bool RecallAdapter(const Subnet& previous, PortRef old, PortRef from, Subnet& su
   path.push_back(from.port);
   subnet.AddEndPort(entry, guid, std::move(path));
   if (!known) subnet.node(entry.node).description = before.description;
-  RecallPort(previous.port(old), subnet.port(entry));
+  ReusePort(previous.port(old), subnet.port(entry));
   sightings.Add(from, entry);
   sightings.Add(entry, from);
   return true;
@@ -47,27 +47,27 @@ const Node* FindUnchangedSwitch(const Subnet& previous, const Node& now) {
   return is_same ? &before : nullptr;
 }
 
-std::vector<PortRef> RecallSwitch(const Subnet& previous, const Node& before, NodeIndex index,
-                                  Subnet& subnet, Sightings& sightings) {
+std::vector<PortRef> ReuseSwitch(const Subnet& previous, const Node& before, NodeIndex index,
+                                 Subnet& subnet, Sightings& sightings) {
   subnet.node(index).description = before.description;
   std::vector<PortRef> exits;
   for (PortNumber number = 0; number <= before.port_count(); ++number) {
     const Port& port = before.ports[number];
-    RecallPort(port, subnet.port({index, number}));
+    ReusePort(port, subnet.port({index, number}));
     if (number == 0 || port.state() == mad::PortState::kDown) continue;
     // Another SM's port is read, since its IsSM may have gone.
     const bool has_plain_adapter =
         port.peer && !previous.node(port.peer->node).is_switch() &&
         (previous.port(*port.peer).info.Get(mad::kPortInfo.capability_mask) & mad::kIsSm) == 0;
     if (!has_plain_adapter ||
-        !RecallAdapter(previous, *port.peer, {index, number}, subnet, sightings)) {
+        !ReuseAdapter(previous, *port.peer, {index, number}, subnet, sightings)) {
       exits.push_back({index, number});
     }
   }
   return exits;
 }
 
-bool RecallCable(const Subnet& previous, PortRef from, const Subnet& subnet, Sightings& sightings) {
+bool ReuseCable(const Subnet& previous, PortRef from, const Subnet& subnet, Sightings& sightings) {
   const NodeIndex old = *previous.FindNode(subnet.node(from.node).guid());
   const std::optional<PortRef>& peer = previous.port({old, from.port}).peer;
   if (!peer || !previous.node(peer->node).is_switch()) return false;

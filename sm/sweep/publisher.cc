@@ -1,0 +1,65 @@
+#include "sm/sweep/publisher.h"
+
+#include <optional>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "sm/smp/fault_log.h"
+
+namespace weft::sm {
+namespace {
+
+// The ports that have just left count too, since only their partitions may hear of that.
+sa::Partitions PartitionsOfPorts(const PartitionMap& partitions, const Subnet* old,
+                                 const Subnet* now) {
+  sa::Partitions known;
+  if (partitions.is_open()) return known;
+  for (const Subnet* picture : {old, now}) {
+    if (picture == nullptr) continue;
+    for (const PortRef ref : picture->EndPorts()) {
+      known.Assign(picture->port(ref).guid, partitions.KeysOf(*picture, ref));
+    }
+  }
+  return known;
+}
+
+}  // namespace
+
+const Port* FindKnownPort(const Subnet* subnet, Guid guid) {
+  if (subnet == nullptr) return nullptr;
+  const std::optional<PortRef> ref = subnet->FindPort(guid);
+  return ref && subnet->port(*ref).known ? &subnet->port(*ref) : nullptr;
+}
+
+void Publisher::Publish(std::unique_ptr<Subnet> picture, const PartitionMap& partitions) {
+  const std::unique_ptr<Subnet> old = std::exchange(subnet_, std::move(picture));
+  if (sa_ == nullptr) return;
+  sa_->SetSubnet(subnet());
+  sa_->SetPartitions(PartitionsOfPorts(partitions, old.get(), subnet()));
+  for (const PortRef ref : subnet_->EndPorts()) {
+    const Port& port = subnet_->port(ref);
+    if (FindKnownPort(old.get(), port.guid) != nullptr) continue;
+    new_ports_.push_back({subnet_->gid_prefix(), port.guid});
+    if (old == nullptr) continue;
+    env_.Log(mad::Severity::kInfo, kLogComponent,
+             absl::StrCat(subnet_->Describe(ref), " has joined, with LID ", port.lid.value()));
+  }
+  if (old == nullptr) return;
+  for (const PortRef ref : old->EndPorts()) {
+    const Guid guid = old->port(ref).guid;
+    if (FindKnownPort(subnet(), guid) != nullptr) continue;
+    env_.Log(mad::Severity::kInfo, kLogComponent, absl::StrCat(old->Describe(ref), " has left"));
+    sa_->OnPortLeft({old->gid_prefix(), guid});
+  }
+}
+
+void Publisher::AnnounceNewPorts() {
+  for (const Gid& gid : std::exchange(new_ports_, {})) sa_->OnPortJoined(gid);
+}
+
+void Publisher::Withdraw() {
+  if (sa_ != nullptr) sa_->SetSubnet(nullptr);
+  subnet_.reset();
+}
+
+}  // namespace weft::sm
