@@ -9,7 +9,7 @@ Judge::Judge(Run& run)
       sm_directory_(run.sm_directory()),
       evidence_{run.world(), sm_directory_, excuses_},
       verdicts_(run.formatter()),
-      groups_(evidence_, run.sms(), verdicts_),
+      groups_(evidence_, verdicts_),
       late_data_(run.world(), run.applications(), run.traffic(), verdicts_),
       cm_transitions_(run.formatter(), verdicts_),
       sm_claims_(evidence_, run.sms(), verdicts_) {}

@@ -36,7 +36,6 @@ class Judge final : public mad::EventSink {
   bool EndStep() {
     if (!std::exchange(saw_event_, false)) return false;
     cm_duties_.EndStep();
-    groups_.EndStep();
     late_data_.EndStep();
     return true;
   }

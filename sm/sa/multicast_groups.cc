@@ -41,7 +41,7 @@ std::vector<GroupMembers> MulticastGroups::Members() const {
   std::vector<GroupMembers> all;
   all.reserve(groups_.size());
   for (const auto& [mgid, group] : groups_) {
-    all.push_back({group.mlid()});
+    all.push_back({.mlid = group.mlid(), .sl = group.record.Get(mad::kMcMemberRecord.sl)});
     for (const auto& [port, member] : group.members) {
       all.back().members.push_back({port, (member.join_state & kReceivingStates) != 0});
     }

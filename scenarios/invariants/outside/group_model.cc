@@ -3,24 +3,31 @@
 #include <infiniband/umad_sa_mcm.h>
 
 #include <algorithm>
+#include <chrono>
 
+#include "absl/strings/str_cat.h"
 #include "fabric/multicast.h"
 #include "mad/wire/common_attributes.h"
-#include "scenarios/world/subnet_managers.h"
-#include "sm/sa/reporter.h"
-#include "sm/subnet.h"
+#include "scenarios/invariants/outside/subnet.h"
 
 namespace weft::scenarios {
 namespace {
 
 using mad::kMcMemberRecord;
+using mad::McMemberRecord;
 
 constexpr uint8_t kFullStates =
     UMAD_SA_MCM_JOIN_STATE_FULL_MEMBER | UMAD_SA_MCM_JOIN_STATE_SEND_ONLY_FULL_MEMBER;
 constexpr uint8_t kReceivingStates =
     UMAD_SA_MCM_JOIN_STATE_FULL_MEMBER | UMAD_SA_MCM_JOIN_STATE_NON_MEMBER;
-// Each costs a walk of the group's tree.
+// Each sender costs a walk of the group's tree, so only the first few are tried.
 constexpr int kSendersTried = 4;
+// An SA answers from its old picture while a sweep deals with a change, for up to this long.
+constexpr Duration kLongestSweep = std::chrono::seconds(10);
+// An SA may hold Reports back from a subscriber that leaves so many unanswered.
+constexpr size_t kManyReports = 16;
+// An SA that is silent leaves its requests unanswered, and they must not pile up here.
+constexpr size_t kMostRequestsKept = 1 << 16;
 
 bool AsksForEveryNotice(const mad::InformInfo& filter) {
   using mad::kInformInfo;
@@ -34,187 +41,300 @@ bool AsksForEveryNotice(const mad::InformInfo& filter) {
 
 }  // namespace
 
+bool GroupModel::Member::is_full() const { return (join_state & kFullStates) != 0; }
+
 bool GroupModel::Group::has_full_member() const {
-  return std::ranges::any_of(join_states,
-                             [](const auto& entry) { return (entry.second & kFullStates) != 0; });
+  return std::ranges::any_of(members, [](const auto& entry) { return entry.second.is_full(); });
+}
+
+void GroupModel::Group::DoubtDependents() {
+  Time alive_since = Time::max();
+  for (const auto& [guid, member] : members) {
+    if (member.is_full() && member.is_certain) alive_since = std::min(alive_since, member.since);
+  }
+  for (auto& [guid, member] : members) {
+    if (!member.is_full() && member.since < alive_since) member.is_certain = false;
+  }
+}
+
+void GroupModel::Term::Doubt(absl::FunctionRef<bool(fabric::PortRef)> is_affected) {
+  std::erase_if(subscribers, [&](const auto& entry) { return is_affected(entry.first); });
+  for (auto& [mgid, group] : groups) {
+    bool doubts_full_member = false;
+    for (auto& [guid, member] : group.members) {
+      if (member.port && !is_affected(*member.port)) continue;
+      member.is_certain = false;
+      doubts_full_member |= member.is_full();
+    }
+    if (doubts_full_member) group.DoubtDependents();
+  }
+}
+
+GroupModel::Term* GroupModel::TermAt(fabric::PortRef port) {
+  const SmRecord* sm = evidence_.sms.Find(port);
+  if (sm == nullptr) return nullptr;
+  const uint64_t claim = evidence_.fabric().sm_claims().at(port);
+  Term& term = terms_[port];
+  if (term.claim != claim) {
+    term = {.claim = claim};
+  } else if (term.number != 0 && term.number != sm->term) {
+    // We learn late of a change in an SM that must be asked, and it may have kept its groups.
+    term = {.claim = claim, .is_incomplete = !sm->reports_changes};
+  }
+  term.number = sm->term;
+  return &term;
 }
 
 void GroupModel::OnEvent(const mad::Event& event) {
   if (const auto* received = std::get_if<mad::MadReceived>(&event.body)) {
-    if (received->mad.mgmt_class() == mad::MgmtClass::kSubnAdm) OnRequest(event, *received);
+    OnReceived(event, *received);
   } else if (const auto* sent = std::get_if<mad::MadSent>(&event.body)) {
-    if (sent->mad.mgmt_class() == mad::MgmtClass::kSubnAdm) OnSent(event, *sent);
+    OnSent(event, *sent);
   } else if (const auto* change = std::get_if<mad::StateChanged>(&event.body)) {
-    const fabric::PortRef port{event.node, static_cast<PortNumber>(change->number)};
-    if (change->subject == mad::Subject::kSm) {
-      terms_.erase(port);
-    } else if (change->subject == mad::Subject::kSweep && terms_.contains(port)) {
-      ForgetAbsentPorts(port, terms_[port]);
-    }
+    if (change->subject != mad::Subject::kPort || change->from != "ACTIVE") return;
+    const fabric::PortRef changed{event.node, static_cast<PortNumber>(change->number)};
+    last_trouble_ = event.time;
+    for (auto& [sm, term] : terms_) term.Doubt([&](auto port) { return port == changed; });
+  } else if (std::holds_alternative<mad::MadLost>(event.body) ||
+             std::holds_alternative<mad::MadFaulted>(event.body)) {
+    last_trouble_ = event.time;
   }
 }
 
 void GroupModel::OnRefusal(NodeId sender, const mad::MadSent& refused) {
-  const auto found = terms_.find({sender, refused.port});
-  if (found != terms_.end() && refused.mad.mgmt_class() == mad::MgmtClass::kSubnAdm) {
-    found->second.is_unknown = true;
-  }
+  last_trouble_ = evidence_.fabric().queue().now();
+  OnSent({.time = *last_trouble_, .node = sender}, refused);
 }
 
-void GroupModel::EndStep() {
-  request_.reset();
-  if (!told_of_end_.empty()) told_of_end_.clear();
-}
-
-void GroupModel::OnRequest(const mad::Event& event, const mad::MadReceived& received) {
+void GroupModel::OnReceived(const mad::Event& event, const mad::MadReceived& received) {
   const mad::Mad& mad = received.mad;
-  const fabric::PortRef port{event.node, received.port};
-  if ((mad.method() != mad::Method::kSet && mad.method() != mad::Method::kDelete) ||
-      !sms_.all().contains(port)) {
-    return;
+  if (mad.mgmt_class() != mad::MgmtClass::kSubnAdm) return;
+  Term* term = TermAt({event.node, received.port});
+  if (term == nullptr) return;
+  if (mad.method() == mad::Method::kReportResp) {
+    for (auto& [port, subscriber] : term->subscribers) {
+      if (subscriber.lid == received.from.lid) subscriber.unanswered_reports.erase(mad.tid());
+    }
   }
-  Term& term = terms_[port];
-  term.is_unknown |= world_.paused(event.node) || mad.is_rmpp();
-  ForgetAbsentPorts(port, term);
-  request_ = received;
+  if (mad.method() != mad::Method::kSet && mad.method() != mad::Method::kDelete) return;
+  if (term->requests.size() == kMostRequestsKept) term->requests.clear();
+  Request& request = term->requests[{received.from.lid, mad.tid()}];
+  if (request.copies++ == 0) request = {mad, event.time, 1};
+  request.is_ambiguous |= request.mad != mad || mad.is_rmpp();
 }
 
 void GroupModel::OnSent(const mad::Event& event, const mad::MadSent& sent) {
-  const fabric::PortRef port{event.node, sent.port};
-  const auto found = terms_.find(port);
-  if (found == terms_.end() || found->second.is_unknown) return;
-  Term& term = found->second;
   const mad::Mad& mad = sent.mad;
+  if (mad.is_smp() && mad.method() == mad::Method::kSet && sent.destination) {
+    OnSetOfPort(*sent.destination, mad, event.time);
+  }
+  if (mad.mgmt_class() != mad::MgmtClass::kSubnAdm || evidence_.excuses.is_forging()) return;
+  Term* term = TermAt({event.node, sent.port});
+  if (term == nullptr) return;
   if (mad.method() == mad::Method::kReport) {
-    if (term.reports.size() < sm::sa::Reporter::kWindow) term.reports.insert(mad.tid());
-    if (mad.payload<mad::Notice>().Get(mad::kNotice.trap_number) == UMAD_SM_MGID_DESTROYED_TRAP) {
-      told_of_end_.insert(sent.to.lid);
+    const auto notice = mad.payload<mad::Notice>();
+    for (auto& [port, subscriber] : term->subscribers) {
+      if (subscriber.lid != sent.to.lid) continue;
+      subscriber.unanswered_reports.insert(mad.tid());
+      if (notice.Get(mad::kNotice.trap_number) != UMAD_SM_MGID_DESTROYED_TRAP) continue;
+      subscriber.told_of_end[notice.Get(mad::kNoticeDetail.gid)] = event.time;
+      std::erase(subscriber.owed_ends, notice.Get(mad::kNoticeDetail.gid));
     }
   }
-  if (!request_ || !mad.is_response() || mad.status() != UMAD_STATUS_SUCCESS) return;
-  if (mad.attribute_id() == mad::InformInfo::kId) {
-    OnSubscription(term, port);
-  } else if (mad.attribute_id() == mad::McMemberRecord::kId) {
-    const auto record = mad.payload<mad::McMemberRecord>();
-    mad.method() == mad::Method::kDeleteResp ? OnLeft(event, term, record)
-                                             : OnJoined(event, term, record);
+  const auto found = term->requests.find({sent.to.lid, mad.tid()});
+  if (!mad.is_response() || found == term->requests.end()) return;
+  const Request request = found->second;
+  if (--found->second.copies == 0) term->requests.erase(found);
+  if (mad.status() != UMAD_STATUS_SUCCESS) return;
+  if (request.is_ambiguous || request.mad.attribute_id() != mad.attribute_id()) {
+    *term = {.claim = term->claim, .number = term->number, .is_incomplete = true};
+  } else if (mad.attribute_id() == mad::InformInfo::kId) {
+    OnSubscription(*term, request, sent.to.lid);
+  } else if (mad.attribute_id() == McMemberRecord::kId) {
+    const auto record = mad.payload<McMemberRecord>();
+    request.mad.method() == mad::Method::kDelete ? OnLeft(event, *term, request, record)
+                                                 : OnJoined(event, *term, request, record);
   }
 }
 
-void GroupModel::OnJoined(const mad::Event& event, Term& term, const mad::McMemberRecord& granted) {
+void GroupModel::OnSetOfPort(NodeId node, const mad::Mad& set, Time now) {
+  const fabric::NodeSpec& spec = evidence_.fabric().topology().node(node);
+  if (spec.is_switch()) return;
+  if (set.attribute_id() == mad::PKeyTable::kId) {
+    for (int number = 1; number <= spec.port_count(); ++number) {
+      const fabric::Port& port = evidence_.fabric().port({node, static_cast<PortNumber>(number)});
+      if (port.state() == mad::PortState::kActive) keys_rewritten_[node] = now;
+    }
+  } else if (set.attribute_id() != mad::PortInfo::kId ||
+             set.payload<mad::PortInfo>().Get(mad::kPortInfo.client_reregister) == 0) {
+    return;
+  }
+  for (auto& [sm, term] : terms_) term.Doubt([&](auto port) { return port.node == node; });
+}
+
+void GroupModel::OnJoined(const mad::Event& event, Term& term, const Request& request,
+                          const McMemberRecord& granted) {
   const Guid guid = granted.Get(kMcMemberRecord.port_gid).guid;
   Group& group = term.groups[granted.Get(kMcMemberRecord.mgid)];
   group.mlid = granted.Get(kMcMemberRecord.mlid);
   group.p_key = granted.Get(kMcMemberRecord.p_key);
-  uint8_t& state = group.join_states[guid];
-  state |= request_->mad.payload<mad::McMemberRecord>().Get(kMcMemberRecord.join_state);
-  join_states_.Judge(state == granted.Get(kMcMemberRecord.join_state), event,
-                     "a member's join state is not the sum of its joins and leaves");
-  const std::optional<fabric::PortRef> port = ActivePort(guid);
-  if (!port) return;
-  const bool holds_key = std::ranges::any_of(world_.fabric().port(*port).p_keys(), [&](PKey key) {
-    return PartitionOf(key) == PartitionOf(group.p_key);
-  });
-  // The port's table may be another SM's work, or a forged one.
-  join_partitions_.Judge(
-      holds_key, event, "a port has joined a group outside its partitions",
-      sms_.all().size() > 1 ||
-          evidence_.excuses.Disturbed(port->node, mad::MgmtClass::kSubnDirected, Time()));
-}
-
-void GroupModel::OnLeft(const mad::Event& event, Term& term, const mad::McMemberRecord& left) {
-  Group& group = term.groups[left.Get(kMcMemberRecord.mgid)];
-  const Guid guid = left.Get(kMcMemberRecord.port_gid).guid;
-  const bool had_full_member = group.has_full_member();
-  uint8_t& state = group.join_states[guid];
-  state &= ~request_->mad.payload<mad::McMemberRecord>().Get(kMcMemberRecord.join_state);
-  join_states_.Judge(state == left.Get(kMcMemberRecord.join_state), event,
-                     "a member's join state is not the sum of its joins and leaves");
-  if (state == 0) group.join_states.erase(guid);
-  if (!had_full_member || group.has_full_member()) return;
-  group.join_states.clear();
-  if (term.reports.size() == sm::sa::Reporter::kWindow ||
-      PartitionOf(group.p_key) != PartitionOf(kDefaultPKey)) {
+  Member& member = group.members.try_emplace(guid, Member{.since = request.received}).first->second;
+  const uint8_t asked = request.mad.payload<McMemberRecord>().Get(kMcMemberRecord.join_state);
+  const uint8_t held = granted.Get(kMcMemberRecord.join_state);
+  JudgeJoinState(event, term, group, member, held == (member.join_state | asked));
+  if (!member.is_certain || !member.is_full()) member.since = request.received;
+  member.join_state = held;
+  member.port = OnlyAdapterPort([&](const fabric::Port& port) { return port.guid == guid; });
+  member.is_certain = false;
+  if (!member.port || evidence_.fabric().port(*member.port).state() != mad::PortState::kActive) {
     return;
   }
-  for (const auto& [subscriber, lid] : term.subscribers) {
-    reports_ends_.Judge(told_of_end_.contains(lid), event,
-                        "a group ends, and a subscriber to every notice is not told");
-  }
+  member.is_certain = HoldsKey(*member.port, group.p_key);
+  // The port's table may be newer than the SA's picture, another SM's work, or a forged one.
+  const auto rewritten = keys_rewritten_.find(member.port->node);
+  join_partitions_.Judge(
+      member.is_certain, event, "a port has joined a group outside its partitions",
+      (rewritten != keys_rewritten_.end() && event.time - rewritten->second < kLongestSweep) ||
+          evidence_.sms.ports().size() > 1 ||
+          evidence_.excuses.Disturbed(member.port->node, mad::MgmtClass::kSubnDirected, Time()));
 }
 
-void GroupModel::OnSubscription(Term& term, fabric::PortRef sm_port) {
-  const sm::Subnet* subnet = sms_.all().at(sm_port)->subnet();
-  const auto requester = subnet != nullptr ? subnet->FindLid(request_->from.lid) : std::nullopt;
-  if (!requester) return;
-  const Guid guid = subnet->port(*requester).guid;
-  // With partitions, a subscriber may not see the SM's notices.
-  if (AsksForEveryNotice(request_->mad.payload<mad::InformInfo>()) &&
-      sms_.options(sm_port).partitions.size() == 1) {
-    term.subscribers[guid] = request_->from.lid;
-  } else {
-    term.subscribers.erase(guid);
+void GroupModel::OnLeft(const mad::Event& event, Term& term, const Request& request,
+                        const McMemberRecord& left) {
+  const Gid mgid = left.Get(kMcMemberRecord.mgid);
+  const Guid guid = left.Get(kMcMemberRecord.port_gid).guid;
+  Group& group = term.groups[mgid];
+  Member& member = group.members.try_emplace(guid, Member{.since = request.received}).first->second;
+  const uint8_t asked = request.mad.payload<McMemberRecord>().Get(kMcMemberRecord.join_state);
+  const uint8_t held = left.Get(kMcMemberRecord.join_state);
+  const bool was_full = member.is_full();
+  const bool had_those_bits = (asked & ~member.join_state) == 0;
+  member.join_state &= ~asked;
+  // With no full member, a group may end and take the port's other bits along.
+  const bool is_over = !group.has_full_member();
+  JudgeJoinState(event, term, group, member,
+                 had_those_bits && (held == member.join_state || (is_over && held == 0)));
+  member.join_state = held;
+  if (held == 0) group.members.erase(guid);
+  if (was_full || is_over) group.DoubtDependents();
+  if (was_full && is_over && !term.is_incomplete) {
+    for (auto& [port, subscriber] : term.subscribers) {
+      if (!HoldsKey(port, group.p_key)) continue;
+      const auto told = subscriber.told_of_end.find(mgid);
+      if (told != subscriber.told_of_end.end() && told->second >= request.received) {
+        reports_ends_.Pass();
+      } else {
+        subscriber.owed_ends.push_back(mgid);
+      }
+    }
+    group.members.clear();
   }
+  if (group.members.empty()) term.groups.erase(mgid);
 }
 
-// A port that leaves the subnet leaves its groups.
-void GroupModel::ForgetAbsentPorts(fabric::PortRef sm_port, Term& term) const {
-  const auto sm = sms_.all().find(sm_port);
-  const sm::Subnet* subnet = sm != sms_.all().end() ? sm->second->subnet() : nullptr;
-  const auto is_absent = [&](const auto& entry) {
-    const auto port = subnet != nullptr ? subnet->FindPort(entry.first) : std::nullopt;
-    return !port || !subnet->port(*port).known;
-  };
-  std::erase_if(term.subscribers, [&](const auto& entry) {
-    return is_absent(entry) || subnet->FindLid(entry.second) != subnet->FindPort(entry.first);
+void GroupModel::JudgeJoinState(const mad::Event& event, const Term& term, const Group& group,
+                                const Member& member, bool agrees) {
+  if (agrees) return join_states_.Pass();
+  // Any member that the SA has dropped may have taken the whole group along.
+  const bool may_have_lost_a_member = std::ranges::any_of(group.members, [&](const auto& entry) {
+    const Member& other = entry.second;
+    const bool is_new = &other == &member && other.join_state == 0;
+    return (!other.is_certain && other.port && !is_new) ||
+           (last_trouble_ &&
+            std::max(*last_trouble_, evidence_.excuses.last_release()) + kLongestSweep >=
+                other.since);
   });
-  for (auto& [mgid, group] : term.groups) {
-    const bool had_full_member = group.has_full_member();
-    std::erase_if(group.join_states, is_absent);
-    if (had_full_member && !group.has_full_member()) group.join_states.clear();
-  }
-  std::erase_if(term.groups, [](const auto& entry) { return entry.second.join_states.empty(); });
+  join_states_.Judge(false, event, "a member's join state is not the sum of its joins and leaves",
+                     term.is_incomplete || may_have_lost_a_member);
 }
 
-std::optional<fabric::PortRef> GroupModel::ActivePort(Guid guid) const {
-  for (const fabric::PortRef end : world_.fabric().topology().EndPorts()) {
-    const fabric::Port& port = world_.fabric().port(end);
-    if (port.guid == guid && end.port != 0 && port.state() == mad::PortState::kActive) return end;
+void GroupModel::OnSubscription(Term& term, const Request& request, Lid from) {
+  const std::optional<fabric::PortRef> port = OnlyAdapterPort([&](const fabric::Port& candidate) {
+    return candidate.info.Get(mad::kPortInfo.lid) == from;
+  });
+  if (!port) return;
+  const auto filter = request.mad.payload<mad::InformInfo>();
+  if (AsksForEveryNotice(filter)) {
+    term.subscribers[*port].lid = from;
+  } else if (filter.Get(mad::kInformInfo.subscribe) == 0) {
+    term.subscribers.erase(*port);
   }
-  return std::nullopt;
 }
 
 void GroupModel::JudgeConverged(fabric::PortRef master) {
-  const auto term = terms_.find(master);
-  if (term == terms_.end()) return;
-  if (term->second.is_unknown) return reaches_members_.Excuse();
-  for (const auto& [mgid, group] : term->second.groups) {
+  Term* term = TermAt(master);
+  if (term == nullptr || (term->groups.empty() && term->subscribers.empty())) return;
+  const std::optional<SmOrders>& orders = evidence_.sms.Find(master)->orders;
+  // Such an SM gives no sign to a port that it has lost and found again.
+  if (orders && !orders->asks_to_register && last_trouble_) return reaches_members_.Excuse();
+  const std::vector<fabric::PortRef> ends = PartAround(evidence_.fabric(), master).end_ports;
+  const std::set<fabric::PortRef> present(ends.begin(), ends.end());
+  term->Doubt([&](fabric::PortRef port) { return !present.contains(port); });
+
+  JudgeReports(*term);
+  for (const auto& [mgid, group] : term->groups) {
+    const auto certain = std::ranges::count_if(
+        group.members, [](const auto& entry) { return entry.second.is_certain; });
+    if (certain < 2) {
+      if (group.members.size() >= 2) reaches_members_.Excuse();
+      continue;
+    }
     const std::string missed = WhoIsNotReached(mgid, group);
     missed.empty() ? reaches_members_.Pass() : reaches_members_.Break(missed);
   }
 }
 
+void GroupModel::JudgeReports(const Term& term) {
+  for (const auto& [port, subscriber] : term.subscribers) {
+    for (const Gid& mgid : subscriber.owed_ends) {
+      if (subscriber.unanswered_reports.size() >= kManyReports) {
+        reports_ends_.Excuse();
+      } else {
+        reports_ends_.Break(absl::StrCat("the group ", FormatGid(mgid), " has ended, and ",
+                                         evidence_.NameOf(port),
+                                         ", which subscribes to every notice, is not told"));
+      }
+    }
+  }
+}
+
 std::string GroupModel::WhoIsNotReached(const Gid& mgid, const Group& group) const {
-  std::map<fabric::PortRef, uint8_t> members;
-  for (const auto& [guid, state] : group.join_states) {
-    if (const std::optional<fabric::PortRef> port = ActivePort(guid)) members[*port] = state;
+  std::map<fabric::PortRef, uint8_t> join_states;
+  for (const auto& [guid, member] : group.members) {
+    if (member.is_certain && member.port) join_states[*member.port] = member.join_state;
   }
   int senders = 0;
-  for (const auto& [sender, ignored] : members) {
+  for (const auto& [sender, ignored] : join_states) {
     if (++senders > kSendersTried) break;
     const fabric::MulticastReach reach =
-        fabric::TraceMulticast(world_.fabric(), sender, group.mlid, group.p_key);
+        fabric::TraceMulticast(evidence_.fabric(), sender, group.mlid, group.p_key);
     const std::string from =
-        absl::StrCat("a multicast from ", world_.names().PortName(sender), " to ", FormatGid(mgid));
+        absl::StrCat("a multicast from ", evidence_.NameOf(sender), " to ", FormatGid(mgid));
     if (reach.loops) return from + " runs in a loop";
     std::set<fabric::PortRef> reached = {sender};
     for (const auto& arrival : reach.arrivals) reached.insert(arrival.port);
-    for (const auto& [receiver, state] : members) {
+    for (const auto& [receiver, state] : join_states) {
       if ((state & kReceivingStates) == 0 || reached.contains(receiver)) continue;
-      return absl::StrCat(from, " does not reach its member ", world_.names().PortName(receiver));
+      return absl::StrCat(from, " does not reach its member ", evidence_.NameOf(receiver));
     }
   }
   return "";
+}
+
+std::optional<fabric::PortRef> GroupModel::OnlyAdapterPort(
+    absl::FunctionRef<bool(const fabric::Port&)> is_wanted) const {
+  std::optional<fabric::PortRef> found;
+  for (const fabric::PortRef end : evidence_.fabric().topology().EndPorts()) {
+    if (!is_wanted(evidence_.fabric().port(end))) continue;
+    if (found || end.port == 0) return std::nullopt;
+    found = end;
+  }
+  return found;
+}
+
+bool GroupModel::HoldsKey(fabric::PortRef port, PKey key) const {
+  return std::ranges::any_of(evidence_.fabric().port(port).p_keys(),
+                             [&](PKey own) { return PartitionOf(own) == PartitionOf(key); });
 }
 
 }  // namespace weft::scenarios

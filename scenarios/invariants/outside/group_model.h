@@ -1,5 +1,9 @@
-// The multicast groups and subscriptions that each SA has granted, kept apart from the SA's own and
-// learnt from its answers. Its later answers, its notices and the switches' tables must agree.
+// The multicast groups and subscriptions that each SA has granted, as learnt from the requests and
+// answers on the wire. Its later answers, its notices and the switches' tables must agree.
+//
+// An SA drops the memberships of a port that it has lost sight of, and nothing on the wire says
+// when. So a grant counts as certain only until its port changes state, gets other P_Keys or is
+// told to register again, and the rules demand nothing of the others.
 #pragma once
 
 #include <cstdint>
@@ -7,7 +11,10 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <utility>
+#include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "fabric/topology/topology.h"
 #include "mad/wire/sa_records.h"
 #include "scenarios/invariants/outside/evidence.h"
@@ -15,65 +22,98 @@
 
 namespace weft::scenarios {
 
-class SubnetManagers;
-
 class GroupModel {
  public:
-  // All must outlive it.
-  GroupModel(const Evidence& evidence, const SubnetManagers& sms, Verdicts& verdicts)
+  // Both must outlive it.
+  GroupModel(const Evidence& evidence, Verdicts& verdicts)
       : evidence_(evidence),
-        world_(evidence.world),
-        sms_(sms),
         join_states_(verdicts, "sa_join_states"),
         join_partitions_(verdicts, "sa_join_partitions"),
         reports_ends_(verdicts, "sa_reports_group_ends"),
         reaches_members_(verdicts, "multicast_reaches_members") {}
 
   void OnEvent(const mad::Event& event);
+  // An answer that the SA's port refuses to send still shows what the SA has done.
   void OnRefusal(NodeId sender, const mad::MadSent& refused);
-  // An SA answers, and sends its notices, in the step that brings the request.
-  void EndStep();
 
-  // Once the subnet of `master` has converged: whether its groups' members reach each other.
+  // Call it once the subnet of `master` has converged. It judges whether the members of each group
+  // reach each other, and whether the subscribers have heard of the groups that ended.
   void JudgeConverged(fabric::PortRef master);
 
  private:
+  struct Member {
+    bool is_full() const;
+
+    std::optional<fabric::PortRef> port;  // Nothing for a switch, or if the GUID is not unique.
+    Time since;                           // When the SA received its first join.
+    uint8_t join_state = 0;
+    bool is_certain = false;
+  };
   struct Group {
     bool has_full_member() const;
+    // Gives up the certainty of those members that only an uncertain one has kept in the group.
+    void DoubtDependents();
 
     Lid mlid;
     PKey p_key;
-    std::map<Guid, uint8_t> join_states;  // By port.
+    std::map<Guid, Member> members;
   };
-  // One SM's time as master.
+  // A port that has asked for every notice.
+  struct Subscriber {
+    Lid lid;
+    std::map<Gid, Time> told_of_end;  // When it was last sent trap 67 for each group.
+    std::vector<Gid> owed_ends;
+    std::set<Tid> unanswered_reports;
+  };
+  // A Set or Delete that has reached the SA.
+  struct Request {
+    mad::Mad mad;
+    Time received;
+    int copies = 0;             // How many await their answers.
+    bool is_ambiguous = false;  // Copies with this TID ask for different things.
+  };
+  // What one SM has granted since it last started or changed its state.
   struct Term {
+    // The SA may have dropped the grants of each port for which `is_affected` holds.
+    void Doubt(absl::FunctionRef<bool(fabric::PortRef)> is_affected);
+
+    uint64_t claim = 0;
+    uint64_t number = 0;
+    std::map<std::pair<Lid, Tid>, Request> requests;
     std::map<Gid, Group> groups;
-    std::map<Guid, Lid> subscribers;  // To every notice.
-    std::set<Tid> reports;            // As far as the SA sends them all at once.
-    bool is_unknown = false;          // A request was handled out of our sight.
+    std::map<fabric::PortRef, Subscriber> subscribers;
+    // The SA may hold memberships that this model does not know of.
+    bool is_incomplete = false;
   };
 
-  void OnRequest(const mad::Event& event, const mad::MadReceived& received);
+  // Null unless an SM runs on `port`.
+  Term* TermAt(fabric::PortRef port);
+  void OnReceived(const mad::Event& event, const mad::MadReceived& received);
   void OnSent(const mad::Event& event, const mad::MadSent& sent);
-  void OnJoined(const mad::Event& event, Term& term, const mad::McMemberRecord& granted);
-  void OnLeft(const mad::Event& event, Term& term, const mad::McMemberRecord& left);
-  void OnSubscription(Term& term, fabric::PortRef sm_port);
-  void ForgetAbsentPorts(fabric::PortRef sm_port, Term& term) const;
+  void OnSetOfPort(NodeId node, const mad::Mad& set, Time now);
+  void OnJoined(const mad::Event& event, Term& term, const Request& request,
+                const mad::McMemberRecord& granted);
+  void OnLeft(const mad::Event& event, Term& term, const Request& request,
+              const mad::McMemberRecord& left);
+  void OnSubscription(Term& term, const Request& request, Lid from);
+  void JudgeJoinState(const mad::Event& event, const Term& term, const Group& group,
+                      const Member& member, bool agrees);
+  void JudgeReports(const Term& term);
+
   std::string WhoIsNotReached(const Gid& mgid, const Group& group) const;
-  std::optional<fabric::PortRef> ActivePort(Guid guid) const;
+  std::optional<fabric::PortRef> OnlyAdapterPort(
+      absl::FunctionRef<bool(const fabric::Port&)> is_wanted) const;
+  bool HoldsKey(fabric::PortRef port, PKey key) const;
 
   const Evidence& evidence_;
-  const World& world_;
-  const SubnetManagers& sms_;
   Rule join_states_;
   Rule join_partitions_;
   Rule reports_ends_;
   Rule reaches_members_;
   std::map<fabric::PortRef, Term> terms_;
-
-  // Of this step.
-  std::optional<mad::MadReceived> request_;
-  std::set<Lid> told_of_end_;
+  // When a MAD was last lost or tampered with, or an Active port last went down.
+  std::optional<Time> last_trouble_;
+  std::map<NodeId, Time> keys_rewritten_;  // Of the nodes that had an Active port at the time.
 };
 
 }  // namespace weft::scenarios
