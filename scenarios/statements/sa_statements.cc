@@ -1,6 +1,7 @@
 // Asking the SA as an application does, and seeing whom a multicast group's packets reach.
 #include <infiniband/umad_sa_mcm.h>
 
+#include <algorithm>
 #include <optional>
 #include <set>
 #include <string>
@@ -106,11 +107,35 @@ std::string ListOfNodes(const World& world, const std::multiset<NodeId>& nodes) 
   });
 }
 
+// Whether a join or leave is still on its way to the tables, which then show an earlier state.
+bool AreGroupsChanging(World& world) {
+  if (std::ranges::any_of(AllSaUsers(world), &SaUser::is_changing_groups)) return true;
+  for (const auto& [port, claim] : world.fabric().sm_claims()) {
+    const hca_model::Host* host = world.booted_host(port.node);
+    if (host != nullptr && !host->paused() && host->awaits_smp(port.port)) return true;
+  }
+  // What is due in this very instant may be the SM's next write.
+  return world.queue().NextTime() == world.queue().now();
+}
+
+// Whether the group has ended, and its MLID now stands for another.
+bool HasPassedToAnotherGroup(const World& world, Lid mlid, const Gid& mgid) {
+  std::set<Gid> holders;
+  for (const SaUser* user : AllSaUsers(world)) {
+    for (const Gid& holder : user->GroupsWith(mlid)) holders.insert(holder);
+  }
+  return !holders.empty() && !holders.contains(mgid);
+}
+
 std::optional<std::string> ReachExpectation::Problem(World& world) const {
   const fabric::PortRef port = PortOf(world.fabric(), from);
   const absl::StatusOr<SaUser*> user = SaUserAt(world, port);
   const std::optional<Lid> lid = mlid || !user.ok() ? mlid : (*user)->MlidOf(mgid);
   if (!lid) return "no 'join' has told the sender that group's MLID";
+  if (!mlid && HasPassedToAnotherGroup(world, *lid, mgid)) {
+    if (receivers.empty()) return std::nullopt;
+    return "the group has ended, and another has its MLID";
+  }
   const fabric::MulticastReach reach = fabric::TraceMulticast(world.fabric(), port, *lid, p_key);
   std::multiset<NodeId> reached;
   for (const auto& arrival : reach.arrivals) reached.insert(arrival.port.node);
@@ -120,6 +145,7 @@ std::optional<std::string> ReachExpectation::Problem(World& world) const {
 }
 
 Step ReadExpectMulticast(Arguments& arguments) {
+  static constexpr const char* kNoMlid = "mlid= must be from 0xc000 to 0xfffe";
   ReachExpectation expected{.from = arguments.Required("from").EndPlace()};
   const Argument mgid = arguments.Option("mgid");
   const Argument mlid = arguments.Option("mlid");
@@ -127,9 +153,7 @@ Step ReadExpectMulticast(Arguments& arguments) {
   if (mgid) expected.mgid = ReadMgid(mgid);
   if (mlid) expected.mlid = Lid(mlid.Number(16));
   // While the scenario is checked, a $reference stands for 0.
-  if (expected.mlid > Lid(0) && !IsMulticast(*expected.mlid)) {
-    arguments.Fail("mlid= must be from 0xc000 to 0xfffe");
-  }
+  if (expected.mlid > Lid(0) && !IsMulticast(*expected.mlid)) arguments.Fail(kNoMlid);
   expected.p_key = PKey(arguments.Option("p_key").Number(16, PKeyOfGroup(expected.mgid).value()));
   if (const Argument reaches = arguments.Required("reaches"); reaches && !reaches.Is("none")) {
     const std::string list = reaches.Text();
@@ -139,13 +163,19 @@ Step ReadExpectMulticast(Arguments& arguments) {
     }
   }
   return [expected, window = ReadWindow(arguments)](Run& run) {
+    // No table forwards such a LID, so `reaches=none` could not fail.
+    if (expected.mlid == Lid(0)) return Failure(kNoMlid);
     World& world = run.world();
     const std::string wanted =
         absl::StrCat("a multicast from ", QuotedIfNeeded(world.names()[expected.from.node]),
                      " to reach ", ListOfNodes(world, expected.receivers));
+    const bool is_about_now = window.within == Duration::zero();
     return AwaitCondition(
-        run, window, wanted, [&] { return !expected.Problem(world); },
-        [&] { return expected.Problem(world).value_or(""); });
+        run, window, wanted,
+        [&] { return (is_about_now || !AreGroupsChanging(world)) && !expected.Problem(world); },
+        [&] {
+          return expected.Problem(world).value_or("a join, a leave or a sweep is still under way");
+        });
   };
 }
 

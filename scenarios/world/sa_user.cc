@@ -21,6 +21,11 @@ uint8_t JoinStateOf(const mad::Mad& request) {
   return request.payload<McMemberRecord>().Get(kMcMemberRecord.join_state);
 }
 
+bool ChangesGroups(const mad::Mad& request) {
+  return request.attribute_id() == McMemberRecord::kId &&
+         (request.method() == mad::Method::kSet || request.method() == mad::Method::kDelete);
+}
+
 size_t RecordCountOf(const mad::Message& answer) {
   if (answer.mad.method() != mad::Method::kGetTableResp) return 1;
   const size_t stride = size_t{answer.mad.Get(mad::kSa.attribute_offset)} * 8;
@@ -37,14 +42,19 @@ absl::StatusOr<std::unique_ptr<SaUser>> SaUser::Create(mad::Env& env, mad::Trans
 SaUser::SaUser(mad::Env& env, mad::Transport& transport, std::unique_ptr<mad::SaClient> client)
     : env_(env), client_(std::move(client)) {
   port_watch_ = transport.WatchPort([this](mad::PortChange change) {
-    if (change != mad::PortChange::kClientReregister) return;
+    // A port with no group has nothing to repeat.
+    if (change != mad::PortChange::kClientReregister ||
+        (memberships_.empty() && pending_changes_ == 0)) {
+      return;
+    }
     rejoin_ = env_.After("", kRejoinDelay, [this] { JoinAgain(); });
   });
 }
 
 void SaUser::Ask(const mad::Mad& request) {
-  if (request.attribute_id() == McMemberRecord::kId && request.method() == mad::Method::kDelete) {
-    NoteLeave(request.payload<McMemberRecord>());
+  if (ChangesGroups(request)) {
+    ++pending_changes_;
+    if (request.method() == mad::Method::kDelete) NoteLeave(request.payload<McMemberRecord>());
   }
   const auto query = queries_.emplace(queries_.end());
   *query = client_->Query(request, [this, request, query](const auto& answer) {
@@ -59,21 +69,36 @@ std::optional<Lid> SaUser::MlidOf(const Gid& mgid) const {
   return found->second.mlid;
 }
 
+std::vector<Gid> SaUser::GroupsWith(Lid mlid) const {
+  std::vector<Gid> mgids;
+  for (const auto& [mgid, membership] : memberships_) {
+    if (membership.mlid == mlid && JoinStateOf(membership.join) != 0) mgids.push_back(mgid);
+  }
+  return mgids;
+}
+
 void SaUser::OnAnswer(const mad::Mad& request, const absl::StatusOr<mad::Message>& answer) {
   const std::string outcome = answer.ok()
                                   ? absl::StrCat("gave ", RecordCountOf(*answer), " record(s)")
                                   : absl::StrCat("failed: ", answer.status().message());
   env_.Log(mad::Severity::kInfo, "sa client",
            absl::StrCat(mad::MadType::Of(request).name(), " ", outcome));
-  if (answer.ok() && request.attribute_id() == McMemberRecord::kId &&
-      request.method() == mad::Method::kSet) {
+  if (!ChangesGroups(request)) return;
+  --pending_changes_;
+  if (!answer.ok()) return;
+  if (request.method() == mad::Method::kSet) {
     NoteJoin(request, answer->mad.payload<McMemberRecord>());
+  } else {
+    // The join that this takes back may have been granted after the leave was sent.
+    NoteLeave(request.payload<McMemberRecord>());
   }
 }
 
 void SaUser::NoteJoin(mad::Mad request, const McMemberRecord& granted) {
   auto record = request.payload<McMemberRecord>();
-  record.Set(kMcMemberRecord.join_state, granted.Get(kMcMemberRecord.join_state));
+  // A repeat must name the MGID that the SA chose, or it would create another group.
+  record.Set(kMcMemberRecord.mgid, granted.Get(kMcMemberRecord.mgid))
+      .Set(kMcMemberRecord.join_state, granted.Get(kMcMemberRecord.join_state));
   memberships_[granted.Get(kMcMemberRecord.mgid)] = {request.set_payload(record),
                                                      granted.Get(kMcMemberRecord.mlid)};
 }

@@ -6,6 +6,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "mad/sa_client.h"
@@ -23,6 +24,10 @@ class SaUser {
 
   // The MLID that this port was last given for the group, even if it has left since.
   std::optional<Lid> MlidOf(const Gid& mgid) const;
+  // The groups that this port is in under that MLID, as far as it knows.
+  std::vector<Gid> GroupsWith(Lid mlid) const;
+  // Whether a join or leave awaits its answer, or is about to be repeated.
+  bool is_changing_groups() const { return pending_changes_ > 0 || rejoin_.pending(); }
 
  private:
   struct Membership {
@@ -40,6 +45,7 @@ class SaUser {
   mad::Env& env_;
   std::unique_ptr<mad::SaClient> client_;
   std::list<Handle> queries_;
+  int pending_changes_ = 0;
   std::map<Gid, Membership> memberships_;
   Handle port_watch_;
   mad::Timer rejoin_;

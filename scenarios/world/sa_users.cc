@@ -30,4 +30,15 @@ absl::StatusOr<SaUser*> SaUserAt(World& world, fabric::PortRef port) {
   return world.Start(port.node, std::make_unique<SaActor>(port.port, std::move(user))).user.get();
 }
 
+std::vector<const SaUser*> AllSaUsers(const World& world) {
+  std::vector<const SaUser*> users;
+  for (uint32_t node = 0; node < world.fabric().topology().nodes().size(); ++node) {
+    if (world.booted_host(NodeId(node)) == nullptr) continue;
+    for (const World::Actor* actor : world.actors(NodeId(node))) {
+      if (const auto* sa = dynamic_cast<const SaActor*>(actor)) users.push_back(sa->user.get());
+    }
+  }
+  return users;
+}
+
 }  // namespace weft::scenarios
