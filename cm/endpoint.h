@@ -130,6 +130,8 @@ class Endpoint {
   CommId local_comm_id() const { return id().local_comm_id(); }
   std::optional<PendingTimer> pending_timer() const { return id().pending_timer(); }
   virtual const Id& id() const = 0;
+  // Whether a call has asked the SA for a path, and has no answer yet.
+  virtual bool awaits_path() const = 0;
 
   // Null before Connect or Accept, and after Destroy. The QP goes to ERR when its connection or
   // attempt ends.

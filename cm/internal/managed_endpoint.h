@@ -23,6 +23,7 @@ class ManagedEndpoint final : public Endpoint, private Id::Observer {
   ~ManagedEndpoint() override { host_.Forget(*this); }
 
   const Id& id() const override { return *id_; }
+  bool awaits_path() const override { return query_ != nullptr; }
   mad::QueuePair* qp() const override { return qp_.get(); }
   void set_observer(Endpoint::Observer& observer) override { observer_ = &observer; }
 

@@ -57,7 +57,7 @@ absl::Status PlayRoles(const Plan& plan, const Roles& roles, const RealPort& rea
     if (real.transport.port().state != mad::PortState::kActive) {
       return Failure("expected the subnet to be up; this port is not Active");
     }
-    run.history().last_return = run.history().entries().size();
+    run.history().NoteReturn();
   }
   return CheckFaultsFired(run, line);
 }

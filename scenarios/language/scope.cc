@@ -37,6 +37,24 @@ absl::StatusOr<mad::FieldValue> FindProperty(const std::vector<mad::FieldValue>&
       absl::StrCat(owner, " has no field '", Printable(name), "'", DidYouMean(name, known)));
 }
 
+// A line about a member that cannot exist would hold whatever happened.
+absl::Status CheckMayExist(const IdSelector& id) {
+  const IdName& root = *id.root;
+  if (root.group_size && id.path.front() >= root.group_size) {
+    return absl::InvalidArgumentError(absl::StrCat("there is no '", id.text, "'; the group '",
+                                                   root.name, "' has ", *root.group_size,
+                                                   " member(s), counted from 0"));
+  }
+  const size_t levels = id.path.size() - (root.is_group ? 1 : 0);
+  if ((levels > 0 && !root.roles.Has(IdRole::kListener)) ||
+      (levels > 1 && !root.request_roles.Has(IdRole::kListener))) {
+    return absl::InvalidArgumentError(absl::StrCat("there is no '", id.text,
+                                                   "', since only a listener is given IDs; write '",
+                                                   id.text.substr(0, id.text.rfind('.')), "'"));
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 bool IdSelector::Selects(const Application& application) const {
@@ -125,7 +143,21 @@ absl::StatusOr<IdSelector> Scope::Select(absl::string_view text) {
           absl::StrCat("in '", selector.text, "', a '.' must be followed by a number or '*'"));
     }
   }
+  WEFT_RETURN_IF_ERROR(CheckMayExist(selector));
   return selector;
+}
+
+void Scope::AddRole(const IdSelector& id, IdRole role) {
+  (id.names_requests() ? id.root->request_roles : id.root->roles).Add(role);
+  if (IdName* listener = FindId(id.root->listener)) listener->request_roles.Add(role);
+}
+
+IdRoles Scope::RolesOf(const IdSelector& id) {
+  IdRoles roles = id.names_requests() ? id.root->request_roles : id.root->roles;
+  const IdName* listener = FindId(id.root->listener);
+  if (listener != nullptr) roles.Add(listener->request_roles);
+  if (listener != nullptr || id.names_requests()) roles.Add(IdRole::kPassive);
+  return roles;
 }
 
 void Scope::LoseIdsOn(NodeId node, int line) {

@@ -16,6 +16,7 @@
 #include "mad/match.h"
 #include "mad/support/file_reader.h"
 #include "mad/support/paths.h"
+#include "scenarios/language/id_roles.h"
 #include "scenarios/language/option_place.h"
 #include "scenarios/runner/history.h"
 #include "scenarios/world/applications.h"
@@ -31,6 +32,10 @@ struct IdName {
   bool is_group = false;
   bool has_members = false;  // A group, or a listener: NAME.0, NAME.1 and so on exist.
   bool made_by_failed_call = false;
+  std::optional<size_t> group_size;
+  IdRoles roles;          // Of the ID, or of each ID of the group.
+  IdRoles request_roles;  // Of the IDs that those have been given as listeners.
+  std::string listener;   // If this names one such ID, the name of its listener.
   // After either, it is valid only in `expect`. A destroyed listener's members live on.
   int destroyed_on_line = 0;
   int lost_on_line = 0;          // With its node's CM.
@@ -43,6 +48,8 @@ struct IdSelector {
   // Those that exist by now, in order.
   std::vector<Application*> Expand() const;
   bool is_single() const;
+  // Whether it names IDs that a listener is given, which may or may not come to exist.
+  bool names_requests() const { return path.size() > (root->is_group ? 1 : 0); }
 
   std::string text;
   IdName* root = nullptr;
@@ -84,6 +91,8 @@ class Scope {
   std::vector<std::string> IdNames() const;
   absl::StatusOr<IdName*> DeclareId(absl::string_view name, int line);
   absl::StatusOr<IdSelector> Select(absl::string_view text);
+  void AddRole(const IdSelector& id, IdRole role);
+  IdRoles RolesOf(const IdSelector& id);
   void LoseIdsOn(NodeId node, int line);
 
   // A name may be given to another MAD later.

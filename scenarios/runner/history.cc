@@ -22,16 +22,37 @@ void History::OnEvent(const mad::Event& event) {
     }
   } else if (!closed_ && Keeps(event)) {
     entries_.emplace_back(event);
+  } else if (const auto* sent = std::get_if<mad::MadSent>(&event.body);
+             sent != nullptr && !interests_.are_complete) {
+    const mad::Mad& mad = sent->mad;
+    const std::tuple kind(mad.mgmt_class(), mad.method(), mad.attribute_id());
+    const auto known = missed_.find(kind);
+    if (known == missed_.end()) {
+      missed_.emplace(kind, Missed{mad});
+    } else {
+      known->second.is_recent = true;
+    }
   }
+}
+
+void History::NoteReturn() {
+  last_return_ = entries_.size();
+  for (auto& [kind, missed] : missed_) missed.is_recent = false;
+}
+
+bool History::HasMissed(const mad::MadType& type, Since since) const {
+  return std::ranges::any_of(missed_, [&](const auto& entry) {
+    return (since == Since::kStart || entry.second.is_recent) &&
+           type.Includes(entry.second.example);
+  });
 }
 
 void History::Widen(const Interests& more) {
   interests_.mads.insert(interests_.mads.end(), more.mads.begin(), more.mads.end());
   for (const Interests::Passing& passing : more.passing) interests_.mads.push_back(passing.type);
-  interests_.logs = interests_.logs || more.logs;
 }
 
-void History::Attribute(const Application& application, Application* request,
+void History::Attribute(Application& application, Application* request,
                         mad::ByteSpan private_data) {
   if (closed_) return;
   WEFT_CHECK(!entries_.empty() && std::holds_alternative<mad::Raised>(entries_.back().event.body),
@@ -55,7 +76,7 @@ bool History::Keeps(const mad::Mad& mad) const {
 
 bool History::Keeps(const mad::Event& event) const {
   if (const auto* sent = std::get_if<mad::MadSent>(&event.body)) return Keeps(sent->mad);
-  if (interests_.logs && mad::AsLogLine(event.body)) return true;
+  if ((interests_.logs || !interests_.are_complete) && mad::AsLogLine(event.body)) return true;
   return std::holds_alternative<mad::Raised>(event.body) ||
          std::holds_alternative<mad::StaleConnection>(event.body);
 }

@@ -4,6 +4,8 @@
 #include <cstddef>
 #include <cstdint>
 #include <deque>
+#include <map>
+#include <tuple>
 #include <vector>
 
 #include "mad/events.h"
@@ -27,6 +29,8 @@ struct Interests {
   std::vector<Passing> passing;  // In the order of both lines.
   bool logs = false;
   uint32_t last_mark = 0;  // Its line.
+  // Whether all lines are known. At a console they are not, and any may ask about the past.
+  bool are_complete = false;
 };
 
 class History final : public mad::EventSink {
@@ -34,10 +38,10 @@ class History final : public mad::EventSink {
   struct Entry {
     explicit Entry(const mad::Event& kept) : event(kept) {}
 
-    mad::Event event;                          // A MadSent, Raised, StaleConnection or log line.
-    const Application* application = nullptr;  // Whom a Raised is for.
-    Application* request = nullptr;            // The ID that a CONNECT_REQUEST brings.
-    std::vector<uint8_t> private_data;         // Of a Raised, without its trailing zeros.
+    mad::Event event;                    // A MadSent, Raised, StaleConnection or log line.
+    Application* application = nullptr;  // Whom a Raised is for.
+    Application* request = nullptr;      // The ID that a CONNECT_REQUEST brings.
+    std::vector<uint8_t> private_data;   // Of a Raised, without its trailing zeros.
   };
 
   explicit History(Interests interests) : interests_(std::move(interests)) {}
@@ -51,7 +55,7 @@ class History final : public mad::EventSink {
   void Widen(const Interests& more);
 
   // Says whom the Raised event that was just recorded is for, and what it brings.
-  void Attribute(const Application& application, Application* request, mad::ByteSpan private_data);
+  void Attribute(Application& application, Application* request, mad::ByteSpan private_data);
 
   // No line is left to ask about what happens from now on.
   void Close() { closed_ = true; }
@@ -61,7 +65,12 @@ class History final : public mad::EventSink {
   // `expect` takes the first match from here on.
   size_t cursor = 0;
   // `expect no` looks from here on: the end of the history when an expect or sleep last returned.
-  size_t last_return = 0;
+  size_t last_return() const { return last_return_; }
+  void NoteReturn();
+
+  // Whether a MAD of that type was sent and not kept, because no line had asked for it yet.
+  enum class Since : uint8_t { kStart, kLastReturn };
+  bool HasMissed(const mad::MadType& type, Since since) const;
 
  private:
   bool Keeps(const mad::Event& event) const;
@@ -70,6 +79,13 @@ class History final : public mad::EventSink {
   uint32_t line_ = 0;         // The one that runs.
   size_t first_passing_ = 0;  // The first whose last line is not over.
   std::deque<Entry> entries_;
+  size_t last_return_ = 0;
+  // One MAD of each kind that was not kept, and whether one was since the last return.
+  struct Missed {
+    mad::Mad example;
+    bool is_recent = true;
+  };
+  std::map<std::tuple<mad::MgmtClass, mad::Method, mad::AttributeId>, Missed> missed_;
   bool closed_ = false;
 };
 

@@ -1,6 +1,8 @@
 // create, listen, connect, sidr, and the calls on an ID.
+#include <algorithm>
 #include <bit>
 #include <optional>
+#include <set>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -66,6 +68,7 @@ Opening ReadOpening(Arguments& arguments, bool may_exist, bool makes_group) {
       arguments.ValueOr(scope.DeclareId(text, arguments.line()), arguments.placeholder_id());
   name->node = node;
   name->is_group = name->has_members = makes_group;
+  if (makes_group) name->group_size = opening.places.size();
   name->made_by_failed_call = static_cast<bool>(arguments.Option("fails"));
   opening.id = {.text = text, .root = name};
   opening.is_new = true;
@@ -160,6 +163,7 @@ Step ReadListen(Arguments& arguments) {
   const Opening opening = ReadOpening(arguments, /*may_exist=*/true, /*makes_group=*/false);
   RefusePort(arguments, opening);
   opening.id.root->has_members = true;
+  arguments.scope().AddRole(opening.id, IdRole::kListener);
   cm::ListenOptions options{.service = ServiceId(arguments.Required("service").Number(64))};
   options.service_mask = arguments.Option("service_mask").Number(64, options.service_mask);
   options.backlog = arguments.Option("backlog").Number(32, options.backlog);
@@ -221,6 +225,13 @@ Attempt ReadAttempt(Arguments& arguments, bool datagram) {
   return attempt;
 }
 
+size_t CountPairs(const std::vector<Place>& from, const std::vector<Place>& to, bool skips_self) {
+  std::set<NodeId> sources;
+  for (const Place& place : from) sources.insert(place.node);
+  const auto is_source = [&](const Place& place) { return sources.contains(place.node); };
+  return from.size() * to.size() - (skips_self ? std::ranges::count_if(to, is_source) : 0);
+}
+
 template <bool Datagram>
 Step ReadConnect(Arguments& arguments) {
   const Argument count_option = arguments.Option("count");
@@ -233,6 +244,10 @@ Step ReadConnect(Arguments& arguments) {
   const bool skips_self = to.Is("*") || arguments.Option("on").Is("*");
   if (opening.places.size() * targets.size() * count > kLargestGroup) {
     arguments.Fail(absl::StrCat("one line may start at most ", kLargestGroup, " connections"));
+  }
+  arguments.scope().AddRole(opening.id, Datagram ? IdRole::kResolver : IdRole::kActive);
+  if (opening.is_new && opening.id.root->is_group) {
+    opening.id.root->group_size = CountPairs(opening.places, targets, skips_self) * count;
   }
   const Attempt attempt = ReadAttempt(arguments, Datagram);
   return [=](Run& run) -> absl::Status {
@@ -367,10 +382,6 @@ Step ReadPauseOrResume(Arguments& arguments) {
   return [node = word.Node()](Run& run) {
     if (!run.world().fabric().powered(node))
       return absl::UnavailableError("the node is powered off");
-    if (run.world().paused(node) == Pauses) return absl::OkStatus();
-    run.world().fabric().Emit(
-        node, mad::StateChanged{mad::Subject::kNode, 0, Pauses ? "RUNNING" : "PAUSED",
-                                Pauses ? "PAUSED" : "RUNNING", Pauses ? "pause" : "resume"});
     Pauses ? run.world().Pause(node) : run.world().Resume(node);
     return absl::OkStatus();
   };

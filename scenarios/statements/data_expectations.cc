@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
 #include "hca_model/qp/qp_names.h"
 #include "mad/support/status_macros.h"
@@ -17,6 +18,10 @@ std::string ReadWorkName(Arguments& arguments) {
   const absl::Status known = arguments.scope().FindWork(name);
   if (!known.ok()) arguments.Fail(known.message());
   return name;
+}
+
+absl::Status NothingPosted(const std::string& name) {
+  return Failure(absl::StrCat("nothing was posted as ", name, ", so this line could not fail"));
 }
 
 struct WantedResult {
@@ -78,6 +83,7 @@ Step ReadExpectNoCompletion(Arguments& arguments) {
   const Duration duration = arguments.Required("for").Time();
   return [=](Run& run) -> absl::Status {
     const Batch& batch = run.traffic().batch(name);
+    if (batch.posted == 0) return NothingPosted(name);
     WEFT_ASSIGN_OR_RETURN(const bool came,
                           run.Await(run.now() + duration, [&] { return !batch.results.empty(); }));
     if (!came) return absl::OkStatus();
@@ -93,6 +99,7 @@ Step ReadExpectCountCompletion(Arguments& arguments) {
   const WantedResult wanted(arguments);
   const uint64_t count = arguments.Required("is").Number(64);
   return [=](Run& run) {
+    if (run.traffic().batch(name).posted == 0) return NothingPosted(name);
     const std::vector<Batch::Result>& results = run.traffic().batch(name).results;
     const uint64_t actual = std::count_if(results.begin(), results.end(), [&](const auto& result) {
       return wanted.Difference(result).empty();
@@ -123,7 +130,9 @@ struct WantedQp {
   }
 
   bool HasRaised(const History& history, const Application& application) const {
-    return std::any_of(history.entries().begin(), history.entries().end(), [&](const auto& entry) {
+    // An earlier connection may have had the same QP, or the same number.
+    const auto first = history.entries().begin() + static_cast<ptrdiff_t>(application.use_began);
+    return std::any_of(first, history.entries().end(), [&](const auto& entry) {
       const auto* raised = std::get_if<mad::Raised>(&entry.event.body);
       return raised != nullptr && raised->subject == mad::Subject::kQp && raised->kind == event &&
              entry.event.node == application.node && raised->number == application.qpn().value();
@@ -168,15 +177,19 @@ Step ReadExpectLateData(Arguments& arguments) {
   const Argument from = arguments.Option("from");
   const std::optional<IdSelector> old = from ? std::optional(from.AnyId()) : std::nullopt;
   return [=](Run& run) {
-    bool taken = false;
+    absl::flat_hash_set<const Application*> takers;
     run.judge().late_data().set_excuse([&](const Application* receiver, const Application* sender) {
       const bool meant = receiver != nullptr && id.Selects(*receiver) &&
                          (!old || (sender != nullptr && old->Selects(*sender)));
-      taken = taken || meant;
+      if (meant) takers.insert(receiver);
       return meant;
     });
     absl::Status status = AwaitCondition(
-        run, window, text, [&] { return taken; }, [] { return std::string("none was taken"); });
+        run, window, text, [&] { return !takers.empty() && takers.size() == id.Expand().size(); },
+        [&] {
+          return takers.empty() ? std::string("none was taken")
+                                : absl::StrCat("only ", takers.size(), " of them took any");
+        });
     run.judge().late_data().set_excuse(nullptr);
     return status;
   };

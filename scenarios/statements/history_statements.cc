@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
 #include "mad/support/status_macros.h"
 #include "scenarios/statements/patterns.h"
@@ -29,6 +30,69 @@ absl::StatusOr<std::optional<size_t>> AwaitMatch(Run& run, const Pattern& patter
   return found ? std::optional(next) : std::nullopt;
 }
 
+// Finds the first match after the cursor; for a pattern about a group, that of each member.
+class MatchSearch {
+ public:
+  MatchSearch(const History& history, const Pattern& pattern)
+      : history_(history), pattern_(pattern), next_(history.cursor) {}
+
+  bool IsDone() {
+    while (!is_done_ && next_ < history_.entries().size()) Consider(next_++);
+    return is_done_;
+  }
+
+  // Indexes into the history, in order.
+  const std::vector<size_t>& found() const { return found_; }
+
+  // The IDs of the pattern that have no match.
+  std::vector<Application*> Missing() const {
+    std::vector<Application*> ids =
+        pattern_.ids ? pattern_.ids->Expand() : std::vector<Application*>();
+    std::erase_if(ids, [&](const Application* id) { return matched_.contains(id); });
+    return ids;
+  }
+
+ private:
+  void Consider(size_t index) {
+    const History::Entry& entry = history_.entries()[index];
+    if (!pattern_.matches(entry)) return;
+    if (pattern_.ids) {
+      const Application* id = pattern_.id_of(entry);
+      if (pattern_.is_about_present_use && index < std::max(id->use_began, id->cursor)) return;
+      if (!matched_.insert(id).second) return;
+      // A listener may be given more IDs meanwhile, but counting them after each match is slow.
+      if (matched_.size() >= members_) members_ = pattern_.ids->Expand().size();
+    }
+    found_.push_back(index);
+    is_done_ = found_.size() >= members_;
+  }
+
+  const History& history_;
+  const Pattern& pattern_;
+  size_t next_;
+  size_t members_ = 1;
+  absl::flat_hash_set<const Application*> matched_;
+  std::vector<size_t> found_;
+  bool is_done_ = false;
+};
+
+absl::Status NoneCame(Run& run, const Pattern& pattern, const MatchSearch& search,
+                      const std::string& expected) {
+  const std::vector<Application*> missing = search.Missing();
+  if (missing.empty()) {
+    const std::string absent =
+        pattern.ids ? absl::StrCat(", and ", pattern.ids->text, " does not exist") : "";
+    return FailureWith(absl::StrCat(expected, "; none came", absent),
+                       pattern.explain(run, nullptr));
+  }
+  std::string outcome = "; none came";
+  if (!pattern.ids->is_single()) {
+    absl::StrAppend(&outcome, " for ", missing.size(), " of ",
+                    missing.size() + search.found().size(), ", such as ", missing.front()->name);
+  }
+  return FailureWith(expected + outcome, pattern.explain(run, missing.front()));
+}
+
 template <PatternReader Read>
 Step ReadExpect(Arguments& arguments) {
   const Window window = ReadWindow(arguments);
@@ -37,12 +101,13 @@ Step ReadExpect(Arguments& arguments) {
   return [=](Run& run) -> absl::Status {
     History& history = run.history();
     const Time start = run.now();
-    WEFT_ASSIGN_OR_RETURN(const std::optional<size_t> index,
-                          AwaitMatch(run, pattern, history.cursor, start + window.within));
+    MatchSearch search(history, pattern);
+    WEFT_ASSIGN_OR_RETURN(const bool is_done,
+                          run.Await(start + window.within, [&] { return search.IsDone(); }));
     const std::string expected = absl::StrCat("expected ", pattern.text, window.text());
-    if (!index) return FailureWith(expected + "; none came", pattern.explain(run));
+    if (!is_done) return NoneCame(run, pattern, search, expected);
 
-    const History::Entry& entry = history.entries()[*index];
+    const History::Entry& entry = history.entries()[search.found().front()];
     if (const Duration delay = entry.event.time - start; window.after && delay < *window.after) {
       const std::string when = delay < Duration::zero()
                                    ? FormatRoughly(-delay) + " before this line began"
@@ -51,10 +116,36 @@ Step ReadExpect(Arguments& arguments) {
       return FailureWith(absl::StrCat(expected, "; it came ", when),
                          {run.formatter().Line(entry.event)});
     }
-    history.cursor = *index + 1;
+    // The members' lives overlap, so a later line may well be about something between the matches.
+    history.cursor = search.found().front() + 1;
+    for (const size_t index : search.found()) {
+      if (Application* id = history.entries()[index].application) id->cursor = index + 1;
+    }
     if (pattern.bind) pattern.bind(run, entry);
     return absl::OkStatus();
   };
+}
+
+// A claim that something did not happen must have had the chance to be false.
+absl::Status CheckIsKnown(Run& run, const Pattern& pattern, History::Since since) {
+  if (!pattern.mad_type || !run.history().HasMissed(*pattern.mad_type, since))
+    return absl::OkStatus();
+  return Failure(
+      absl::StrCat("cannot tell about ", pattern.text,
+                   ": some were sent before any line had named that type, and were not kept",
+                   since == History::Since::kStart ? "; name it in a line before they are sent"
+                                                   : "; put 'sleep 0s' before this line"));
+}
+
+absl::Status CheckExists(const Pattern& pattern) {
+  if (!pattern.ids || !pattern.ids->Expand().empty()) return absl::OkStatus();
+  const std::string& text = pattern.ids->text;
+  const std::string advice =
+      pattern.ids->names_requests()
+          ? absl::StrCat("; to say that no request comes, write 'expect no event ",
+                         text.substr(0, text.rfind('.')), " CONNECT_REQUEST'")
+          : "";
+  return Failure(absl::StrCat(text, " has never existed, so this line could not fail", advice));
 }
 
 // An optional one explains nothing, so it needs no MAD from before the last mark, or after itself.
@@ -75,9 +166,10 @@ Step ReadExpectNo(Arguments& arguments) {
   const Pattern pattern = Read(arguments, nullptr);
   return [=](Run& run) -> absl::Status {
     const History& history = run.history();
+    WEFT_RETURN_IF_ERROR(CheckIsKnown(run, pattern, History::Since::kLastReturn));
     WEFT_ASSIGN_OR_RETURN(const std::optional<size_t> index,
-                          AwaitMatch(run, pattern, history.last_return, run.now() + duration));
-    if (!index) return absl::OkStatus();
+                          AwaitMatch(run, pattern, history.last_return(), run.now() + duration));
+    if (!index) return CheckExists(pattern);
     run.Blame(history.entries()[*index].event.id);
     return FailureWith(
         absl::StrCat("expected no ", pattern.text, " for ", FormatDuration(duration), "; one came"),
@@ -92,6 +184,7 @@ Step ReadExpectCount(Arguments& arguments) {
   const Duration within = arguments.Option("within").Time();
   const Pattern pattern = Read(arguments, nullptr);
   return [=](Run& run) -> absl::Status {
+    WEFT_RETURN_IF_ERROR(CheckIsKnown(run, pattern, History::Since::kStart));
     const auto& entries = run.history().entries();
     std::vector<size_t> matches;
     size_t next = 0;
@@ -99,16 +192,17 @@ Step ReadExpectCount(Arguments& arguments) {
       for (; next < entries.size(); ++next) {
         if (pattern.matches(entries[next])) matches.push_back(next);
       }
-      return matches.size() >= wanted;
+      // A count of zero is reached from the start, so it must last instead.
+      return matches.size() >= std::max<uint64_t>(wanted, 1);
     };
     if (!reached() && within > Duration::zero()) {
       WEFT_RETURN_IF_ERROR(run.Await(run.now() + within, reached).status());
     }
-    if (matches.size() == wanted) return absl::OkStatus();
+    if (matches.size() == wanted) return CheckExists(pattern);
     if (matches.size() > wanted) run.Blame(entries[matches[wanted]].event.id);
 
     std::vector<std::string> lines =
-        matches.empty() ? pattern.explain(run) : std::vector<std::string>();
+        matches.empty() ? pattern.explain(run, nullptr) : std::vector<std::string>();
     for (size_t i = matches.size() - std::min(matches.size(), kMostShown); i < matches.size();
          ++i) {
       lines.push_back(

@@ -29,7 +29,10 @@ void AppendNearest(Run& run, absl::FunctionRef<Differences(const History::Entry&
     if (fewest && fewest->size() <= (index < history.cursor ? 1 : 0)) break;
     Differences differences = compare(history.entries()[index]);
     if (!differences) continue;
-    if (index < history.cursor) {
+    const Application* id = history.entries()[index].application;
+    if (id != nullptr && index < id->use_began) {
+      differences->push_back(absl::StrCat("it is of an earlier connection of ", id->name));
+    } else if (index < history.cursor || (id != nullptr && index < id->cursor)) {
       differences->emplace_back("it is not after the last match or 'mark'");
     }
     if (fewest && differences->size() >= fewest->size()) continue;
@@ -98,15 +101,92 @@ Pattern Comparing(std::string text,
                 return differences && differences->empty();
               },
           .explain =
-              [=](Run& run) {
+              [=](Run& run, const Application* id) {
                 std::vector<std::string> lines;
-                AppendNearest(run, compare, lines);
+                if (id != nullptr) lines.push_back(id->Situation(run.now()));
+                const auto compare_own = [&](const History::Entry& entry) {
+                  const bool is_another =
+                      id != nullptr && entry.application != nullptr && entry.application != id;
+                  return is_another ? std::nullopt : compare(entry);
+                };
+                AppendNearest(run, compare_own, lines);
                 return lines;
               }};
 }
 
 void RefuseName(Arguments& arguments, const Argument* as) {
   if (as != nullptr && *as) arguments.Fail("as= names a MAD, or the new ID of a CONNECT_REQUEST");
+}
+
+// A line about such an event would hold, or fail, whatever happened.
+void RefuseEventThatCannotCome(Arguments& arguments, const IdSelector& id, cm::EventKind kind) {
+  const IdRoles roles = arguments.scope().RolesOf(id);
+  if (id.root == arguments.placeholder_id() || roles.CanGet(kind)) return;
+  const std::string never = absl::StrCat("never gets ", cm::Name(kind));
+  if (roles.Has(IdRole::kListener)) {
+    arguments.Fail(absl::StrCat("'", id.text, "' is a listener, which ", never, "; write ", id.text,
+                                ".0 for the first ID that it was given, or ", id.text,
+                                ".* for them all"));
+  } else if (kind == cm::EventKind::kConnectRequest && roles.Has(IdRole::kPassive)) {
+    const std::string listener =
+        id.names_requests() ? id.text.substr(0, id.text.rfind('.')) : id.root->listener;
+    arguments.Fail(
+        absl::StrCat("'", id.text, "' ", never, ", which comes to its listener; write ", listener));
+  } else if (roles.Has(IdRole::kPassive)) {
+    arguments.Fail(absl::StrCat("'", id.text, "' is the side that accepts, which ", never));
+  } else if (roles.Has(IdRole::kActive)) {
+    arguments.Fail(absl::StrCat("'", id.text, "' is the side that connects, which ", never));
+  } else if (roles.Has(IdRole::kResolver)) {
+    arguments.Fail(absl::StrCat("'", id.text, "' asks by SIDR, and so ", never,
+                                "; a refusal comes to it as UNREACHABLE"));
+  } else {
+    arguments.Fail(absl::StrCat("'", id.text, "' neither listens nor connects, and so ", never));
+  }
+}
+
+std::optional<int64_t> ReadEventCode(Arguments& arguments, cm::EventKind kind) {
+  using enum cm::EventKind;
+  const Argument reason = arguments.Option("reason");
+  const Argument status = arguments.Option("status");
+  if (reason && status) arguments.Fail("an event has one code, so give reason= or status=");
+  if (!reason && !status) return std::nullopt;
+  const bool timed_out = status.Choice({"OK", "TIMEDOUT"}) == 1;
+  const int64_t code = timed_out ? -ETIMEDOUT : static_cast<int64_t>(reason.Number(16));
+  const bool has_reason = kind == kRejected || kind == kUnreachable || kind == kAltPathResponse;
+  const bool can_time_out = kind == kUnreachable || kind == kDisconnected || kind == kPathError ||
+                            kind == kAltPathResponse;
+  if (code > 0 && !has_reason) {
+    arguments.Fail(absl::StrCat(
+        cm::Name(kind), " has no reason; only REJECTED, UNREACHABLE and ALT_PATH_RESPONSE do"));
+  } else if (timed_out && !can_time_out) {
+    arguments.Fail(absl::StrCat(
+        cm::Name(kind), " never has status=TIMEDOUT; a connection that times out is UNREACHABLE"));
+  } else if (code == 0 && (kind == kUnreachable || kind == kPathError || kind == kConnectRequest)) {
+    arguments.Fail(absl::StrCat(cm::Name(kind), " never has the status OK, or the reason 0"));
+  }
+  return code;
+}
+
+// Without its trailing zeros.
+std::optional<std::vector<uint8_t>> ReadEventData(Arguments& arguments, cm::EventKind kind) {
+  using enum cm::EventKind;
+  const Argument option = arguments.Option("private");
+  if (!option) return std::nullopt;
+  if (kind == kTimewaitExit || kind == kPathError || kind == kDeviceRemoval) {
+    arguments.Fail(absl::StrCat(cm::Name(kind), " comes with no message, so it has no private="));
+  }
+  std::vector<uint8_t> data = option.Bytes();
+  data.resize(mad::WithoutPadding(data).size());
+  return data;
+}
+
+// The ID among `ids` that holds the identifier which has come back. Null if there is none.
+Application* OldConnectionOf(const mad::Event& event, const IdSelector& ids) {
+  for (Application* id : ids.Expand()) {
+    if (id->node == event.node && id->comm_id == std::get<mad::StaleConnection>(event.body).old_id)
+      return id;
+  }
+  return nullptr;
 }
 
 std::optional<NodeId> ReadOptionalNode(const Argument& argument) {
@@ -124,7 +204,8 @@ Pattern ReadMadPattern(Arguments& arguments, const Argument* as) {
     const auto* sent = std::get_if<mad::MadSent>(&entry.event.body);
     return sent != nullptr && match.Matches(entry.event.node, *sent);
   };
-  pattern.explain = [=](Run& run) { return ExplainMad(match, run); };
+  pattern.explain = [=](Run& run, const Application*) { return ExplainMad(match, run); };
+  pattern.mad_type = type;
   if (as != nullptr && *as) {
     auto* capture =
         arguments.ValueOr<Capture*>(arguments.scope().DeclareCapture(as->Text(), type), nullptr);
@@ -138,19 +219,12 @@ Pattern ReadMadPattern(Arguments& arguments, const Argument* as) {
 Pattern ReadEventPattern(Arguments& arguments, const Argument* as) {
   const std::string text = "event " + arguments.UnreadText();
   const IdSelector id = arguments.Word("an ID").AnyId();
-  const absl::string_view kind =
-      cm::Name(ReadCmName<cm::EventKind>(arguments, "a kind of event", cm::kEventKindCount));
-  std::optional<int64_t> code;
-  if (const Argument reason = arguments.Option("reason"))
-    code = static_cast<int64_t>(reason.Number(16));
-  if (const Argument status = arguments.Option("status")) {
-    code = status.Choice({"OK", "TIMEDOUT"}) == 0 ? 0 : -ETIMEDOUT;
-  }
-  std::optional<std::vector<uint8_t>> data;
-  if (const Argument option = arguments.Option("private")) {
-    data = option.Bytes();
-    data->resize(mad::WithoutPadding(*data).size());
-  }
+  const auto kind_of_event =
+      ReadCmName<cm::EventKind>(arguments, "a kind of event", cm::kEventKindCount);
+  const absl::string_view kind = cm::Name(kind_of_event);
+  RefuseEventThatCannotCome(arguments, id, kind_of_event);
+  const std::optional<int64_t> code = ReadEventCode(arguments, kind_of_event);
+  const std::optional<std::vector<uint8_t>> data = ReadEventData(arguments, kind_of_event);
   Pattern pattern = Comparing(text, [=](const History::Entry& entry) -> Differences {
     if (entry.application == nullptr || !id.Selects(*entry.application)) return std::nullopt;
     const auto& raised = std::get<mad::Raised>(entry.event.body);
@@ -166,19 +240,17 @@ Pattern ReadEventPattern(Arguments& arguments, const Argument* as) {
     }
     return differences;
   });
-  pattern.explain = [=, nearest = pattern.explain](Run& run) {
-    std::vector<std::string> lines = nearest(run);
-    if (const std::vector<Application*> ids = id.Expand(); id.is_single() && !ids.empty()) {
-      lines.insert(lines.begin(), ids[0]->Situation(run.now()));
-    }
-    return lines;
-  };
+  pattern.ids = id;
+  pattern.id_of = [](const History::Entry& entry) { return entry.application; };
+  pattern.is_about_present_use = true;
   if (kind != cm::Name(cm::EventKind::kConnectRequest)) {
     RefuseName(arguments, as);
   } else if (as != nullptr && *as) {
+    if (!id.is_single()) arguments.Fail("as= names one ID, so this line needs one listener");
     IdName* name = arguments.ValueOr(arguments.scope().DeclareId(as->Text(), arguments.line()),
                                      arguments.placeholder_id());
     name->node = id.root->node;
+    name->listener = id.root->name;
     pattern.bind = [=](Run& run, const History::Entry& entry) {
       name->bound = entry.request;
       run.applications().Rename(*entry.request, name->name);
@@ -200,19 +272,24 @@ Pattern ReadStalePattern(Arguments& arguments, const Argument* as) {
   if (const Argument option = arguments.Option("old")) old = option.AnyId();
   const Duration least = arguments.Option("timewait_min").Time();
   const Duration most = arguments.Option("timewait_max").Time(Duration::max());
-  return Comparing(text, [=](const History::Entry& entry) -> Differences {
+  if (least > most) arguments.Fail("timewait_max= is less than timewait_min=");
+  if (on && arguments.scope().topology().node(*on).is_switch()) {
+    arguments.Fail("a switch has no CM, and so meets no stale connection");
+  }
+  if (on && old && old->root->node.value_or(*on) != *on) {
+    arguments.Fail(absl::StrCat(
+        "'", old->text,
+        "' is on another node; old= names an ID of the node that meets the stale connection"));
+  }
+  Pattern pattern = Comparing(text, [=](const History::Entry& entry) -> Differences {
     const auto* stale = std::get_if<mad::StaleConnection>(&entry.event.body);
     if (stale == nullptr) return std::nullopt;
-    const std::vector<Application*> owners = old ? old->Expand() : std::vector<Application*>();
-    const auto is_owner = [&](const Application* id) {
-      return id->node == entry.event.node && id->comm_id == stale->old_id;
-    };
     std::vector<std::string> differences;
     if (on && on != entry.event.node) differences.emplace_back("it is on another node");
     if (identifier && identifier != stale->identifier) {
       differences.emplace_back("the other identifier came back");
     }
-    if (old && std::none_of(owners.begin(), owners.end(), is_owner)) {
+    if (old && OldConnectionOf(entry.event, *old) == nullptr) {
       differences.push_back(absl::StrCat("the old connection is not ", old->text));
     }
     if (stale->timewait_left < least || stale->timewait_left > most) {
@@ -221,13 +298,19 @@ Pattern ReadStalePattern(Arguments& arguments, const Argument* as) {
     }
     return differences;
   });
+  pattern.ids = old;
+  if (old)
+    pattern.id_of = [=](const History::Entry& entry) { return OldConnectionOf(entry.event, *old); };
+  return pattern;
 }
 
 Pattern ReadLogPattern(Arguments& arguments, const Argument* as) {
   RefuseName(arguments, as);
   const std::string text = "log line " + arguments.UnreadText();
   const std::optional<NodeId> on = ReadOptionalNode(arguments.Option("on"));
-  const std::string wanted = arguments.Required("contains").Text();
+  const Argument contains = arguments.Required("contains");
+  const std::string wanted = contains.Text();
+  if (contains && wanted.empty()) arguments.Fail("every line contains=\"\"; give some text");
   arguments.scope().interests().logs = true;
   return Comparing(text, [=](const History::Entry& entry) -> Differences {
     const std::optional<mad::Logged> logged = mad::AsLogLine(entry.event.body);

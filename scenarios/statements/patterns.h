@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -14,8 +15,14 @@ namespace weft::scenarios {
 struct Pattern {
   std::string text;  // As the scenario wrote it.
   std::function<bool(const History::Entry&)> matches;
-  // Lines that help to see why nothing matched.
-  std::function<std::vector<std::string>(Run&)> explain;
+  // Lines that help to see why nothing matched; for that one of `ids`, unless it is null.
+  std::function<std::vector<std::string>(Run&, const Application* id)> explain;
+  // The IDs that it is about, if it names any, and which of them an entry that matches is about.
+  std::optional<IdSelector> ids;
+  std::function<Application*(const History::Entry&)> id_of;
+  // Whether only an ID's present connection counts, where a line asks for a match.
+  bool is_about_present_use = false;
+  std::optional<mad::MadType> mad_type;
   // Gives the name of `as=` to the match. Null without one.
   std::function<void(Run&, const History::Entry&)> bind;
 };

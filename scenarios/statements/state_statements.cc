@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
-#include "mad/support/text.h"
+#include "mad/support/status_macros.h"
 #include "scenarios/statements/cm_names.h"
 #include "scenarios/statements/statements.h"
 
@@ -40,9 +40,8 @@ class StragglerSearch {
   size_t next_ = 0;
 };
 
-Step ExpectAllIn(Arguments& arguments, const IdSelector& id, absl::string_view state,
+Step ExpectAllIn(const IdSelector& id, absl::string_view state, const Window& window,
                  const StragglerSearch::Arrived& arrived) {
-  const Window window = ReadWindowOrNow(arguments);
   const std::string wanted = absl::StrCat(id.text, " in ", state);
   return [=](Run& run) {
     StragglerSearch search(id, arrived);
@@ -55,15 +54,19 @@ Step ExpectAllIn(Arguments& arguments, const IdSelector& id, absl::string_view s
 Step ReadExpectState(Arguments& arguments) {
   const IdSelector id = arguments.Word("an ID").AnyId();
   const auto state = ReadCmName<cm::State>(arguments, "a CM state", cm::kStateCount);
-  return ExpectAllIn(arguments, id, cm::Name(state),
-                     [=](const Application& one) { return one.state() == state; });
+  const Window window = ReadWindowOrNow(arguments);
+  // An ID is also idle before its REQ leaves, which is not what a line that waits is waiting for.
+  const bool ends_attempt = state == cm::State::kIdle && window.waits;
+  return ExpectAllIn(id, cm::Name(state), window, [=](const Application& one) {
+    return one.state() == state && !(ends_attempt && one.awaits_path());
+  });
 }
 
 Step ReadExpectLap(Arguments& arguments) {
   const IdSelector id = arguments.Word("an ID").AnyId();
   const auto state = ReadCmName<cm::LapState>(arguments, "a LAP state", cm::kLapStateCount);
-  return ExpectAllIn(arguments, id, absl::StrCat("ESTABLISHED with LAP state ", cm::Name(state)),
-                     [=](const Application& one) {
+  return ExpectAllIn(id, absl::StrCat("ESTABLISHED with LAP state ", cm::Name(state)),
+                     ReadWindowOrNow(arguments), [=](const Application& one) {
                        return one.state() == cm::State::kEstablished && one.lap_state() == state;
                      });
 }
@@ -105,8 +108,19 @@ Step ReadExpectCounters(Arguments& arguments) {
     }
   }
   if (wanted.empty()) arguments.Fail("name sent=, retried=, received= or duplicates=");
-  return [=](Run& run) {
+  // Counters start at zero, so a claim that they are zero says something only once time has passed.
+  const bool must_last = window.waits && std::ranges::all_of(wanted, [](const WantedCount& count) {
+                           return count.value == 0;
+                         });
+  return [=](Run& run) -> absl::Status {
     const auto wrong = [&] { return WrongCounts(run.cms().on(on.node), on.port, message, wanted); };
+    if (must_last) {
+      WEFT_ASSIGN_OR_RETURN(const bool grew,
+                            run.Await(run.now() + window.within, [&] { return !wrong().empty(); }));
+      if (!grew) return absl::OkStatus();
+      return Failure(
+          absl::StrCat("expected ", text, " for ", FormatDuration(window.within), "; ", wrong()));
+    }
     return AwaitCondition(
         run, window, text, [&] { return wrong().empty(); }, wrong);
   };

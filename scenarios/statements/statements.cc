@@ -125,9 +125,15 @@ absl::StatusOr<Step> Compile(const proto::Statement& statement, Scope& scope) {
   if (is_call) step = Expecting(expected, verb.name, std::move(step));
   return [step = std::move(step), optional, waits = verb.kind == Verb::Kind::kWait](Run& run) {
     const absl::Status status = step(run);
-    if (waits) run.history().last_return = run.history().entries().size();
+    if (waits) run.history().NoteReturn();
     return optional ? absl::OkStatus() : status;
   };
+}
+
+std::vector<absl::string_view> VerbNames() {
+  std::vector<absl::string_view> names;
+  for (const Verb& verb : AllVerbs()) names.push_back(verb.name);
+  return names;
 }
 
 absl::Status CheckVerb(const proto::Statement& statement) { return FindVerb(statement).status(); }

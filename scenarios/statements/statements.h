@@ -30,6 +30,9 @@ struct Verb {
 // or line. The Step holds pointers into `scope`.
 absl::StatusOr<Step> Compile(const proto::Statement& statement, Scope& scope);
 
+// The first words of every statement, such as "expect no mad".
+std::vector<absl::string_view> VerbNames();
+
 // The part of Compile that needs no Scope.
 absl::Status CheckVerb(const proto::Statement& statement);
 

@@ -18,6 +18,7 @@ cm::LapState Application::lap_state() const {
 
 std::string Application::Situation(Time now) const {
   std::string text = absl::StrCat(name, " is in ", cm::Name(state()));
+  if (awaits_path()) absl::StrAppend(&text, " and waits for a path from the SA");
   if (lap_state() != cm::LapState::kUninit) {
     absl::StrAppend(&text, " with LAP state ", cm::Name(lap_state()));
   }
@@ -30,6 +31,7 @@ std::string Application::Situation(Time now) const {
 
 void Application::Adopt(const Habits& new_habits) {
   habits = new_habits;
+  use_began = owner.history_.entries().size();
   endpoint->set_auto_notify(habits.notify);
 }
 
@@ -78,6 +80,7 @@ void Applications::Rename(Application& application, const std::string& name) {
 Application& Applications::Add(const std::string& name, Application* parent) {
   Application& application = all_.emplace_back(*this);
   application.name = name;
+  application.use_began = history_.entries().size();
   if (parent != nullptr) {
     application.parent = parent;
     application.index = parent->members.size();

@@ -43,6 +43,8 @@ struct Application final : cm::Endpoint::Observer {
   Qpn qpn() const { return qp() != nullptr ? qp()->number() : last_qpn; }
   // "client is in REQ_SENT; its retry timer is due in 3.59s".
   std::string Situation(Time now) const;
+  bool awaits_path() const { return endpoint != nullptr && endpoint->awaits_path(); }
+  // Begins a new use of the ID, as a listener or for a connection.
   void Adopt(const Habits& new_habits);
   void Destroy();
 
@@ -55,6 +57,10 @@ struct Application final : cm::Endpoint::Observer {
   std::unique_ptr<mad::QueuePair> datagram_qp;  // From `ud`; no CM knows of it.
   std::optional<PortNumber> datagram_port;
   Habits habits;
+  // The history from `use_began` on is about its present connection. No `expect event` takes an
+  // entry before `cursor`, which an expectation on its group may have moved on.
+  size_t use_began = 0;
+  size_t cursor = 0;
 
   Application* parent = nullptr;      // Its group, or the listener that it came from.
   size_t index = 0;                   // Among its parent's members.

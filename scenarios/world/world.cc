@@ -85,12 +85,15 @@ bool World::idle() const {
 }
 
 void World::Pause(NodeId node) {
+  if (paused(node)) return;
+  fabric_.Emit(node, mad::StateChanged{mad::Subject::kNode, 0, "RUNNING", "PAUSED", "pause"});
   host(node)->Pause();
   for (Actor* actor : actors(node)) actor->Pause();
 }
 
 void World::Resume(NodeId node) {
   if (!paused(node)) return;
+  fabric_.Emit(node, mad::StateChanged{mad::Subject::kNode, 0, "PAUSED", "RUNNING", "resume"});
   for (Actor* actor : actors(node)) actor->Resume();
   host(node)->Resume();
 }

@@ -190,10 +190,10 @@ TEST_F(EmptyRun, TimeMustAdvance) {
 
 std::string ViolationOf(const std::vector<mad::EventBody>& events) {
   const traces::EventFormatter formatter({"host0"});
-  Violation violation(formatter);
-  CmChecker checker(formatter, violation);
+  Verdicts verdicts(formatter);
+  CmTransitions checker(formatter, verdicts);
   for (const mad::EventBody& body : events) checker.OnEvent({.node = NodeId(0), .body = body});
-  return violation.text();
+  return verdicts.violation().value_or(Violation{}).text;
 }
 
 TEST(Invariants, TheCmKeepsToItsTableAndRaisesEachEventOnce) {
