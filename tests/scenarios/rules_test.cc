@@ -1,0 +1,124 @@
+// What the rules judge, what excuses them, and how both are counted.
+#include <gmock/gmock.h>
+
+#include "scenarios/invariants/judge.h"
+#include "scenarios/runner/interpreter.h"
+#include "tests/scenarios/replay_text.h"
+#include "tests/support/status.h"
+
+namespace weft::scenarios {
+namespace {
+
+using JudgedAndExcused = std::pair<uint64_t, uint64_t>;
+
+JudgedAndExcused CountOf(absl::string_view rule, const std::string& text) {
+  const Outcome outcome = Replay(PlanOfText(text).value());
+  EXPECT_EQ(outcome.failure, "") << text;
+  const auto found = std::ranges::find(outcome.rules, rule, &RuleCount::name);
+  if (found == outcome.rules.end()) return {UINT64_MAX, UINT64_MAX};
+  return {found->judged, found->excused};
+}
+
+TEST(Rules, AnExcuseCoversOnlyTheMessageThatItsFaultMet) {
+  const auto after = [](const std::string& faults) {
+    return CountOf("cm_answers_repeats", kStarIsUp + faults +
+                                             "listen s on=host2 service=1\ndrop RTU\n"
+                                             "connect c on=host1 to=host2 service=1\nsleep 20s");
+  };
+  EXPECT_EQ(after(""), JudgedAndExcused(1, 0));
+  EXPECT_EQ(after("refuse SIDR_REQ from=host0 optional=1\nheal\n"), JudgedAndExcused(1, 0));
+  EXPECT_EQ(after("refuse RTU skip=1\n"), JudgedAndExcused(1, 1));
+}
+
+TEST(Rules, AFaultElsewhereLeavesTheRuleOnLostTablesInForce) {
+  const auto [judged, excused] =
+      CountOf("sm_activates_over_tables", std::string("fabric star hosts=3\n") +
+                                              "drop SubnGet.NodeInfo to=host2\nsm start on=host0\n"
+                                              "sm start on=host1\nexpect subnet up");
+  EXPECT_EQ(judged, 3);
+  EXPECT_EQ(excused, 0);
+}
+
+TEST(Rules, AnSmThatDoesWhatItWasToldIsExcused) {
+  const std::string no_engine =
+      "fabric torus dims=3x3\nsm start on=host0 routing=\"dor,no_fallback\" max_op_vls=1\n"
+      "link down switch4:2\nlink down switch0:4";
+  EXPECT_EQ(CountOf("subnet_ports_active", no_engine), JudgedAndExcused(0, 1));
+  const std::string locked_out =
+      "fabric star hosts=2\nsm start on=host0 m_key=1 m_key_protection=2\nexpect subnet up\n"
+      "sm kill on=host0\nsm start on=host1 m_key=2";
+  EXPECT_EQ(FailureOfText(locked_out), "");
+  EXPECT_EQ(FailureOfText("fabric star hosts=2\n"
+                          "sm start on=host0 m_key=1 m_key_protection=2 m_key_lease=1\n"
+                          "expect subnet up\nsm kill on=host0\nsm start on=host1\n"
+                          "sm start on=host0 m_key=2 m_key_protection=1 optional=1"),
+            "");
+}
+
+TEST(Rules, AnSmThatWasToldToBeSlowIsWaitedFor) {
+  EXPECT_EQ(CountOf("subnet_one_master",
+                    kStarIsUp + std::string("sm start on=host1 poll=5min\n"
+                                            "expect sm on=host1 state=STANDBY\nsm kill on=host0")),
+            JudgedAndExcused(1, 0));
+}
+
+// The software under test is this test: it claims IsSM and answers as an SM of another make would.
+class ForeignSm : public testing::Test {
+ protected:
+  static constexpr fabric::PortRef kPort{NodeId(0), 1};
+
+  ForeignSm() { fabric().SetIsSm(kPort, true); }
+
+  fabric::Fabric& fabric() { return run_.world().fabric(); }
+  static mad::Mad Answer(mad::SmState state, uint8_t priority, Guid guid) {
+    mad::Mad get = mad::MakeDirectedSmp(mad::Method::kGet, mad::SmInfo::kId, 0, {});
+    get.set_payload(mad::SmInfo()
+                        .Set(mad::kSmInfo.sm_state, state)
+                        .Set(mad::kSmInfo.priority, priority)
+                        .Set(mad::kSmInfo.sm_key, 1)
+                        .Set(mad::kSmInfo.guid, guid));
+    return mad::MakeResponse(get);
+  }
+  void SayMaster() {
+    fabric().Emit(kPort.node,
+                  mad::MadSent{.mad = Answer(mad::SmState::kMaster, 1, fabric().port(kPort).guid),
+                               .port = kPort.port});
+  }
+  absl::Status HearOfStandby(uint8_t priority, int times) {
+    absl::Status status;
+    for (; times > 0 && status.ok(); --times) {
+      fabric().Emit(kPort.node,
+                    mad::MadReceived{.mad = Answer(mad::SmState::kStandby, priority, Guid(7)),
+                                     .port = kPort.port});
+      status = run_.CheckInvariants();
+      status.Update(run_.Sleep(std::chrono::seconds(10)));
+    }
+    return status;
+  }
+
+  const Plan plan_ = *PlanOfText("fabric pair");
+  scenarios::Run run_{plan_.topology, fabric::NodeNames(plan_.topology), 1, {}, {}};
+};
+
+TEST_F(ForeignSm, MustHandOverToABetterOne) {
+  SayMaster();
+  EXPECT_OK(HearOfStandby(/*priority=*/0, /*times=*/10));
+  EXPECT_THAT(HearOfStandby(/*priority=*/2, /*times=*/10),
+              test::FailsWith(absl::StatusCode::kAborted, "(rule sm_hands_over)"));
+}
+
+TEST_F(ForeignSm, MustBringItsSubnetUp) {
+  SayMaster();
+  run_.judge().JudgeConvergence(run_.judge().ExamineConvergence());
+  EXPECT_THAT(run_.CheckInvariants(),
+              test::FailsWith(absl::StatusCode::kAborted, "(rule subnet_ports_active)"));
+}
+
+TEST_F(ForeignSm, IsNotTakenForMasterOnAnOldAnswer) {
+  SayMaster();
+  EXPECT_THAT(Interpreter(run_).Execute("expect sm on=host0 state=MASTER within=1s"),
+              test::FailsWith(absl::StatusCode::kAborted, "it is silent"));
+}
+
+}  // namespace
+}  // namespace weft::scenarios
