@@ -1,7 +1,9 @@
-// Holds the sources to the table of folders in docs/contributing.md, and the CM and SM to the seam.
+// Holds the sources to the table of folders in docs/contributing.md, the SM to the order of its
+// folders, the CM and SM to the seam, and the outside rules to what anybody can see.
 #include <gmock/gmock.h>
 
 #include <algorithm>
+#include <climits>
 #include <filesystem>
 #include <map>
 #include <set>
@@ -46,7 +48,34 @@ absl::string_view LayerOf(absl::string_view path) {
 
 bool IsAboveTheSeam(absl::string_view layer) { return layer == "cm" || layer == "sm"; }
 
-bool MayInclude(absl::string_view layer, absl::string_view header) {
+// A part of the SM may use those of its own rank and below.
+int RankInSm(absl::string_view path) {
+  static const std::vector<Names> ranks = {
+      {"subnet", "routing"}, {"ledger", "config"}, {"smp"},   {"discovery", "plan"},
+      {"write", "traps"},    {"sa", "election"},   {"sweep"}, {"subnet_manager"}};
+  const absl::string_view rest = absl::StripPrefix(path, "sm/");
+  const absl::string_view part = rest.substr(0, rest.find_first_of("/."));
+  const auto rank =
+      std::ranges::find_if(ranks, [&](const Names& one) { return one.contains(part); });
+  // The other files beside subnet.h hold plain data.
+  if (rank == ranks.end()) return absl::StrContains(rest, '/') ? INT_MAX : 0;
+  return static_cast<int>(rank - ranks.begin());
+}
+
+// An outside rule may know the CM's installed headers, which are what an application sees.
+bool MayInformAnOutsideRule(absl::string_view header) {
+  return std::ranges::none_of(
+      Names{"sm/", "cm/internal/", "scenarios/invariants/internals/", "scenarios/invariants/judge.",
+            "scenarios/world/subnet_managers.", "scenarios/runner/run."},
+      [&](absl::string_view start) { return absl::StartsWith(header, start); });
+}
+
+bool MayInclude(absl::string_view path, absl::string_view header) {
+  const absl::string_view layer = LayerOf(path);
+  if (layer == "sm" && LayerOf(header) == "sm") return RankInSm(header) <= RankInSm(path);
+  if (absl::StartsWith(path, "scenarios/invariants/outside/") && !MayInformAnOutsideRule(header)) {
+    return false;
+  }
   static const Names outside_world = {
       "ctime",    "time.h", "sys/time.h",        "thread",
       "future",   "random", "pthread.h",         "sys/random.h",
@@ -77,9 +106,21 @@ bool ReachesPastTheSeam(absl::string_view code) {
   });
 }
 
+bool MayStand(absl::string_view path, absl::string_view code) {
+  const absl::string_view layer = LayerOf(path);
+  if (IsAboveTheSeam(layer)) return !ReachesPastTheSeam(code);
+  if (layer == "mad") return !absl::StrContains(code, "thread_local");
+  // Whoever runs a World goes through its one loop, which ends the rules after each step.
+  const bool runs_a_world = layer == "scenarios" || layer == "programs" || layer == "fixture" ||
+                            absl::StartsWith(path, "cli/serve/");
+  const bool steps_the_queue = absl::StrContains(code, "queue().Run") ||
+                               absl::StrContains(code, "queue.Run") ||
+                               absl::StrContains(code, "queue_.Run");
+  return !runs_a_world || !steps_the_queue || path == "scenarios/runner/run.cc";
+}
+
 // The lines of `text` that a file at `path` may not have, each as "path:line: code".
 std::vector<std::string> Violations(absl::string_view path, absl::string_view text) {
-  const absl::string_view layer = LayerOf(path);
   std::vector<std::string> violations;
   int number = 0;
   for (const absl::string_view line : absl::StrSplit(text, '\n')) {
@@ -87,8 +128,8 @@ std::vector<std::string> Violations(absl::string_view path, absl::string_view te
     const absl::string_view code = absl::StripAsciiWhitespace(line.substr(0, line.find("//")));
     absl::string_view header = code;
     const bool allowed = absl::ConsumePrefix(&header, "#include ")
-                             ? MayInclude(layer, header.substr(1, header.size() - 2))
-                             : !IsAboveTheSeam(layer) || !ReachesPastTheSeam(code);
+                             ? MayInclude(path, header.substr(1, header.size() - 2))
+                             : MayStand(path, code);
     if (!allowed) violations.push_back(absl::StrCat(path, ":", number, ": ", code));
   }
   return violations;
@@ -109,6 +150,19 @@ TEST(Layering, TheSourcesKeepToTheirLayers) {
   EXPECT_GT(files, 0);
 }
 
+TEST(Layering, NoFolderHasTooManySourcesSideBySide) {
+  constexpr int kMostSources = 32;
+  std::map<std::filesystem::path, int> sources;
+  for (const auto& [layer, used] : Layers()) {
+    for (const auto& file :
+         std::filesystem::recursive_directory_iterator(SourcePath(std::string(layer)))) {
+      const std::filesystem::path extension = file.path().extension();
+      if (extension == ".h" || extension == ".cc") ++sources[file.path().parent_path()];
+    }
+  }
+  EXPECT_THAT(sources, testing::Each(testing::Pair(testing::_, testing::Le(kMostSources))));
+}
+
 TEST(Layering, EachRuleCanBeBroken) {
   const std::vector<std::pair<const char*, const char*>> broken = {
       {"sm/sa/x.cc", "#include \"fabric/fabric.h\""},
@@ -119,6 +173,15 @@ TEST(Layering, EachRuleCanBeBroken) {
       {"fabric/checks/x.cc", "#include \"sm/routing/engine.h\""},
       {"fabric/x.cc", "#include <simgrid/s4u.hpp>"},
       {"cli/x.cc", "#include \"tests/support/files.h\""},
+      {"programs/kernel/x.cc", "#include \"scenarios/runner/run.h\""},
+      {"sm/traps/x.cc", "#include \"sm/election/election.h\""},
+      {"sm/routing/x.cc", "#include \"sm/config/options.h\""},
+      {"sm/sweep/x.cc", "#include \"sm/subnet_manager.h\""},
+      {"scenarios/invariants/outside/x.cc", "#include \"sm/subnet.h\""},
+      {"scenarios/invariants/outside/x.cc", "#include \"cm/internal/connection.h\""},
+      {"scenarios/invariants/outside/x.cc", "#include \"scenarios/world/subnet_managers.h\""},
+      {"programs/x.cc", "queue_.RunNext();"},
+      {"mad/support/x.cc", "thread_local Cache* cache;"},
       {"sm/x.cc", "#include <thread>"},
       {"sm/x.cc", "#include \"absl/random/random.h\""},
       {"cm/x.cc", "  return std::chrono::steady_clock::now();"},
