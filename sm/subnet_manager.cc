@@ -148,8 +148,9 @@ absl::Status Manager::Reload(Options options) {
 }
 
 void Manager::ApplyOptions(Options options) {
-  const bool bears_on_election =
-      options.priority != options_.priority || options.sm_key != options_.sm_key;
+  const bool bears_on_election = options.priority != options_.priority ||
+                                 options.sm_key != options_.sm_key ||
+                                 options.m_key != options_.m_key;
   options_ = std::move(options);
   has_passed_takeover_check_ = false;
   traps_.set_disables_links(options_.babbling_port_policy);

@@ -25,7 +25,7 @@ absl::Status CheckResponse(const mad::Mad& response, mad::AttributeId attribute,
 }  // namespace
 
 SmpWindow::SmpWindow(mad::Env& env, mad::Agent& agent, const Options& options, WriteLedger& ledger)
-    : env_(env), agent_(agent), options_(options), ledger_(ledger) {}
+    : env_(env), agent_(agent), options_(options), ledger_(ledger), usual_key_(options.m_key) {}
 
 void SmpWindow::Cancel() {
   done_timer_.Cancel();
@@ -48,17 +48,22 @@ void SmpWindow::Run(std::unique_ptr<Job> job, Done done) {
 }
 
 void SmpWindow::UseKey(const DirectedPath& path, MKey held) {
-  if (held != options_.m_key && held != MKey(0)) {
+  if (held != usual_key_ && held != MKey(0)) {
     foreign_keys_[path] = held;
   } else if (!foreign_keys_.empty()) {
     foreign_keys_.erase(path);
   }
 }
 
+void SmpWindow::ResetKeys(MKey usual) {
+  usual_key_ = usual != MKey(0) ? usual : options_.m_key;
+  foreign_keys_.clear();
+}
+
 MKey SmpWindow::KeyFor(const DirectedPath& path) const {
-  if (foreign_keys_.empty()) return options_.m_key;
+  if (foreign_keys_.empty()) return usual_key_;
   const auto found = foreign_keys_.find(path);
-  return found == foreign_keys_.end() ? options_.m_key : found->second;
+  return found == foreign_keys_.end() ? usual_key_ : found->second;
 }
 
 void SmpWindow::Send(mad::Mad& request, const DirectedPath& path, Duration timeout,

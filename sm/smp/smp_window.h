@@ -75,9 +75,10 @@ class SmpWindow {
   // a switch that dies does not cost a timeout for each port behind it. This clears the notes.
   void ForgetSilentPaths() { silent_paths_.clear(); }
 
-  // SMPs carry our M_Key, unless the port at the end of their path is known to hold another.
+  // SMPs carry the usual M_Key, unless the port at the end of their path is known to hold another.
   void UseKey(const DirectedPath& path, MKey held);
-  void ForgetKeys() { foreign_keys_.clear(); }
+  // Forgets what is known of ports' keys. The usual key is then `usual`, or ours if that is 0.
+  void ResetKeys(MKey usual);
 
   bool has_job() const { return job_ != nullptr; }
   bool is_idle() const { return free_slots_.size() == slots_.size(); }
@@ -128,6 +129,7 @@ class SmpWindow {
   std::vector<Slot> slots_;
   std::vector<Slot*> free_slots_;
   absl::flat_hash_set<DirectedPath> silent_paths_;
+  MKey usual_key_;
   absl::flat_hash_map<DirectedPath, MKey> foreign_keys_;
   uint64_t requests_ = 0;
 };

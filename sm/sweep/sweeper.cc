@@ -57,12 +57,7 @@ void Sweeper::RunDiscovery(SweepKind kind, Done done) {
   change_.clear();
   peers_.clear();
   smps_.ForgetSilentPaths();
-  smps_.ForgetKeys();
-  // If the options name a new M_Key, our ports still hold the one that we gave them.
-  for (const PortRef ref : subnet() ? subnet()->EndPorts() : std::vector<PortRef>()) {
-    const Port& port = subnet()->port(ref);
-    if (port.configured_by_us) smps_.UseKey(port.path, port.info.Get(mad::kPortInfo.m_key));
-  }
+  UseWrittenKeys();
   draft_ = std::make_unique<Subnet>();
   draft_->set_gid_prefix(options_.gid_prefix);
   draft_->set_node_names(&options_.node_names);
@@ -75,6 +70,19 @@ void Sweeper::RunDiscovery(SweepKind kind, Done done) {
             [this, count = std::move(count)]() mutable {
               smps_.Run(MakeSecondLook(ContextOf(*draft_), std::move(doubles_)), std::move(count));
             });
+}
+
+// If the options name a new M_Key, the ports still hold the one that we gave them, by whatever path
+// they are reached.
+void Sweeper::UseWrittenKeys() {
+  if (subnet() == nullptr) return smps_.ResetKeys(options_.m_key);
+  const auto key_of = [](const Port& port) {
+    return port.configured_by_us ? port.info.Get(mad::kPortInfo.m_key) : MKey(0);
+  };
+  smps_.ResetKeys(key_of(subnet()->port(subnet()->sm_port())));
+  for (const PortRef ref : subnet()->EndPorts()) {
+    smps_.UseKey(subnet()->PathTo(ref), key_of(subnet()->port(ref)));
+  }
 }
 
 bool Sweeper::MayDiscoverIncrementally() const {

@@ -106,6 +106,7 @@ class Sweeper {
   SweepContext ContextOf(Subnet& subnet) { return {options_, smps_, faults_, subnet}; }
   void EnterPhase(absl::string_view phase, absl::string_view trigger = "");
   void RunDiscovery(SweepKind kind, Done done);
+  void UseWrittenKeys();
   bool MayDiscoverIncrementally() const;
   void AskPeers(Done done);
   void RecordSms(const mad::SmInfo& self, Subnet& subnet) const;
