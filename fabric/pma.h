@@ -6,7 +6,7 @@
 
 namespace weft::fabric {
 
-// Whether the hardware answers `mad` from its counters, and the node's software never sees it.
+// Whether the device answers `mad` from its counters, and the node's software never sees it.
 bool IsForPma(const mad::Mad& mad);
 
 // The response to such a request, with any bytes in it, that has reached the end port `end`.

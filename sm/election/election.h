@@ -1,4 +1,4 @@
-// The other SMs of a subnet, and who of us should be master.
+// The other SMs of a subnet, and which SM should be master.
 #pragma once
 
 #include <cstdint>
@@ -31,7 +31,7 @@ struct PeerSm {
 
 std::vector<PeerSm> FindPeerSms(const Subnet& subnet);
 
-// By priority, and then by the lower GUID.
+// Whether `a` has the higher priority or, at equal priorities, the lower GUID.
 bool Outranks(const mad::SmInfo& a, const mad::SmInfo& b);
 
 // The SM that `self` should give way to, or null. A master gives way to the best SM that outranks
@@ -40,7 +40,7 @@ bool Outranks(const mad::SmInfo& a, const mad::SmInfo& b);
 // caller then becomes standby and sends no HANDOVER.
 const PeerSm* FindSuperior(const mad::SmInfo& self, const std::vector<PeerSm>& peers);
 
-// The best of those that say that they are master, or null.
+// Returns the best of the peers that say that they are master, or null.
 const PeerSm* FindMaster(const std::vector<PeerSm>& peers);
 
 // Asks each of `peers`, which must outlive the job, for its SMInfo.

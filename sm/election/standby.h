@@ -16,7 +16,8 @@ namespace weft::sm {
 
 class Standby {
  public:
-  // Takes the reason, and the answer that a hung master keeps giving. It may destroy the Standby.
+  // Is given the reason and, if the master has hung, the answer that it keeps giving. It may
+  // destroy the Standby.
   using OnLost = absl::AnyInvocable<void(const std::string&, std::optional<mad::SmInfo>)>;
 
   // Polls `superior` until it is dead or is not going to be master, and asks it for a handover if
@@ -36,10 +37,10 @@ class Standby {
   SmpWindow& smps_;
   SmpIntake& intake_;
   const mad::SmInfo self_;
-  std::vector<PeerSm> watched_;  // Just the one.
+  std::vector<PeerSm> watched_;  // Holds the one SM that is polled.
   OnLost on_lost_;
   mad::Timer poll_timer_;
-  Duration poll_duration_{};  // Of the last poll: nothing for a refusal, and longer for silence.
+  Duration poll_duration_{};  // How long the last poll took, retries included.
   int misses_ = 0;
 };
 

@@ -112,7 +112,8 @@ void SetTraining(const Subnet& subnet, PortRef ref, const LinkOptions& links, ma
       .Set(kPortInfo.link_speed_enabled,
            ChooseEnabled(held, kPortInfo.link_speed_enabled, kPortInfo.link_speed_supported,
                          links.speeds));
-  if (!HasExtendedSpeeds(subnet, ref) || !HasExtendedSpeeds(subnet, *port.peer)) return;
+  if (!port.peer || !HasExtendedSpeeds(subnet, ref) || !HasExtendedSpeeds(subnet, *port.peer))
+    return;
   if (links.extended_speeds != kNoExtendedSpeeds) {
     info.Set(kPortInfo.link_speed_ext_enabled,
              ChooseEnabled(held, kPortInfo.link_speed_ext_enabled,
@@ -168,6 +169,7 @@ void SetEnhancedPort0(const Subnet& subnet, PortRef ref, const Options& options,
            LimitVls(subnet, Negotiate(port, port, kPortInfo.operational_vls),
                     DataVlsOf(options.max_operational_vls)));
   SetThresholdsAndLimit(subnet, ref, options, info);
+  SetTraining(subnet, ref, options.links, info);
 }
 
 }  // namespace

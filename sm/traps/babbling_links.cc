@@ -17,7 +17,7 @@ std::optional<PortRef> FindLinkedPort(const Subnet& subnet, const Babbler& babbl
   return subnet.port(ref).peer ? std::optional(ref) : std::nullopt;
 }
 
-// Whether links that are not shunned join two switches.
+// Whether links that routes may use join two switches.
 bool AreJoined(const Subnet& subnet, NodeIndex from, NodeIndex to) {
   std::vector<bool> seen(subnet.nodes().size());
   std::vector<NodeIndex> queue = {from};

@@ -13,8 +13,8 @@ namespace weft::sm {
 // would fall apart without it. It sends nothing.
 void ShunLinks(const std::vector<Babbler>& babblers, Subnet& subnet);
 
-// Disables those that must be, at the end nearer the SM, from where an operator can enable them
-// again. It spares the link of the SM's own adapter.
+// Disables the links that are marked for it, at the end nearer the SM, from where an operator can
+// enable them again. It spares the link of the SM's own adapter.
 std::unique_ptr<Job> MakeLinkDisabler(const SweepContext& context,
                                       const std::vector<Babbler>& babblers);
 

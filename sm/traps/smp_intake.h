@@ -24,9 +24,9 @@ class SmpIntake {
     virtual ~Listener() = default;
 
     virtual mad::SmInfo OwnSmInfo() const = 0;
-    // The trap has been repressed.
+    // By the time of this call the trap has been repressed.
     virtual void OnTrap(const mad::Notice& notice) = 0;
-    // `control` may hold any value. False refuses it.
+    // `control` may hold any value. Returning false refuses it.
     virtual bool OnSmControl(SmControl control, const mad::SmInfo& sender) = 0;
   };
 

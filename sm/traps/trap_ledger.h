@@ -21,7 +21,7 @@ struct Babbler {
 
 class TrapLedger {
  public:
-  // What the SM should do about one trap.
+  // Says what the SM should do about one trap.
   struct Verdict {
     enum class Sweep : uint8_t { kNone, kSoon, kAtLeisure };
 
@@ -29,16 +29,16 @@ class TrapLedger {
     bool is_news = true;  // Subscribers should hear of it.
   };
 
-  // `env` must outlive it. With `disables`, a link that goes on babbling is to be shut.
+  // `env` must outlive it. With `disables`, a link whose error traps do not end is to be disabled.
   TrapLedger(mad::Env& env, bool disables) : env_(env), disables_(disables) {}
 
   void set_disables_links(bool disables) { disables_ = disables; }
 
-  // Counts and logs it. `subnet` may be null.
+  // Counts and logs a trap. `subnet` may be null.
   Verdict Note(const mad::Notice& notice, const Subnet* subnet);
 
-  // Those that have not fallen silent. One that must be disabled is handed out once, and starts
-  // afresh when an operator enables it.
+  // Returns the unhealthy ports whose traps still come. One that must be disabled is returned only
+  // once, so that its count starts afresh when an operator enables it.
   std::vector<Babbler> TakeBabblers();
   // Whether a port that was unhealthy has fallen silent since then.
   bool has_recovered_ports() const;

@@ -36,11 +36,33 @@ std::vector<PKey> KeysToEnforce(const Subnet& subnet, const PartitionMap& partit
   return keys;
 }
 
+// Whether `ref` is a switch port that enforces the partitions of a neighbour that no longer
+// answers. Nothing says whether that neighbour may keep its keys, and it could go on sending with
+// them.
+bool EnforcesForSilentNode(const Subnet& subnet, PortRef ref) {
+  const Port& port = subnet.port(ref);
+  return !subnet.IsEndPort(ref) && !port.peer && port.state() == mad::PortState::kActive &&
+         port.info.Get(mad::kPortInfo.partition_enforcement_inbound);
+}
+
+std::vector<PortRef> PortsWithKeys(const Subnet& subnet, const PartitionMap& partitions,
+                                   PortStage stage) {
+  std::vector<PortRef> ports = SelectPorts(subnet, stage);
+  std::erase_if(ports, [&](PortRef ref) {
+    return !subnet.IsEndPort(ref) && !subnet.port(ref).enforces_p_keys;
+  });
+  if (stage != PortStage::kActive || partitions.is_open()) return ports;
+  const std::vector<PortRef> silent =
+      SelectPorts(subnet, [&](PortRef ref) { return EnforcesForSilentNode(subnet, ref); });
+  ports.insert(ports.end(), silent.begin(), silent.end());
+  return ports;
+}
+
 class PKeyWriter final : public PortJob {
  public:
   PKeyWriter(const SweepContext& context, const PartitionMap& partitions, PortStage stage,
              PKeyHistory* history)
-      : PortJob(context, SelectPorts(context.subnet, stage)),
+      : PortJob(context, PortsWithKeys(context.subnet, partitions, stage)),
         partitions_(partitions),
         history_(history != nullptr ? *history : own_history_) {}
 
@@ -54,7 +76,6 @@ class PKeyWriter final : public PortJob {
 
   void Visit(PortRef ref) override {
     const Port& port = subnet().port(ref);
-    if (!subnet().IsEndPort(ref) && !port.enforces_p_keys) return;
     auto update = std::make_shared<Update>(Update{ref, port.p_keys});
     if (!port.p_keys.empty() || subnet().port(subnet().EndPortOf(ref)).never_had_sm) {
       LayOut(update);
@@ -87,13 +108,18 @@ class PKeyWriter final : public PortJob {
         });
   }
 
+  std::vector<PKey> KeysFor(PortRef ref) const {
+    if (subnet().IsEndPort(ref)) return partitions_.KeysOf(subnet(), ref);
+    const std::optional<PortRef> adapter = subnet().port(ref).peer;
+    if (!adapter) return {PKey(kDefaultPartition)};
+    return KeysToEnforce(subnet(), partitions_, *adapter);
+  }
+
   void LayOut(const std::shared_ptr<Update>& update) {
     const PortRef ref = update->ref;
     const size_t capacity = subnet().PKeyCapacity(ref);
     const Port& port = subnet().port(ref);
-    std::vector<PKey> keys = subnet().IsEndPort(ref)
-                                 ? partitions_.KeysOf(subnet(), ref)
-                                 : KeysToEnforce(subnet(), partitions_, *port.peer);
+    std::vector<PKey> keys = KeysFor(ref);
     if (keys.size() > capacity) {
       context().faults.Warn(absl::StrFormat("%s has room for only %d of its %d P_Keys",
                                             subnet().Describe(ref), capacity, keys.size()));

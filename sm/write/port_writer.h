@@ -21,8 +21,8 @@ std::unique_ptr<Job> MakeSwitchClaimer(const SweepContext& context);
 // must change is first taken Down.
 std::unique_ptr<Job> MakePortArmer(const SweepContext& context, std::vector<NodeIndex> unwatched);
 
-// Activates each link that is armed at both ends, and withheld at neither. Hosts come last, so that
-// a host that sees its port go Active finds the fabric ready.
+// Activates each link that is armed at both ends, and held in Armed at neither. Hosts come last, so
+// that a host that sees its port go Active finds the fabric ready.
 std::unique_ptr<Job> MakePortActivator(const SweepContext& context);
 
 }  // namespace weft::sm

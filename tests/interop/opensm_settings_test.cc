@@ -8,6 +8,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "tests/support/served_fabric.h"
@@ -89,8 +90,12 @@ class UnequalFabric {
     }
   }
 
+  // Its first sweep writes a switch port's QoS tables before it lowers the port's VLs, so they can
+  // name VLs that the link lacks. The second mends that.
   void RunOpenSm() const {
-    EXPECT_EQ(fabric_.Run({"opensm", "-F", conf_, "--once"}).status, 0);
+    for (int sweep = 0; sweep < 2; ++sweep) {
+      EXPECT_EQ(fabric_.Run({"opensm", "-F", conf_, "--once"}).status, 0);
+    }
     EXPECT_THAT(ReadFile(files_.Path("opensm.log")), testing::HasSubstr("SUBNET UP"));
   }
 
@@ -117,6 +122,12 @@ class UnequalFabric {
       const bool has_fields = absl::EndsWith(kind, "info");
       const std::string field = has_fields ? std::string(line.substr(0, line.find(':'))) : kind;
       absl::StrAppend(&settings[{question, field}], line, "\n");
+    }
+    // Where the order of P_Keys may differ, the keys themselves still may not.
+    for (const auto& [key, table] : Settings(settings)) {
+      if (key.second != "pkeys") continue;
+      std::set<std::string> keys = absl::StrSplit(table, absl::ByAnyChar(": \n"));
+      settings[{key.first, "keys held"}] = absl::StrJoin(keys, " ");
     }
     return settings;
   }
@@ -179,7 +190,7 @@ INSTANTIATE_TEST_SUITE_P(
                       "force_link_speed 1\nforce_link_speed_ext 1\nforce_link_width 1\n"
                       "part_enforce in\nallow_both_pkeys TRUE\n",
                       kTenants,
-                      {}},
+                      {"pkeys"}},
         Configuration{
             "Qos",
             "qos TRUE\nqos_high_limit 6\nqos_sl2vl 0,1,2,3,15,5,6,7,8,9,10,11,12,13,14,2\n"
