@@ -5,14 +5,14 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "sm/sa/class_port_info.h"
-#include "sm/sa/mcmember_records.h"
-#include "sm/sa/multipath_records.h"
-#include "sm/sa/path_records.h"
+#include "sm/sa/records/class_port_info.h"
+#include "sm/sa/records/mcmember_records.h"
+#include "sm/sa/records/multipath_records.h"
+#include "sm/sa/records/path_records.h"
+#include "sm/sa/records/table_records.h"
+#include "sm/sa/records/topology_records.h"
 #include "sm/sa/selector.h"
 #include "sm/sa/subnet_queries.h"
-#include "sm/sa/table_records.h"
-#include "sm/sa/topology_records.h"
 
 namespace weft::sm::sa {
 namespace {

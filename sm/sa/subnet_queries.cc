@@ -78,12 +78,16 @@ std::vector<PortRef> VisibleEndPorts(const Request& request, std::optional<Lid> 
   return ends;
 }
 
-std::vector<PortRef> PortsUnder(const Subnet& subnet, PortRef end_port) {
+std::vector<PortRef> PortsUnder(const Request& request, PortRef end_port) {
+  const Subnet& subnet = request.subnet;
   const Node& node = subnet.node(end_port.node);
   if (!node.is_switch()) return {end_port};
   std::vector<PortRef> ports;
   for (PortNumber number = 0; number <= node.port_count(); ++number) {
-    if (node.ports[number].known) ports.push_back({end_port.node, number});
+    const std::optional<PortRef> peer = node.ports[number].peer;
+    const bool is_hidden = peer && subnet.IsEndPort(*peer) &&
+                           !request.partitions.CanSee(request.requester, subnet.port(*peer).guid);
+    if (node.ports[number].known && !is_hidden) ports.push_back({end_port.node, number});
   }
   return ports;
 }

@@ -29,8 +29,9 @@ std::optional<PortRef> FindGid(const Subnet& subnet, const Gid& gid);
 // The end ports that the requester may see, by LID: all of them, or the one that holds `lid`.
 std::vector<PortRef> VisibleEndPorts(const Request& request, std::optional<Lid> lid);
 
-// The ports that go by the LID of `end_port`: all of a switch's that could be read, or itself.
-std::vector<PortRef> PortsUnder(const Subnet& subnet, PortRef end_port);
+// The ports that go by the LID of `end_port`: itself, or all of a switch's that could be read,
+// except those that face an adapter which the requester may not see.
+std::vector<PortRef> PortsUnder(const Request& request, PortRef end_port);
 
 // What the port's own link carries. Its MTU is NeighborMTU, which may be below the port's MTUCap.
 Capacity CapacityOfLink(const Subnet& subnet, PortRef port);

@@ -1,4 +1,4 @@
-#include "sm/sa/multipath_records.h"
+#include "sm/sa/records/multipath_records.h"
 
 #include <algorithm>
 #include <vector>
@@ -6,7 +6,7 @@
 #include "mad/wire/sa_records.h"
 #include "mad/wire/subnet_records.h"
 #include "sm/sa/component_filter.h"
-#include "sm/sa/path_records.h"
+#include "sm/sa/records/path_records.h"
 #include "sm/sa/subnet_queries.h"
 
 namespace weft::sm::sa {

@@ -37,7 +37,7 @@ class RecordSearch {
   // switch's ports only, since any other port is known by its LID alone.
   std::vector<PortRef> PortsUnder(PortRef end_port,
                                   const mad::Field<Record, PortNumber>& number) const {
-    std::vector<PortRef> ports = sa::PortsUnder(request_.subnet, end_port);
+    std::vector<PortRef> ports = sa::PortsUnder(request_, end_port);
     if (request_.Has(number) && request_.subnet.node(end_port.node).is_switch()) {
       std::erase_if(ports, [&](PortRef ref) { return ref.port != wanted_.Get(number); });
     }

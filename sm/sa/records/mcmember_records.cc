@@ -1,4 +1,4 @@
-#include "sm/sa/mcmember_records.h"
+#include "sm/sa/records/mcmember_records.h"
 
 #include <infiniband/umad_sa_mcm.h>
 

@@ -1,4 +1,4 @@
-#include "sm/sa/class_port_info.h"
+#include "sm/sa/records/class_port_info.h"
 
 #include "mad/wire/common_attributes.h"
 

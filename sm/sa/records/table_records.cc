@@ -1,9 +1,9 @@
-#include "sm/sa/table_records.h"
+#include "sm/sa/records/table_records.h"
 
 #include <algorithm>
 #include <vector>
 
-#include "sm/sa/record_search.h"
+#include "sm/sa/records/record_search.h"
 #include "sm/write/multicast_writer.h"
 
 namespace weft::sm::sa {

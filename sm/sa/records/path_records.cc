@@ -1,4 +1,4 @@
-#include "sm/sa/path_records.h"
+#include "sm/sa/records/path_records.h"
 
 #include <infiniband/umad_sa_mcm.h>
 #include <infiniband/verbs.h>
@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <bit>
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "mad/wire/sa_records.h"
@@ -56,7 +57,7 @@ class PathQuery {
   std::vector<PortRef> Ends(const GidField& gid, const LidField& lid) const;
   void AddPaths(PortRef source, PortRef destination, Answer& answer) const;
   std::optional<PathRecord> Between(LidOfPort source, LidOfPort destination) const;
-  bool NamesTwoPorts(const GidField& gid, const LidField& lid) const;
+  std::set<std::optional<PortRef>> NamedPorts(const GidField& gid, const LidField& lid) const;
   bool NamesSourceOutside(const MulticastGroup& group) const;
   std::optional<Terms> ChooseTerms(PortRef source, LidOfPort destination, Capacity links) const;
   const QosLevel* FindLevel(PortRef source, PortRef destination) const;
@@ -80,19 +81,20 @@ class PathQuery {
 };
 
 Answer PathQuery::Run(const MulticastGroups& groups) const {
+  if (!demands_.are_valid()) return Answer::Invalid("there is no such MTU or rate");
   if ((request_.components() & kPathRecord.service_id.component) != 0 &&
       !request_.Has(kPathRecord.service_id)) {
     return Answer::Incomplete("the component mask names half of the service ID");
   }
-  if (!demands_.are_valid()) return Answer::Invalid("there is no such MTU or rate");
-  if (!is_get() && WantedOr(kPathRecord.numb_path, 1) == 0) return {};
   const Gid dgid = WantedOr(kPathRecord.dgid, {});
   return IsMulticast(dgid) ? ToGroup(groups.Find(dgid)) : BetweenPorts();
 }
 
 Answer PathQuery::BetweenPorts() const {
-  if (NamesTwoPorts(kPathRecord.sgid, kPathRecord.slid) ||
-      NamesTwoPorts(kPathRecord.dgid, kPathRecord.dlid)) {
+  const std::set<std::optional<PortRef>> from = NamedPorts(kPathRecord.sgid, kPathRecord.slid);
+  const std::set<std::optional<PortRef>> to = NamedPorts(kPathRecord.dgid, kPathRecord.dlid);
+  if (from.contains(std::nullopt) || to.contains(std::nullopt)) return {};
+  if (from.size() > 1 || to.size() > 1) {
     return Answer::Invalid("the GID and the LID of one end are those of different ports");
   }
   const std::vector<PortRef> sources = Ends(kPathRecord.sgid, kPathRecord.slid);
@@ -120,8 +122,6 @@ void PathQuery::AddPaths(PortRef source, PortRef destination, Answer& answer) co
   const Port& to = subnet_.port(destination);
   const Lid first_slid = WantedOr(kPathRecord.slid, from.lid);
   const Lid first_dlid = WantedOr(kPathRecord.dlid, to.lid);
-  // A query that names a port by its GID may also name a LID that nobody holds.
-  if (subnet_.FindLid(first_slid) != source || subnet_.FindLid(first_dlid) != destination) return;
   const int slids = request_.Has(kPathRecord.slid) ? 1 : from.lid_count();
   const int dlids = request_.Has(kPathRecord.dlid) ? 1 : to.lid_count();
   int room = slids * dlids;
@@ -143,7 +143,7 @@ void PathQuery::AddPaths(PortRef source, PortRef destination, Answer& answer) co
 
 Answer PathQuery::ToGroup(const MulticastGroup* group) const {
   using mad::kMcMemberRecord;
-  if (group == nullptr) return {};
+  if (group == nullptr || (!is_get() && WantedOr(kPathRecord.numb_path, 1) == 0)) return {};
   const mad::McMemberRecord& record = group->record;
   const PKey key = record.Get(kMcMemberRecord.p_key);
   const uint8_t mtu = record.Get(kMcMemberRecord.mtu);
@@ -182,20 +182,18 @@ Answer PathQuery::ToGroup(const MulticastGroup* group) const {
 
 // The switches forward a group's packets only from its members.
 bool PathQuery::NamesSourceOutside(const MulticastGroup& group) const {
-  const auto is_member = [&](std::optional<PortRef> port) {
-    return port && group.members.contains(subnet_.port(*port).guid);
-  };
-  return (request_.Has(kPathRecord.sgid) &&
-          !is_member(FindGid(subnet_, wanted_.Get(kPathRecord.sgid)))) ||
-         (request_.Has(kPathRecord.slid) &&
-          !is_member(subnet_.FindLid(wanted_.Get(kPathRecord.slid))));
+  return std::ranges::any_of(NamedPorts(kPathRecord.sgid, kPathRecord.slid), [&](auto port) {
+    return !port || !group.members.contains(subnet_.port(*port).guid);
+  });
 }
 
-bool PathQuery::NamesTwoPorts(const GidField& gid, const LidField& lid) const {
-  if (!request_.Has(gid) || !request_.Has(lid)) return false;
-  const std::optional<PortRef> by_gid = FindGid(subnet_, wanted_.Get(gid));
-  const std::optional<PortRef> by_lid = subnet_.FindLid(wanted_.Get(lid));
-  return by_gid && by_lid && by_gid != by_lid;
+// What the query names at one end. An empty element stands for a GID or LID that nobody holds.
+std::set<std::optional<PortRef>> PathQuery::NamedPorts(const GidField& gid,
+                                                       const LidField& lid) const {
+  std::set<std::optional<PortRef>> ports;
+  if (request_.Has(gid)) ports.insert(FindGid(subnet_, wanted_.Get(gid)));
+  if (request_.Has(lid)) ports.insert(subnet_.FindLid(wanted_.Get(lid)));
+  return ports;
 }
 
 // The ports that the requester may see, of those that the query allows at one end.

@@ -1,8 +1,8 @@
-#include "sm/sa/topology_records.h"
+#include "sm/sa/records/topology_records.h"
 
 #include <algorithm>
 
-#include "sm/sa/record_search.h"
+#include "sm/sa/records/record_search.h"
 
 namespace weft::sm::sa {
 namespace {
@@ -69,7 +69,7 @@ Answer FindPortInfoRecords(const Request& request) {
       request.Has(kPortInfoRecord.options) ? search.wanted().Get(kPortInfoRecord.options) : 0;
   for (const PortRef end : search.EndPorts()) {
     const Port& end_port = request.subnet.port(end);
-    for (const PortRef ref : PortsUnder(request.subnet, end)) {
+    for (const PortRef ref : PortsUnder(request, end)) {
       mad::PortInfo info = request.subnet.port(ref).info;
       if (by_bits && !HasCapabilityBits(request, wanted, info)) continue;
       // Before the matching, which would otherwise tell whether a guess is right.
@@ -106,7 +106,7 @@ Answer FindLinkRecords(const Request& request) {
   RecordSearch<mad::LinkRecord> search(request, kLinkRecord.to_lid.component);
   const std::optional<PortRef> wanted_end = subnet.FindLid(search.wanted().Get(kLinkRecord.to_lid));
   for (const PortRef end : search.EndPorts()) {
-    for (const PortRef from : PortsUnder(subnet, end)) {
+    for (const PortRef from : PortsUnder(request, end)) {
       const std::optional<PortRef> to = subnet.port(from).peer;
       if (!to) continue;
       const PortRef far_end = subnet.EndPortOf(*to);
