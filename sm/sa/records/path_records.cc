@@ -317,10 +317,18 @@ std::optional<uint8_t> PathQuery::ChooseRate(PortRef source, PortRef destination
                                              uint8_t limit) const {
   const std::optional<uint8_t> best = demands_.rate.BestUpTo(limit);
   if (!best) return std::nullopt;
-  return HighestRate(*best, [&](uint8_t rate) {
-    return IsWithinMaxRate(rate, request_.options.sa.max_rate) &&
-           KnowsRate(subnet_, source, rate) && KnowsRate(subnet_, destination, rate);
+  const auto is_known_at = [&](PortRef end, uint8_t rate) {
+    // If the rate must be lowered anyway, a port from before FDR gets one of its own time.
+    const uint32_t capabilities = subnet_.port(end).info.Get(mad::kPortInfo.capability_mask);
+    return KnowsRate(subnet_, end, rate) && (rate == *best || rate <= IBV_RATE_120_GBPS ||
+                                             (capabilities & mad::kIsExtendedSpeedsSupported) != 0);
+  };
+  const uint8_t known = HighestRate(*best, [&](uint8_t rate) {
+    return IsWithinMaxRate(rate, request_.options.sa.max_rate) && is_known_at(source, rate) &&
+           is_known_at(destination, rate);
   });
+  if (*best != limit && !demands_.rate.IsMetBy(known)) return std::nullopt;
+  return known;
 }
 
 }  // namespace
