@@ -21,7 +21,8 @@ size_t CountLinesWith(const std::string& text, absl::string_view part) {
 class Osmtest : public testing::Test {
  protected:
   void ExpectToPass(const char* flow) {
-    EXPECT_THAT(fabric_.Ask({"osmtest", "-f", flow, "-i", inventory_}),
+    // Some flows write files into the working folder.
+    EXPECT_THAT(fabric_.Ask({"env", "-C", dir_.path(), "osmtest", "-f", flow, "-i", inventory_}),
                 testing::HasSubstr("\" PASS"));
   }
 
@@ -43,6 +44,11 @@ TEST_F(Osmtest, TakesAWholeInventoryAndValidatesIt) {
 
 TEST_F(Osmtest, PassesTheMulticastFlow) { ExpectToPass("m"); }
 TEST_F(Osmtest, PassesTheServiceFlow) { ExpectToPass("s"); }
+TEST_F(Osmtest, PassesTheQosFlow) {
+  ExpectToPass("c");
+  ExpectToPass("q");
+  EXPECT_GT(CountLinesWith(ReadFile(dir_.Path("qos.txt")), "VL"), 0);
+}
 
 struct SaQuery {
   std::string arguments;

@@ -1,0 +1,3 @@
+# The differential test of the SA, in tests/interop, runs this on the drop-in.
+add_executable(sa_replay sa_replay.cc)
+target_link_libraries(sa_replay PRIVATE PkgConfig::RdmaCore)
