@@ -5,9 +5,11 @@
 namespace weft::cli {
 
 void AddImport(CLI::App& weft, ExitStatus& status) {
-  auto [app, flags] = AddCommand(weft, "import", "Turn a capture or an OpenSM log into a scenario",
-                                 "weft import run.pcap > report.weft", ImportCommand, status);
-  app.add_option("file", flags.file, "A pcap or pcapng file, or a log with MAD dumps")
+  auto [app, flags] = AddCommand(
+      weft, "import", "Turn a capture, an OpenSM log or ib_cm tracepoints into a scenario",
+      "weft import run.pcap > report.weft", ImportCommand, status);
+  app.add_option("file", flags.file,
+                 "A pcap or pcapng file, a log of OpenSM, or the text of a kernel trace")
       ->required()
       ->type_name("FILE");
   app.add_option("--side", flags.options.side,

@@ -5,38 +5,53 @@
 #include <cstdint>
 #include <map>
 #include <string>
-#include <utility>
+#include <tuple>
 
-#include "cm/protocol.h"
+#include "absl/strings/string_view.h"
 #include "mad/match.h"
-#include "mad/wire/cm_messages.h"
 #include "scenarios/import/script.h"
 
 namespace weft::scenarios {
 
-// Every message starts with it, but for a SIDR_REP, which has the asker's request ID there.
-inline CommId SenderIdOf(const mad::Mad& mad) { return mad.Get(mad::kReq.local_comm_id); }
+// Whether a field of that name is a comm ID, a QPN, a CA GUID, or part of the MAD's header.
+bool IsIdentifier(absl::string_view name);
+// Whether it follows from the simulated fabric: an address, or a path's rate.
+bool IsOfTheFabric(absl::string_view name);
 
-// " private=hex:0a0b", or empty.
-std::string PrivateOption(const mad::Mad& mad);
+// `reason` is empty, or continues the sentence.
+void NoteFieldNotKept(const ReportedMad& reported, const mad::FieldSpec& field,
+                      absl::string_view reason, Report& report);
 
 class CmFields {
  public:
+  // `script` must outlive this.
   explicit CmFields(Script& script) : script_(script) {}
 
-  // For `send`: all but the addresses, and what is the default there.
-  std::string ToSend(const ReportedMad& reported) const;
-  // For `expect`: those that say what it answers, and how. If it brings new identifiers of our
-  // side, the text ends in as=, and later fields refer to them.
-  std::string ToExpect(const ReportedMad& reported, const std::string& connection);
+  // For `send`: all but the addresses, and what is the default there. `refusal` is our side's
+  // answer to a request that its CM turned away, or null.
+  std::string ToSend(const ReportedMad& theirs, const ReportedMad* refusal) const;
+
+  // For `expect`: those that say what it answers, and how.
+  std::string ToExpect(const ReportedMad& ours) const;
+
+  // Makes later fields refer to our side's identifiers in `ours`, which an `expect` has named
+  // `label`. That expectation must be written first.
+  void Introduce(const ReportedMad& ours, const std::string& label);
+  // "$client1_req.local_comm_id", or the number itself if nothing has introduced it.
+  std::string ReferenceTo(CommId ours) const;
+  // For a recorded comm ID that a new ID is about to take.
+  void Forget(CommId ours);
 
  private:
   enum class Kind : uint8_t { kCommId, kQpn, kTid };
+  // A later connection may have the same QPN or TID, so our side's comm ID goes with each value.
+  using Key = std::tuple<Kind, CommId, uint64_t>;
 
-  std::string TextOf(const mad::FieldValue& value, Kind kind) const;
+  std::string TextOf(const mad::FieldValue& value, Kind kind, CommId ours) const;
+  std::string PathToSend(const ReportedMad& req, const ReportedMad* refusal) const;
 
   Script& script_;
-  std::map<std::pair<Kind, uint64_t>, std::string> references_;
+  std::map<Key, std::string> references_;
 };
 
 }  // namespace weft::scenarios

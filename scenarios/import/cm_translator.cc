@@ -2,245 +2,226 @@
 
 #include <algorithm>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "mad/wire/cm_messages.h"
+#include "mad/wire/sa_records.h"
+#include "scenarios/import/cm_calls.h"
+#include "scenarios/import/cm_model.h"
 
 namespace weft::scenarios {
 namespace {
 
 using cm::Message;
-using cm::RejectReason;
 
-// What follows a message sooner than this is the stack's own doing, and not an application's.
-constexpr Duration kReflexTime = std::chrono::milliseconds(50);
-
-bool OpensConnection(Message message) {
-  return message == Message::kReq || message == Message::kSidrReq;
-}
-
-bool IsRetriedByTimer(Message message) {
-  return OpensConnection(message) || message == Message::kRep || message == Message::kDreq ||
-         message == Message::kLap;
-}
-
-bool IsRejection(const mad::Mad& mad, RejectReason reason) {
-  return cm::MessageOf(mad) == Message::kRej && RejectReason{mad.Get(mad::kRej.reason)} == reason;
-}
-
-bool SaysNoListener(const mad::Mad& mad) {
-  return IsRejection(mad, RejectReason::kInvalidServiceId) ||
-         (cm::MessageOf(mad) == Message::kSidrRep &&
-          cm::SidrStatus{mad.Get(mad::kSidrRep.status)} == cm::SidrStatus::kUnsupported);
-}
+constexpr uint8_t kUsualPacketLifeTime = 18;
 
 std::string AnyCmMessageFrom(const std::string& node) {
   return absl::StrCat("*.* from=", node, " mad.mgmt_class=", UMAD_CLASS_CM);
 }
 
-}  // namespace
-
-CmTranslator::CmTranslator(Script& script) : script_(script), fields_(script) {
-  for (const ReportedMad& reported : script.report().mads) {
-    const std::optional<Message> message = cm::MessageOf(reported.mad);
-    if (!message || (reported.from != script.ours() && reported.to != script.ours())) continue;
-    script.set_silence(AnyCmMessageFrom(script.node(script.ours())));
-    if (reported.from != script.ours()) continue;
-    if (message == Message::kSidrRep) {
-      answers_.emplace(PeerId(reported.to, SenderIdOf(reported.mad)), &reported);
-    } else if (message == Message::kRep || message == Message::kMra || message == Message::kRej) {
-      answers_.emplace(PeerId(reported.to, reported.mad.Get(mad::kRep.remote_comm_id)), &reported);
+// The time between an active side's retries includes it. Where the recording has no path, a REQ's
+// ACK timeout is taken to be twice the lifetime, as it is unless an application chose otherwise.
+uint8_t PacketLifeTimeIn(const Report& report, size_t ours) {
+  for (const ReportedMad& reported : report.mads) {
+    const mad::Mad& mad = reported.mad;
+    if (reported.to == ours && mad.mgmt_class() == mad::MgmtClass::kSubnAdm &&
+        mad.method() == mad::Method::kGetResp && mad.attribute_id() == mad::PathRecord::kId &&
+        mad.status() == 0) {
+      return std::min(mad.payload<mad::PathRecord>().Get(mad::kPathRecord.packet_life_time),
+                      cm::kMaxTimeout);
+    }
+    if (reported.from == ours && cm::MessageOf(mad) == Message::kReq) {
+      return std::max<uint8_t>(mad.Get(mad::kReq.primary_local_ack_timeout), 1) - 1;
     }
   }
+  return kUsualPacketLifeTime;
 }
 
-void CmTranslator::Translate(const ReportedMad& reported) {
-  if (taken_early_.erase(&reported) > 0) return;
-  if (const ReportedMad* ours = DreqThatCrosses(reported)) {
-    taken_early_.insert(ours);
-    Expect(*ours);
+}  // namespace
+
+CmTranslator::CmTranslator(Script& script)
+    : script_(script),
+      packet_life_time_(PacketLifeTimeIn(script.report(), script.ours())),
+      timeline_(ReconstructCm(script.report(), script.ours(), packet_life_time_)),
+      fields_(script) {
+  if (timeline_.steps.empty()) return;
+  script.set_silence(AnyCmMessageFrom(script.node(script.ours())));
+  std::vector<Duration> retry_times;
+  for (const CmStep& step : timeline_.steps) {
+    if (step.kind == CmStep::Kind::kRetry) retry_times.push_back(step.time);
   }
-  reported.from == script_.ours() ? Expect(reported) : Send(reported);
-  previous_ = &reported;
+  script.set_retry_times(std::move(retry_times));
 }
 
-// A CM that has the peer's DREQ sends none of its own, so one that follows it was already on its
-// way.
-const ReportedMad* CmTranslator::DreqThatCrosses(const ReportedMad& reported) const {
-  if (reported.from == script_.ours() || cm::MessageOf(reported.mad) != Message::kDreq)
-    return nullptr;
-  const CommId ours = reported.mad.Get(mad::kDreq.remote_comm_id);
-  const ReportedMad* const last = &script_.report().mads.back();
-  for (const ReportedMad* next = &reported + 1;
-       next <= last && next->time - reported.time < kReflexTime; ++next) {
-    if (next->from != script_.ours() || !cm::MessageOf(next->mad) || SenderIdOf(next->mad) != ours)
-      continue;
-    const bool is_first = !last_sent_.contains({Message::kDreq, ours, next->mad.tid()});
-    return is_first && cm::MessageOf(next->mad) == Message::kDreq ? next : nullptr;
+void CmTranslator::TakeTurn(const ReportedMad& reported) {
+  const std::vector<CmStep>& steps = timeline_.steps;
+  for (; next_step_ < steps.size() && steps[next_step_].turn == &reported; ++next_step_) {
+    Write(steps[next_step_]);
   }
-  return nullptr;
 }
 
 void CmTranslator::Finish() {
-  if (previous_ == nullptr) return;
+  if (timeline_.steps.empty()) return;
   script_.Add("sleep 1ms");
-  script_.Add(absl::StrCat("expect count mad ", AnyCmMessageFrom(script_.node(script_.ours())),
-                           " is=", expected_));
+  const uint64_t unrecorded = timeline_.replies_after_end;
+  script_.Add(absl::StrCat(
+      "expect count mad ", AnyCmMessageFrom(script_.node(script_.ours())),
+      " is=", expected_ + unrecorded,
+      unrecorded == 0 ? "" : absl::StrCat("  # the recording ends before the last ", unrecorded)));
 }
 
-std::string CmTranslator::cm_settings() const {
-  std::string text;
-  if (first_req_ != nullptr) {
-    text = absl::StrFormat(" retries=%d response_timeout=%d",
-                           first_req_->mad.Get(mad::kReq.max_cm_retries),
-                           first_req_->mad.Get(mad::kReq.remote_cm_response_timeout));
+std::string CmTranslator::SmOptions() const {
+  return packet_life_time_ == kUsualPacketLifeTime
+             ? ""
+             : absl::StrCat(" subnet_timeout=", packet_life_time_);
+}
+
+std::string CmTranslator::SetupLines() const {
+  if (options_.timewait_keys != cm::TimewaitKeys::kKeep) return "";
+  return absl::StrCat("cm on=", script_.node(script_.ours()),
+                      " timewait_keys=keep  # it refuses identifiers that are in timewait\n");
+}
+
+void CmTranslator::Write(const CmStep& step) {
+  switch (step.kind) {
+    case CmStep::Kind::kArrival:
+      return WriteArrival(step);
+    case CmStep::Kind::kLoss:
+      script_.WaitUntil(step.time);
+      return script_.AddLost(
+          *step.message, absl::StrCat(cm::Name(TypeOf(*step.message)), script_.Ends(*step.message),
+                                      fields_.ToSend(*step.message, nullptr)));
+    case CmStep::Kind::kCall:
+      return WriteCall(step);
+    case CmStep::Kind::kReply:
+      NoteValuesOfReply(*step.message, script_);
+      return ExpectPromptly(step);
+    case CmStep::Kind::kRetry:
+      return WriteRetry(step);
+    case CmStep::Kind::kUnexplained:
+      return ExpectPromptly(step);
+    case CmStep::Kind::kEstablish:
+      script_.WaitUntil(step.time);
+      return script_.Add(absl::StrCat("notify ", ids_[*step.id].name, " COMM_EST"));
+    case CmStep::Kind::kDestroy:
+      script_.WaitUntil(step.time);
+      return script_.Add("destroy " + ids_[*step.id].name);
   }
-  if (mra_on_duplicate_) absl::StrAppendFormat(&text, " mra_on_duplicate=%d", *mra_on_duplicate_);
-  return text;
 }
 
-// A REQ's ACK timeout is twice the lifetime of its path, which the time between retries includes.
-std::string CmTranslator::sm_settings() const {
-  if (first_req_ == nullptr) return "";
-  const int ack_timeout = first_req_->mad.Get(mad::kReq.primary_local_ack_timeout);
-  return absl::StrCat(" subnet_timeout=", std::max(ack_timeout - 1, 0));
+// Whether keys are kept in timewait must be set before timewait begins, so SetupLines writes that.
+void CmTranslator::ApplyOptions(const cm::Options& wanted) {
+  std::string changes;
+  if (wanted.retries != options_.retries) absl::StrAppend(&changes, " retries=", wanted.retries);
+  if (wanted.response_timeout != options_.response_timeout) {
+    absl::StrAppend(&changes, " response_timeout=", wanted.response_timeout);
+  }
+  if (wanted.mra_on_duplicate != options_.mra_on_duplicate) {
+    absl::StrAppend(&changes, " mra_on_duplicate=", wanted.mra_on_duplicate.value_or(0));
+  }
+  options_ = wanted;
+  if (!changes.empty()) script_.Add(absl::StrCat("cm on=", script_.node(script_.ours()), changes));
 }
 
-void CmTranslator::Send(const ReportedMad& reported) {
-  const Message message = *cm::MessageOf(reported.mad);
-  previous_is_repeat_ =
-      !sent_by_peers_.insert({message, {reported.from, SenderIdOf(reported.mad)}}).second;
-  script_.WaitFor(reported);
-  if (OpensConnection(message)) PrepareForRequest(reported);
-  script_.Add(
-      absl::StrCat("send ", cm::Name(message), script_.Ends(reported), fields_.ToSend(reported)),
-      reported);
-}
-
-const ReportedMad* CmTranslator::AnswerTo(const ReportedMad& request) const {
-  const auto [first, end] = answers_.equal_range({request.from, SenderIdOf(request.mad)});
-  const auto found =
-      std::find_if(first, end, [&](const auto& entry) { return entry.second > &request; });
-  return found == end ? nullptr : found->second;
-}
-
-// The recorded answer tells whether there was a listener, and whether the request made a new ID.
-void CmTranslator::PrepareForRequest(const ReportedMad& request) {
-  const ServiceId service = request.mad.Get(mad::kReq.service_id);
-  const ReportedMad* answer = AnswerTo(request);
-  if (answer != nullptr && SaysNoListener(answer->mad)) {
+void CmTranslator::WriteArrival(const CmStep& step) {
+  const ReportedMad& theirs = *step.message;
+  script_.WaitUntil(step.time);
+  ApplyOptions(step.options);
+  const ServiceId service = theirs.mad.Get(mad::kReq.service_id);
+  const bool makes_id = step.id == ids_.size();
+  if (step.refusal != nullptr && SaysNoListener(*step.refusal)) {
     if (const auto gone = listeners_.extract(service)) script_.Add("destroy " + gone.mapped().name);
-    return;
+  } else if (makes_id ||
+             (step.refusal != nullptr && !IsRejection(*step.refusal, cm::RejectReason::kStale))) {
+    Listener& listener = listeners_[service];
+    if (listener.name.empty()) {
+      listener.name = absl::StrCat("server", ++names_);
+      script_.Add(absl::StrFormat("listen %s on=%s service=%#x accept=manual apr=manual",
+                                  listener.name, script_.node(script_.ours()), service.value()));
+    }
+    if (makes_id) {
+      ids_.push_back({absl::StrCat(listener.name, ".", listener.requests),
+                      absl::StrCat(listener.name, "_", listener.requests), &theirs});
+      ++listener.requests;
+    }
   }
-  Listener& listener = listeners_[service];
-  if (listener.name.empty()) {
-    listener.name = absl::StrCat("server", ++names_);
-    script_.Add(absl::StrFormat("listen %s on=%s service=%#x accept=manual apr=manual",
-                                listener.name, script_.node(script_.ours()), service.value()));
-  }
-  const Connection next{absl::StrCat(listener.name, ".", listener.requests),
-                        absl::StrCat(listener.name, "_", listener.requests)};
-  const bool is_new = answer == nullptr ? !previous_is_repeat_
-                      : cm::MessageOf(answer->mad) == Message::kSidrRep
-                          ? sidr_replies_.emplace(answer, next).second
-                          : SenderIdOf(answer->mad) != CommId() &&
-                                connections_.emplace(SenderIdOf(answer->mad), next).second;
-  if (is_new) ++listener.requests;
+  script_.Add(absl::StrCat("send ", cm::Name(TypeOf(theirs)), script_.Ends(theirs),
+                           fields_.ToSend(theirs, step.refusal)),
+              theirs);
 }
 
-void CmTranslator::Expect(const ReportedMad& reported) {
-  const Message message = *cm::MessageOf(reported.mad);
-  const CommId id = SenderIdOf(reported.mad);
-  if (OpensConnection(message) && !connections_.contains(id)) {
+void CmTranslator::WriteCall(const CmStep& step) {
+  const ReportedMad& ours = *step.message;
+  if (step.id == ids_.size()) {
     const std::string name = absl::StrCat("client", ++names_);
-    connections_[id] = {name, name};
+    ids_.push_back({name, name});
   }
-  Connection connection;
-  if (message == Message::kSidrRep) {
-    connection = sidr_replies_[&reported];
-  } else if (const auto found = connections_.find(id); found != connections_.end()) {
-    connection = found->second;
-  }
-  const bool needs_no_id = message == Message::kDrep || SaysNoListener(reported.mad) ||
-                           (message == Message::kRej && id == CommId());
-  if (connection.id.empty() && !needs_no_id) {
-    script_.Skip(
-        absl::StrCat(cm::Name(message), " of a connection that began before the recording"));
-    return;
-  }
+  Id& id = ids_[*step.id];
+  script_.WaitUntil(step.time);
+  ApplyOptions(step.options);
+  script_.Add(CallFor(ours, {id.name, id.req, packet_life_time_}, script_));
+  if (!IsRequest(ours)) return ExpectPromptly(step);
+  // A request names no peer's ID, so only ours tells it from another connection's retry.
+  ++id.attempts;
+  const absl::string_view field = TypeOf(ours) == Message::kReq ? "local_comm_id" : "request_id";
+  ExpectPromptly(step, id.is_introduced ? "" : absl::StrCat(" ", field, "=$", id.name, ".comm_id"));
+}
 
-  const auto [last, is_first] =
-      last_sent_.try_emplace({message, id, reported.mad.tid()}, reported.time);
-  const Duration interval = reported.time - std::exchange(last->second, reported.time);
-  const std::optional<std::string> call =
-      is_first && !needs_no_id ? CallFor(reported, connection) : std::nullopt;
-  if (call) {
-    script_.WaitFor(reported);
-    script_.Add(*call);
+void CmTranslator::ExpectPromptly(const CmStep& step, const std::string& more_fields) {
+  const ReportedMad& ours = *step.message;
+  const Message message = TypeOf(ours);
+  Id* id = step.id && SenderIdOf(ours) != CommId() ? &ids_[*step.id] : nullptr;
+  const bool is_first = id != nullptr && !std::exchange(id->is_introduced, true);
+  if (is_first) fields_.Forget(SenderIdOf(ours));
+  std::string line = absl::StrCat("expect mad ", cm::Name(message), script_.Ends(ours), more_fields,
+                                  fields_.ToExpect(ours));
+  const bool brings_identifiers = IsRequest(ours) || message == Message::kRep ||
+                                  message == Message::kDreq || message == Message::kLap;
+  if (id != nullptr && (is_first || brings_identifiers)) {
+    const std::string label = absl::StrCat(id->label, "_", absl::AsciiStrToLower(cm::Name(message)),
+                                           id->attempts > 1 ? absl::StrCat(id->attempts) : "");
+    absl::StrAppend(&line, " as=", label);
+    fields_.Introduce(ours, label);
   }
-  const std::string fields = fields_.ToExpect(reported, connection.label);
-  const bool is_retry = !is_first && IsRetriedByTimer(message);
-  script_.Add(
-      absl::StrCat("expect mad ", cm::Name(message), script_.Ends(reported), fields,
-                   is_retry ? script_.OnTime(reported, interval) : script_.Promptly(reported)),
-      reported);
+  script_.Add(line + script_.Promptly(ours), ours);
+  if (id != nullptr) ++id->sent[message];
   ++expected_;
+  last_expected_ = ours.time;
 }
 
-bool CmTranslator::Follows(const ReportedMad& reported, Message message, size_t sender) const {
-  return previous_ != nullptr && previous_->from == sender &&
-         cm::MessageOf(previous_->mad) == message && reported.time - previous_->time < kReflexTime;
-}
-
-std::optional<std::string> CmTranslator::CallFor(const ReportedMad& reported,
-                                                 const Connection& connection) {
-  const mad::Mad& mad = reported.mad;
-  const Message message = *cm::MessageOf(mad);
-  const auto call = [&](const char* verb, const std::string& options = "") {
-    return absl::StrCat(verb, " ", connection.id, options);
-  };
-  const std::string to = " to=" + script_.node(reported.to);
-  const std::string opening =
-      absl::StrFormat(" on=%s%s service=%#x%s", script_.node(reported.from), to,
-                      mad.Get(mad::kReq.service_id).value(), PrivateOption(mad));
-  switch (message) {
-    case Message::kReq:
-      if (first_req_ == nullptr) first_req_ = &reported;
-      return call("connect", opening + " confirm=manual apr=manual");
-    case Message::kSidrReq:
-      return call("sidr", opening);
-    case Message::kRep:
-      return call("accept", PrivateOption(mad));
-    case Message::kSidrRep:
-      return call(mad.Get(mad::kSidrRep.status) == 0 ? "accept" : "reject", PrivateOption(mad));
-    case Message::kRtu:
-      return call("confirm");
-    case Message::kMra:
-      if (previous_is_repeat_ && (Follows(reported, Message::kReq, reported.to) ||
-                                  Follows(reported, Message::kRep, reported.to))) {
-        mra_on_duplicate_ = mad.Get(mad::kMra.service_timeout);
-        return std::nullopt;
-      }
-      return call("mra", absl::StrFormat(" timeout=%d", mad.Get(mad::kMra.service_timeout)));
-    case Message::kRej:
-      if (IsRejection(mad, RejectReason::kStale)) return std::nullopt;
-      if (IsRejection(mad, RejectReason::kTimeout)) return call("destroy");
-      return call("reject",
-                  absl::StrCat(" reason=", mad.Get(mad::kRej.reason), PrivateOption(mad)));
-    case Message::kDreq:
-      if (Follows(reported, Message::kRej, reported.from) &&
-          IsRejection(previous_->mad, RejectReason::kStale)) {
-        return std::nullopt;
-      }
-      return call("disconnect");
-    case Message::kLap:
-      return call("lap", to + PrivateOption(mad));
-    case Message::kApr:
-      return call(
-          "apr", absl::StrFormat(" status=%d%s", mad.Get(mad::kApr.ap_status), PrivateOption(mad)));
-    case Message::kDrep:
-      break;
+// Whether another message of our side is so near that the two may come in either order.
+bool CmTranslator::MayChangePlaces(const CmStep& retry) const {
+  if (last_expected_ && retry.time - *last_expected_ < kPromptTime) return true;
+  for (size_t next = next_step_ + 1; next < timeline_.steps.size(); ++next) {
+    const CmStep& step = timeline_.steps[next];
+    if (step.turn->time - retry.time >= kPromptTime) break;
+    if (step.kind == CmStep::Kind::kRetry) return true;
   }
-  return std::nullopt;
+  return false;
+}
+
+void CmTranslator::WriteRetry(const CmStep& step) {
+  const ReportedMad& ours = *step.message;
+  const uint64_t sent = ++ids_[*step.id].sent[TypeOf(ours)];
+  if (MayChangePlaces(step)) {
+    // An ID's earlier attempts may have had another peer or service, so its comm ID alone counts.
+    const absl::string_view field =
+        TypeOf(ours) == Message::kSidrReq ? "request_id" : "local_comm_id";
+    const std::string bound = script_.NotTooLate(ours, step.interval);
+    script_.Add(
+        absl::StrCat("expect count mad ", cm::Name(TypeOf(ours)), " from=", script_.node(ours.from),
+                     " ", field, "=", fields_.ReferenceTo(SenderIdOf(ours)), " is=", sent, bound),
+        ours);
+    script_.Add("mark");
+  } else {
+    script_.Add(absl::StrCat("expect mad ", cm::Name(TypeOf(ours)), script_.Ends(ours),
+                             fields_.ToExpect(ours), script_.OnTime(ours, step.interval)),
+                ours);
+  }
+  ++expected_;
+  last_expected_ = ours.time;
 }
 
 }  // namespace weft::scenarios

@@ -3,67 +3,66 @@
 // to the CM, which is what is being compared.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <map>
 #include <optional>
-#include <set>
 #include <string>
-#include <tuple>
-#include <utility>
 #include <vector>
 
 #include "scenarios/import/cm_fields.h"
+#include "scenarios/import/cm_timeline.h"
 #include "scenarios/import/script.h"
 
 namespace weft::scenarios {
 
 class CmTranslator {
  public:
+  // `script` must outlive this.
   explicit CmTranslator(Script& script);
 
-  // For a CM message to or from our side.
-  void Translate(const ReportedMad& reported);
+  // Writes the steps that belong at this place. Call it for every MAD of the recording, in order.
+  void TakeTurn(const ReportedMad& reported);
   void Finish();
 
-  // What the recording shows of our side's settings, as options of `cm` and of `sm start`.
-  std::string cm_settings() const;
-  std::string sm_settings() const;
+  // For the `sm start` of our side.
+  std::string SmOptions() const;
+  // The lines that must set up its CM before all others. Call it after Finish.
+  std::string SetupLines() const;
 
  private:
-  using PeerId = std::pair<size_t, CommId>;
   struct Listener {
     std::string name;
     uint64_t requests = 0;
   };
-  struct Connection {
-    std::string id;     // As calls name it.
-    std::string label;  // As references begin.
+  struct Id {
+    std::string name;                  // As calls name it.
+    std::string label;                 // As references begin.
+    const ReportedMad* req = nullptr;  // The peer's, which made it.
+    bool is_introduced = false;        // Whether references to its comm ID exist.
+    uint64_t attempts = 0;
+    std::map<cm::Message, uint64_t> sent;
   };
 
-  const ReportedMad* DreqThatCrosses(const ReportedMad& reported) const;
-  void Send(const ReportedMad& reported);
-  void PrepareForRequest(const ReportedMad& request);
-  const ReportedMad* AnswerTo(const ReportedMad& request) const;
-  void Expect(const ReportedMad& reported);
-  // The call that makes our CM send it; nothing if it does so by itself.
-  std::optional<std::string> CallFor(const ReportedMad& reported, const Connection& connection);
-  bool Follows(const ReportedMad& reported, cm::Message message, size_t sender) const;
+  void Write(const CmStep& step);
+  void ApplyOptions(const cm::Options& wanted);
+  void WriteArrival(const CmStep& step);
+  void WriteCall(const CmStep& step);
+  void WriteRetry(const CmStep& step);
+  void ExpectPromptly(const CmStep& step, const std::string& more_fields = "");
+  bool MayChangePlaces(const CmStep& retry) const;
 
   Script& script_;
+  const uint8_t packet_life_time_;
+  const CmTimeline timeline_;
+  size_t next_step_ = 0;
   CmFields fields_;
-  std::multimap<PeerId, const ReportedMad*> answers_;  // Ours, by the ID that they are sent to.
+  cm::Options options_;  // As the lines so far have set them.
   std::map<ServiceId, Listener> listeners_;
-  std::map<CommId, Connection> connections_;  // By our side's recorded comm ID.
-  std::map<const ReportedMad*, Connection> sidr_replies_;
-  std::set<std::pair<cm::Message, PeerId>> sent_by_peers_;
-  bool previous_is_repeat_ = false;  // Of the last message of a peer.
-  std::map<std::tuple<cm::Message, CommId, Tid>, Duration> last_sent_;
-  std::set<const ReportedMad*> taken_early_;
-  const ReportedMad* previous_ = nullptr;
-  const ReportedMad* first_req_ = nullptr;  // Of our side.
-  std::optional<uint8_t> mra_on_duplicate_;
+  std::vector<Id> ids_;
   uint64_t names_ = 0;
   uint64_t expected_ = 0;
+  std::optional<Duration> last_expected_;  // When our side sent the last message that has a line.
 };
 
 }  // namespace weft::scenarios

@@ -8,7 +8,9 @@
 #include "absl/strings/str_join.h"
 #include "mad/support/status_macros.h"
 #include "mad/support/text.h"
+#include "scenarios/import/cm_model.h"
 #include "scenarios/import/cm_translator.h"
+#include "scenarios/import/incident_translator.h"
 #include "scenarios/import/management_translator.h"
 #include "scenarios/runner/plan.h"
 #include "traces/pcap/pcap_reader.h"
@@ -19,7 +21,7 @@ namespace {
 absl::StatusOr<Report> ReadReport(const std::string& path) {
   if (traces::IsCapture(path)) return ReadCaptureReport(path);
   WEFT_ASSIGN_OR_RETURN(const TextFile file, TextFile::Read(path));
-  return ReadLogReport(file);
+  return HasCmTracepoints(file) ? ReadTracepointReport(file) : ReadLogReport(file);
 }
 
 // Of those that send anything. With a tie, the one that was spoken to first.
@@ -42,8 +44,12 @@ size_t BusiestParty(const Report& report) {
 
 absl::StatusOr<size_t> ChooseSide(const Report& report, const std::string& side) {
   if (side.empty()) return report.author.value_or(BusiestParty(report));
+  if (report.mads.empty() || !report.incidents.empty()) {
+    return absl::InvalidArgumentError(
+        "this log tells only what its own SM saw, so it takes no --side");
+  }
   auto first = std::ranges::find_if(report.mads, [](const ReportedMad& reported) {
-    return cm::MessageOf(reported.mad) == cm::Message::kReq;
+    return cm::MessageOf(reported.mad) && IsRequest(reported);
   });
   if (first == report.mads.end()) first = report.mads.begin();
   if (absl::EqualsIgnoreCase(side, "active")) return first->from;
@@ -60,6 +66,18 @@ absl::StatusOr<size_t> ChooseSide(const Report& report, const std::string& side)
   return absl::InvalidArgumentError(
       absl::StrCat("--side takes active, passive or an address, not '", Printable(side),
                    "'; the recording has ", absl::StrJoin(addresses, ", ")));
+}
+
+// The switch that has its LID, or else the first.
+absl::StatusOr<NodeId> SwitchFor(const Party& party, const fabric::Topology& topology) {
+  std::optional<NodeId> first;
+  for (const fabric::PortRef port : topology.EndPorts()) {
+    if (!topology.node(port.node).is_switch()) continue;
+    if (party.lid != Lid() && topology.port(port).lid == party.lid) return port.node;
+    first = first.value_or(port.node);
+  }
+  if (first) return *first;
+  return absl::InvalidArgumentError("the recording has a switch, and the fabric has none");
 }
 
 // Each party gets the host that has its GUID or else its LID, or else one that is left.
@@ -80,6 +98,11 @@ absl::StatusOr<std::vector<std::string>> PlaceParties(const std::vector<Party>& 
       std::erase_if(free, [&](fabric::PortRef port) { return port.node == node; });
     }
   };
+  for (size_t index = 0; index < parties.size(); ++index) {
+    if (!parties[index].is_switch) continue;
+    WEFT_ASSIGN_OR_RETURN(const NodeId node, SwitchFor(parties[index], topology));
+    nodes[index] = QuotedIfNeeded(names[node]);
+  }
   place([&](const Party& party, fabric::PortRef port) {
     return topology.node(port.node).guid == party.ca_guid ||
            topology.port(port).guid == party.gid.guid;
@@ -93,67 +116,72 @@ absl::StatusOr<std::vector<std::string>> PlaceParties(const std::vector<Party>& 
       absl::StrCat("the recording has ", parties.size(), " nodes, and the fabric has fewer hosts"));
 }
 
-std::string DefaultFabric(size_t parties) {
+std::string DefaultFabric(const Report& report) {
+  const size_t parties = report.parties.size();
+  const std::string rate = report.link_rate.empty() ? "" : ",rate=" + report.link_rate;
   constexpr size_t kMostOnOneSwitch = 254;
-  if (parties <= kMostOnOneSwitch) return absl::StrCat("star:hosts=", std::max<size_t>(parties, 2));
+  if (parties <= kMostOnOneSwitch)
+    return absl::StrCat("star:hosts=", std::max<size_t>(parties, 2), rate);
   size_t radix = 2;
   while (radix * radix * radix / 4 < parties) radix += 2;
-  return absl::StrCat("fattree:radix=", radix);
-}
-
-std::vector<std::string> RemarksOf(const Report& report) {
-  std::vector<std::string> remarks = report.remarks;
-  for (const auto& [what, count] : report.unused)
-    remarks.push_back(absl::StrCat("not used: ", count, " ", what));
-  return remarks;
+  return absl::StrCat("fattree:radix=", radix, rate);
 }
 
 absl::Status NothingToReplay(const std::string& path, const Report& report) {
-  const std::vector<std::string> remarks = RemarksOf(report);
+  const std::vector<std::string> remarks = report.Remarks();
   return absl::InvalidArgumentError(absl::StrCat(
       Printable(path), ": nothing to replay; ",
-      remarks.empty()
-          ? "it is no capture, and no OpenSM log with MAD dumps (opensm -D 0x23 writes those)"
-          : absl::StrJoin(remarks, "; ")));
+      remarks.empty() ? "it is no capture (ibdump and tcpdump write those), has no ib_cm "
+                        "tracepoints (trace-cmd record -e ib_cma), and is no OpenSM log with MAD "
+                        "dumps (opensm -D 0x2b), traps, timeouts or refused joins"
+                      : absl::StrJoin(remarks, "; ")));
 }
 
 // Returns the lines that set our side up, which depend on the rest.
 std::string TranslateAll(Script& script) {
   CmTranslator cm(script);
   ManagementTranslator management(script);
+  IncidentTranslator incidents(script);
   for (const ReportedMad& reported : script.report().mads) {
+    incidents.TranslateUpTo(reported.time);
+    cm.TakeTurn(reported);
     if ((reported.from == script.ours()) == (reported.to == script.ours())) {
       script.Skip("MAD(s) that did not pass between our side and another");
-    } else if (cm::MessageOf(reported.mad)) {
-      cm.Translate(reported);
-    } else {
+    } else if (!cm::MessageOf(reported.mad)) {
       management.Translate(reported);
     }
   }
   cm.Finish();
   management.Finish();
-  const std::string on = " on=" + script.node(script.ours());
-  return absl::StrCat(
-      "sm start", on, cm.sm_settings(), "\nexpect subnet up\n",
-      cm.cm_settings().empty() ? "" : absl::StrCat("cm", on, cm.cm_settings(), "\n"));
+  incidents.Finish();
+  const bool has_other_sm = std::ranges::any_of(script.report().parties, &Party::runs_sm);
+  return absl::StrCat("sm start on=", script.node(script.ours()), has_other_sm ? " priority=1" : "",
+                      cm.SmOptions(), "\nexpect subnet up\n", cm.SetupLines());
 }
 
 }  // namespace
 
 absl::StatusOr<Import> ImportReport(const std::string& path, const ImportOptions& options) {
   WEFT_ASSIGN_OR_RETURN(Report report, ReadReport(path));
-  if (report.mads.empty()) return NothingToReplay(path, report);
+  if (report.mads.empty() && report.incidents.empty()) return NothingToReplay(path, report);
   WEFT_ASSIGN_OR_RETURN(const size_t ours, ChooseSide(report, options.side));
-  WEFT_ASSIGN_OR_RETURN(const Plan fabric,
-                        Plan::OfFabric(options.fabric.empty() ? DefaultFabric(report.parties.size())
-                                                              : options.fabric));
+  WEFT_ASSIGN_OR_RETURN(
+      const Plan fabric,
+      Plan::OfFabric(options.fabric.empty() ? DefaultFabric(report) : options.fabric));
+  if (!report.link_rate.empty()) {
+    report.remarks.push_back(options.fabric.empty()
+                                 ? absl::StrCat("inferred: the links are ", report.link_rate,
+                                                ", as a port is refused for that rate")
+                                 : absl::StrCat("not kept: a port is refused for its rate, ",
+                                                report.link_rate, "; the fabric's rates apply"));
+  }
   WEFT_ASSIGN_OR_RETURN(std::vector<std::string> nodes,
                         PlaceParties(report.parties, fabric.topology));
   Script script(report, std::move(nodes), ours);
   const std::string setup = TranslateAll(script);
   if (script.lines().empty()) return NothingToReplay(path, report);
 
-  Import import{.remarks = RemarksOf(report)};
+  Import import{.remarks = report.Remarks()};
   const std::string name = std::filesystem::path(path).filename();
   std::string& text = import.scenario;
   text = absl::StrCat("title ",
@@ -164,6 +192,10 @@ absl::StatusOr<Import> ImportReport(const std::string& path, const ImportOptions
                   report.parties[ours].address, "\n");
   for (size_t party = 0; party < report.parties.size(); ++party) {
     if (party == ours) continue;
+    if (report.parties[party].is_switch) {
+      absl::StrAppend(&text, "# ", script.node(party), " is ", report.parties[party].address, "\n");
+      continue;
+    }
     absl::StrAppend(&text, "script ", script.node(party), "  # ", report.parties[party].address,
                     "\n");
   }

@@ -1,5 +1,5 @@
-// Makes a scenario of a capture or an OpenSM log. Our CM and SM play one of its parties, and the
-// scenario speaks for the others.
+// Makes a scenario of a capture, an OpenSM log or ib_cm tracepoints. Our CM and SM play one of its
+// parties, and the scenario speaks for the others.
 #pragma once
 
 #include <string>
@@ -21,7 +21,7 @@ struct Import {
   std::vector<std::string> remarks;  // They are also comments in the scenario.
 };
 
-// INVALID_ARGUMENT if the file is neither, or holds nothing to replay.
+// INVALID_ARGUMENT if the file is none of those, or holds nothing to replay.
 absl::StatusOr<Import> ImportReport(const std::string& path, const ImportOptions& options);
 
 }  // namespace weft::scenarios

@@ -1,5 +1,7 @@
 #include <algorithm>
 #include <array>
+#include <deque>
+#include <set>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
@@ -10,13 +12,13 @@
 #include "mad/match.h"
 #include "mad/support/status_macros.h"
 #include "mad/support/text.h"
+#include "scenarios/import/log_incidents.h"
+#include "scenarios/import/log_parties.h"
+#include "scenarios/import/record_dump.h"
 #include "scenarios/import/report.h"
 
 namespace weft::scenarios {
 namespace {
-
-constexpr size_t kSmParty = 0;
-constexpr size_t kClientParty = 1;
 
 struct DumpedField {
   absl::string_view name;
@@ -56,6 +58,30 @@ std::optional<absl::Time> TimeOfLogLine(absl::string_view line) {
   return time + absl::Microseconds(microseconds);
 }
 
+// A log has no years, so a step far back is a step into the next year. The result is
+// between 0 and two hours, which is more than a report keeps.
+Duration TimeBetween(absl::Time earlier, absl::Time later) {
+  absl::Duration gap = later - earlier;
+  if (gap < -absl::Hours(24 * 300)) gap += absl::Hours(24 * 366);
+  return absl::ToChronoNanoseconds(std::clamp(gap, absl::ZeroDuration(), absl::Hours(2)));
+}
+
+// "method..................0x12 (SubnAdmGetTable)" has the label "method". The value is the rest.
+std::optional<std::pair<absl::string_view, absl::string_view>> SplitDumpLine(
+    absl::string_view text) {
+  const size_t dots = text.find("..");
+  if (dots == absl::string_view::npos) return std::nullopt;
+  return std::pair(text.substr(0, dots),
+                   text.substr(std::min(text.find_first_not_of('.', dots), text.size())));
+}
+
+// The slowest link at which a port has that rate, given as the SA's code for it.
+absl::string_view LinkRateOf(uint64_t sa_rate) {
+  constexpr std::array<absl::string_view, 8> kRates = {"",       "",      "1xSDR", "4xSDR",
+                                                       "12xSDR", "1xDDR", "4xDDR", "4xQDR"};
+  return sa_rate < kRates.size() ? kRates[sa_rate] : "";
+}
+
 class LogReader {
  public:
   explicit LogReader(const TextFile& file) : file_(file) {}
@@ -63,22 +89,27 @@ class LogReader {
   absl::StatusOr<Report> Read() {
     for (const TextLine& line : file_) {
       const absl::string_view text = absl::StripAsciiWhitespace(line.text);
-      if (const std::optional<absl::Time> time = TimeOfLogLine(text)) {
+      const std::optional<absl::Time> time = TimeOfLogLine(text);
+      if (time) {
         EndDump();
         now_ = *time;
       }
       if (absl::EndsWithIgnoreCase(text, "MAD dump:") || absl::EndsWith(text, "SMP dump:")) {
         BeginDump(line.number, absl::EndsWith(text, "SMP dump:"));
-      } else if (dump_) {
-        WEFT_RETURN_IF_ERROR(ReadField(line.number, text));
+      } else if (const auto attribute = AttributeOfDump(text); attribute && !record_of_) {
+        EndDump();
+        BeginRecord(*attribute);
+      } else if (time) {
+        ReadMessage(line.number, text);
+      } else if (const auto dumped = SplitDumpLine(text); dumped && (dump_ || record_of_)) {
+        const absl::Status status = dump_ ? ReadHeaderValue(dumped->first, dumped->second)
+                                          : ReadRecordValue(dumped->first, dumped->second);
+        if (!status.ok()) return file_.Error(line.number, status.message());
       }
     }
     EndDump();
-    if (!report_.mads.empty()) {
-      report_.remarks.emplace_back(
-          "a log gives neither addresses nor records: one client asks, and the fields that a "
-          "component mask names are 0 until you fill them in");
-    }
+    NoteMissingRecords();
+    FindLogParties(report_);
     return std::move(report_);
   }
 
@@ -94,51 +125,151 @@ class LogReader {
     seen_ = {};
   }
 
-  // "method..................0x12 (SubnAdmGetTable)".
-  absl::Status ReadField(int line, absl::string_view text) {
-    const size_t dots = text.find("..");
-    const auto* dumped = std::ranges::find(kDumpedFields, text.substr(0, dots), &DumpedField::name);
-    if (dots == absl::string_view::npos || dumped == kDumpedFields.end()) return absl::OkStatus();
-    text.remove_prefix(std::min(text.find_first_not_of('.', dots), text.size()));
-    const auto value =
-        mad::FieldValue::Parse(dumped->field, text.substr(0, text.find_first_of(" \t")));
-    if (!value.ok()) return file_.Error(line, value.status().message());
+  absl::Status ReadHeaderValue(absl::string_view label, absl::string_view text) {
+    const auto* dumped = std::ranges::find(kDumpedFields, label, &DumpedField::name);
+    if (dumped == kDumpedFields.end()) return absl::OkStatus();
+    WEFT_ASSIGN_OR_RETURN(
+        const mad::FieldValue value,
+        mad::FieldValue::Parse(dumped->field, text.substr(0, text.find_first_of(" \t"))));
     bool& seen = seen_[dumped - kDumpedFields.begin()];
     // A second value belongs to some other dump.
-    if (!std::exchange(seen, true)) value->WriteTo(dump_->mad);
+    if (!std::exchange(seen, true)) value.WriteTo(dump_->mad);
     return absl::OkStatus();
   }
 
+  // The SA takes requests in order, and dumps a request's record before any that it finds.
+  void BeginRecord(mad::AttributeId attribute) {
+    std::deque<OpenRequest>& waiting = without_record_[attribute];
+    while (!waiting.empty() && (now_ - waiting.front().since > absl::Seconds(1) ||
+                                answered_.contains(waiting.front().request))) {
+      waiting.pop_front();
+    }
+    if (waiting.empty()) {
+      ++report_.unused["record dump(s) that belong to no request's MAD dump"];
+      return;
+    }
+    record_of_ = waiting.front().request;
+    with_record_.insert(*record_of_);
+    waiting.pop_front();
+  }
+
+  absl::Status ReadRecordValue(absl::string_view label, absl::string_view text) {
+    ReportedMad& request = report_.mads[*record_of_];
+    WEFT_ASSIGN_OR_RETURN(const bool is_kept, WriteDumpedValue(label, text, request.mad));
+    const bool is_unset = ParseNumber(text) == 0 || text == "::" ||
+                          absl::StartsWithIgnoreCase(text, "UNKNOWN") ||
+                          absl::StartsWith(text, "No State");
+    if (!is_kept && !is_unset) report_.NotKept(request, absl::StrCat("a record dump's ", label));
+    return absl::OkStatus();
+  }
+
+  // The SA refuses a port that is slower than the group, and only this line tells the port's rate.
+  void ReadMessage(int line, absl::string_view text) {
+    constexpr absl::string_view kRate = "Port's RATE ";
+    if (const size_t at = text.find(kRate); at != absl::string_view::npos) {
+      const absl::string_view code = text.substr(at + kRate.size());
+      uint64_t rate = 0;
+      if (absl::SimpleHexAtoi(code.substr(0, code.find(' ')), &rate) && !LinkRateOf(rate).empty()) {
+        report_.link_rate = std::string(LinkRateOf(rate));
+        return;
+      }
+    }
+    if (const size_t at = text.find("Port's ");
+        at != absl::string_view::npos && absl::StrContains(text, " is less than ")) {
+      report_.AddNote("not kept: ", absl::StrCat("the reason for a refusal: ", text.substr(at)),
+                      absl::StrCat("line ", line));
+    }
+  }
+
   void EndDump() {
+    record_of_.reset();
     std::optional<ReportedMad> dump = std::exchange(dump_, std::nullopt);
     if (!dump) return;
     if (std::count(seen_.begin(), seen_.begin() + kNeededFields, false) > 0) {
       ++report_.unused["MAD dump(s) that are cut short"];
       return;
     }
-    const mad::Method method = dump->mad.method();
-    const bool is_from_sm = method == mad::Method::kReport ||
-                            (dump->mad.is_response() && method != mad::Method::kReportResp);
-    dump->from = is_from_sm ? kSmParty : kClientParty;
-    dump->to = is_from_sm ? kClientParty : kSmParty;
-    absl::Duration gap = now_ - std::exchange(last_dump_, now_);
-    if (gap < -absl::Hours(24 * 300)) gap += absl::Hours(24 * 366);  // A new year.
-    gap = std::clamp(gap, absl::ZeroDuration(), absl::Hours(1));
+    const mad::Mad& mad = dump->mad;
+    const bool is_from_sm = mad.method() == mad::Method::kReport ||
+                            (mad.is_response() && mad.method() != mad::Method::kReportResp);
+    dump->from = is_from_sm ? kLogAuthor : kFirstLogClient;
+    dump->to = is_from_sm ? kFirstLogClient : kLogAuthor;
+    const Duration gap = TimeBetween(std::exchange(last_dump_, now_), now_);
     if (!report_.mads.empty())
-      dump->time = report_.mads.back().time + absl::ToChronoNanoseconds(gap);
+      dump->time = report_.mads.back().time + report_.Gap(gap, dump->place);
+    if (!is_from_sm && !mad.is_response()) {
+      without_record_[mad.attribute_id()].push_back({report_.mads.size(), now_});
+      by_tid_[mad.tid()] = report_.mads.size();
+    } else if (const auto request = by_tid_.find(mad.tid()); request != by_tid_.end()) {
+      answered_.insert(request->second);
+    }
     report_.mads.push_back(*std::move(dump));
   }
 
+  void NoteMissingRecords() {
+    for (size_t index = 0; index < report_.mads.size(); ++index) {
+      const ReportedMad& request = report_.mads[index];
+      if (request.from == kLogAuthor || with_record_.contains(index) ||
+          request.mad.Get(mad::kSa.component_mask) == 0)
+        continue;
+      report_.NotKept(
+          request,
+          "a request's record, which the log has no dump of (opensm -D 0x2b writes those); the "
+          "fields that its component mask names are 0 until you fill them in");
+    }
+  }
+
+  struct OpenRequest {
+    size_t request;
+    absl::Time since;
+  };
+
   const TextFile& file_;
-  Report report_{.parties = {{"the SM"}, {"the client"}}, .author = kSmParty};
+  Report report_{.parties = {{"the SM"}, {"the client"}}, .author = kLogAuthor};
   std::optional<ReportedMad> dump_;
   std::array<bool, kDumpedFields.size()> seen_{};
   absl::Time now_;
   absl::Time last_dump_;
+
+  // Requests, by their index among the report's MADs.
+  std::optional<size_t> record_of_;  // The one whose record is being read.
+  std::map<mad::AttributeId, std::deque<OpenRequest>> without_record_;
+  std::set<size_t> with_record_;
+  std::set<size_t> answered_;
+  std::map<Tid, size_t> by_tid_;
 };
+
+Report ReadIncidents(const TextFile& file) {
+  Report report{.parties = {{"the SM"}}, .author = kLogAuthor};
+  IncidentReader reader(report);
+  std::optional<absl::Time> last;
+  Duration elapsed{};
+  for (const TextLine& line : file) {
+    if (const std::optional<absl::Time> time = TimeOfLogLine(line.text)) {
+      elapsed += TimeBetween(last.value_or(*time), *time);
+      last = time;
+    }
+    reader.Read(line.text, absl::StrCat("line ", line.number), elapsed);
+  }
+  return report;
+}
 
 }  // namespace
 
-absl::StatusOr<Report> ReadLogReport(const TextFile& file) { return LogReader(file).Read(); }
+absl::StatusOr<Report> ReadLogReport(const TextFile& file) {
+  WEFT_ASSIGN_OR_RETURN(Report dumps, LogReader(file).Read());
+  Report incidents = ReadIncidents(file);
+  const size_t lines = incidents.mads.size() / 2 + incidents.incidents.size();
+  if (dumps.mads.empty() && lines > 0) {
+    incidents.unused.merge(dumps.unused);
+    return incidents;
+  }
+  if (lines > 0)
+    dumps.unused
+        ["line(s) about a trap, a timeout, a join or the SM's state, as the log has MAD dumps"] =
+        lines;
+  if (dumps.mads.empty()) dumps.unused.merge(incidents.unused);
+  return dumps;
+}
 
 }  // namespace weft::scenarios

@@ -30,6 +30,8 @@ ManagementTranslator::ManagementTranslator(Script& script) : script_(script) {
   for (const ReportedMad& reported : script.report().mads) {
     if (reported.from == script.ours() && IsFirstOfAnswer(reported.mad)) {
       answers_.emplace(Key(reported.to, reported.mad.tid()), &reported);
+    } else if (reported.to == script.ours() && IsRequestToSm(reported.mad)) {
+      requests_.emplace(Key(reported.from, reported.mad.tid()), &reported);
     }
   }
 }
@@ -51,11 +53,18 @@ void ManagementTranslator::Ask(const ReportedMad& request) {
   const std::string type = mad::MadType::Of(request.mad).name();
   const std::string tid = absl::StrFormat(" mad.transaction_id=%#x", request.mad.tid().value());
   script_.WaitFor(request);
-  script_.Add(absl::StrCat("send ", type, script_.Ends(request), tid, FieldsOf(request)), request);
-
+  const std::string send = absl::StrCat(type, script_.Ends(request), tid, FieldsOf(request));
   const auto [first, end] = answers_.equal_range({request.from, request.mad.tid()});
   const auto answer =
       std::find_if(first, end, [&](const auto& entry) { return entry.second > &request; });
+  // A log has only what arrived. In a capture, an answer that follows a retry is the retry's.
+  const auto retry = std::next(requests_.find({Key(request.from, request.mad.tid()), &request}));
+  if (!script_.report().author && answer != end && retry != requests_.end() &&
+      retry->first == Key(request.from, request.mad.tid()) && retry->second < answer->second) {
+    script_.report().Infer(request, absl::StrCat("a ", type, " was lost on its way to our side"));
+    return script_.AddLost(request, send);
+  }
+  script_.Add("send " + send, request);
   const std::string expected =
       absl::StrCat("expect mad ", mad::MadType::Of(mad::MakeResponse(request.mad)).name(),
                    " to=", script_.node(request.from), tid);
@@ -89,9 +98,9 @@ std::string ManagementTranslator::FieldsOf(const ReportedMad& request) const {
     std::string shown = value.text();
     for (size_t party = 0; party < parties.size() && !value.is_zero(); ++party) {
       if (field.notation == mad::Notation::kGid &&
-          mad::ReadGid(value.bytes.data()) == parties[party].gid) {
+          parties[party].Has(mad::ReadGid(value.bytes.data()))) {
         shown = script_.Reference(party, "gid", shown);
-      } else if (absl::EndsWith(name, "lid") && value.number == parties[party].lid.value()) {
+      } else if (absl::EndsWith(name, "lid") && parties[party].Has(Lid(value.number))) {
         shown = script_.Reference(party, "lid", shown);
       }
     }

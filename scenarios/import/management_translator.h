@@ -4,8 +4,10 @@
 
 #include <cstdint>
 #include <map>
+#include <set>
 #include <string>
 #include <tuple>
+#include <utility>
 
 #include "scenarios/import/script.h"
 
@@ -21,13 +23,14 @@ class ManagementTranslator {
   void Finish();
 
  private:
-  using Key = std::tuple<size_t, Tid>;  // The client.
+  using Key = std::tuple<size_t, Tid>;  // The client, and its transaction.
 
   void Ask(const ReportedMad& request);
   std::string FieldsOf(const ReportedMad& request) const;
 
   Script& script_;
   std::multimap<Key, const ReportedMad*> answers_;
+  std::set<std::pair<Key, const ReportedMad*>> requests_;
   std::map<std::string, uint64_t> asked_;  // By type.
   std::map<std::string, uint64_t> unanswered_;
 };

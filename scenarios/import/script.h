@@ -30,12 +30,19 @@ class Script {
   void Skip(const std::string& what) { ++report_.unused[what]; }
 
   // Lets time pass until the recording has `reported`.
-  void WaitFor(const ReportedMad& reported);
+  void WaitFor(const ReportedMad& reported) { WaitUntil(reported.time); }
+  void WaitUntil(Duration time);
+  // Sends a peer's MAD that never arrives. `send` is all of that statement but its verb.
+  void AddLost(const ReportedMad& reported, const std::string& send);
   // The bounds of an expectation of an answer, which takes no time.
   std::string Promptly(const ReportedMad& answer) const;
   // The same for a retry, which must come within a tenth of `interval` of its recorded time.
   std::string OnTime(const ReportedMad& retry, Duration interval);
+  // For a retry that is only counted: waits until it may come, and gives the bound of its coming.
+  std::string NotTooLate(const ReportedMad& retry, Duration interval);
 
+  // When our CM repeats a message, in order. It need not be silent just before these times.
+  void set_retry_times(std::vector<Duration> times) { retry_times_ = std::move(times); }
   // While our CM must be silent, if it has a part.
   void set_silence(std::string pattern) { silence_ = std::move(pattern); }
 
@@ -46,6 +53,7 @@ class Script {
   const std::vector<std::string> nodes_;
   const size_t ours_;
   std::string silence_;
+  std::vector<Duration> retry_times_;
   std::vector<std::string> lines_;
   Duration clock_{};
 };

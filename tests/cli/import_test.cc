@@ -3,12 +3,15 @@
 
 #include <filesystem>
 
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
 #include "tests/cli/weft_program.h"
 
 namespace weft::test {
 namespace {
 
+using testing::ContainsRegex;
 using testing::HasSubstr;
 
 class ImportCommand : public testing::Test {
@@ -125,6 +128,85 @@ TEST_F(ImportCommand, TheLogOf2005GivesItsUnansweredQueriesAlsoFromAMail) {
 
   const std::string mail = "> > " + absl::StrReplaceAll(ReadFile(log), {{"\n", "\r\n> > "}});
   EXPECT_EQ(Weft({"import", dir_.Write("openib2005.osmlog", mail)}).out, import.out);
+}
+
+// What OpenSM writes of one SA MAD, without the lines that an import does not need.
+std::string MadDump(absl::string_view time, int method, int attribute, int tid, int status,
+                    int components) {
+  return absl::StrFormat(
+      "Jul 04 08:00:%s [1] 0x20 -> SA MAD "
+      "dump:\n\tmgmt_class....0x3\n\tmethod....%#x\n\tstatus....%#x\n"
+      "\ttrans_id....%#x\n\tattr_id....%#x\n\tcomp_mask....%#x\n\n",
+      time, method, status, tid, attribute, components);
+}
+
+TEST_F(ImportCommand, TakesEachRequestsRecordFromItsDump) {
+  const std::string log = absl::StrCat(
+      MadDump("01 000100", 0x2, 0x38, 7, 0, 0x10083), MadDump("01 000110", 0x1, 0x35, 8, 0, 0x200c),
+      "Jul 04 08:00:01 000120 [2] 0x08 -> MCMember Record "
+      "dump:\n\tMGID....ff12:401b:ffff::ffff:ffff\n"
+      "\tPortGid....fe80::11\n\tpkey....0xFFFF\n\tScopeState....0x1\n\tNovelty....0x5\n",
+      "Jul 04 08:00:01 000125 [2] 0x04 -> validate_port_caps: Port's RATE 2 is less than 3\n",
+      "Jul 04 08:00:01 000130 [3] 0x08 -> PathRecord dump:\n\tdgid....0xfe80000000000000 : "
+      "0x0000000000000011\n"
+      "\tsgid....fe80::22\n\tpkey....0xFFFF\n\tresv2....0x000000000000\n",
+      MadDump("01 000200", 0x81, 0x38, 7, 0x200, 0x10083),
+      MadDump("01 000210", 0x81, 0x35, 8, 0, 0x200c));
+  const Finished import = Weft({"import", dir_.Write("osm.log", log)});
+  EXPECT_THAT(import.out,
+              ContainsRegex("MCMemberRecord from=host1 [^\n]*mgid=ff12:401b:ffff::ffff:ffff "
+                            "port_gid=\\$host1.gid p_key=0xffff join_state=1"));
+  EXPECT_THAT(import.out,
+              ContainsRegex(
+                  "PathRecord from=host2 [^\n]*dgid=\\$host1.gid sgid=\\$host2.gid p_key=0xffff"));
+  EXPECT_THAT(import.err, HasSubstr("not kept: a record dump's Novelty (line 1)"));
+  EXPECT_EQ(Replay(import.out).status, 0) << import.out;
+  // The join is refused for the log's reason, and no other.
+  EXPECT_EQ(Replay(absl::StrReplaceAll(import.out, {{" rate=1xSDR", ""}})).status, 1);
+}
+
+TEST_F(ImportCommand, AnOrdinaryLogGivesItsTrapsTimeoutsRefusalsAndChangesOfMaster) {
+  const Finished import = Weft({"import", dir_.Write("osm.log", R"(
+Jul 04 08:00:00 000001 [1] 0x80 -> Entering MASTER state
+Jul 04 08:00:05 000001 [1] 0x01 -> sm_mad_ctrl_send_err_cb: ERR 3113: MAD completed in error (IB_TIMEOUT): SubnGet(NodeInfo), attr_mod 0x0, TID 0x11
+Jul 04 08:00:15 000001 [1] 0x01 -> sm_mad_ctrl_send_err_cb: ERR 3113: MAD completed in error (IB_TIMEOUT): SubnGet(SMInfo), attr_mod 0x0, TID 0x12
+Jul 04 08:00:20 000001 [2] 0x01 -> log_trap_info: Received Generic Notice type:1 num:131 (Flow Control Update watchdog timer expired) Producer:2 (Switch) from LID:7 Port 2 TID:0x0000000000000033
+Jul 04 08:00:25 000001 [3] 0x01 -> mcmr_rcv_join_mgrp: ERR 1B11: Port 0x0000000000000044 (db1) failed to join non-existing multicast group with MGID ff12:401b:ffff::5, insufficient components specified for implicit create (comp_mask 0x10083)
+Jul 04 08:00:26 000001 [3] 0x01 -> osm_pr_rcv_process: ERR 1F16: something else
+Jul 04 08:00:30 000001 [1] 0x80 -> Entering STANDBY state
+Jul 04 08:01:30 000001 [1] 0x80 -> Entering MASTER state
+)")});
+  for (const char* line :
+       {"drop SubnGet.NodeInfo from=host0", "drop SubnGet.SMInfo from=host0",
+        "send SubnTrap.Notice from=switch0", "trap_number=131", "mgid=ff12:401b:ffff::5",
+        "mad.status=0x600", "state=STANDBY within", "state=MASTER within"}) {
+    EXPECT_THAT(import.out, HasSubstr(line));
+  }
+  EXPECT_THAT(import.err, HasSubstr("not used: 1 line(s) with ERR 1F16"));
+  const Finished run = Replay(import.out);
+  EXPECT_EQ(run.status, 0) << import.out << run.err;
+}
+
+TEST_F(ImportCommand, TracepointsGiveBothSidesOfTheirConnections) {
+  const Finished import = Weft({"import", dir_.Write("cm.txt", R"(# tracer: nop
+ app-7 [001] ..... 50.000000: icm_send_req: local_id=11 remote_id=0 state=IDLE lap_state=LAP_UNINIT
+ app-7 [001] ..... 50.002000: icm_send_rtu: local_id=11 remote_id=91 state=REP_RCVD lap_state=LAP_UNINIT
+ app-7 [001] ..... 51.000000: icm_send_req: local_id=12 remote_id=0 state=IDLE lap_state=LAP_UNINIT
+ app-7 [001] ..... 52.000000: icm_send_rep: local_id=13 remote_id=93 state=REQ_RCVD lap_state=LAP_UNINIT
+ app-7 [001] ..... 53.000000: icm_send_rej: local_id=14 remote_id=94 state=REQ_RCVD reason=REJ_CONSUMER_DEFINED
+ app-7 [001] ..... 70.000000: icm_send_rej: local_id=12 remote_id=0 state=REQ_SENT reason=REJ_TIMEOUT
+ app-7 [001] ..... 71.000000: icm_send_dreq: local_id=11 remote_id=91 state=ESTABLISHED lap_state=LAP_UNINIT
+ app-7 [001] ..... 72.000000: icm_send_drep: local_id=13 remote_id=93 state=DREQ_RCVD lap_state=LAP_UNINIT
+ app-7 [001] ..... 73.000000: icm_qp_rts_err: local_id=13 remote_id=93 state=IDLE lap_state=LAP_UNINIT
+)")});
+  EXPECT_THAT(
+      import.out,
+      ContainsRegex("connect client1 .*sleep 2ms\nsend REP .*confirm client1.*accept server3.0.*"
+                    "reject server3.1 reason=28.*reject client2 reason=4.*disconnect "
+                    "client1.*expect mad DREP.* is=8"));
+  EXPECT_THAT(import.err, HasSubstr("not used: 1 icm_qp_rts_err tracepoint(s)"));
+  const Finished run = Replay(import.out);
+  EXPECT_EQ(run.status, 0) << import.out << run.err;
 }
 
 TEST_F(ImportCommand, SaysWhyItCannotUseAFile) {
