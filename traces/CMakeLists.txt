@@ -10,7 +10,7 @@ weft_library(traces
           Threads::Threads ZLIB::ZLIB)
 
 # The page's style and scripts go into its HTML, and that into a header.
-set(scripts data ladder topology details main)
+set(scripts data ladder topology details address main)
 list(TRANSFORM scripts REPLACE "(.+)" "page/\\1.js")
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS page/page.html page/page.css ${scripts})
 file(READ page/page.css STYLE)

@@ -20,7 +20,8 @@
 namespace weft::cli {
 namespace {
 
-struct LastWords {
+// What a crashing process tells the one that will explain it.
+struct CrashSite {
   size_t run;
   uint64_t event;
 };
@@ -40,8 +41,8 @@ void DismissWitness() {
 
 void CallWitness() {
   if (witness_pid < 0 || watched_queue == nullptr) return;
-  const LastWords words{watched_run, watched_queue->cause()};
-  if (write(witness_pipe, &words, sizeof words) == sizeof words) DismissWitness();
+  const CrashSite site{watched_run, watched_queue->cause()};
+  if (write(witness_pipe, &site, sizeof site) == sizeof site) DismissWitness();
 }
 
 void CatchCrashes() {
@@ -59,9 +60,10 @@ void CatchCrashes() {
 #endif
 }
 
-class Testimony final : public mad::EventSink {
+// Prints the chain of the last event before the crash, and ends the process there.
+class CrashExplainer final : public mad::EventSink {
  public:
-  Testimony(std::vector<std::string> node_names, mad::EventId last)
+  CrashExplainer(std::vector<std::string> node_names, mad::EventId last)
       : graph_(std::move(node_names)), last_(last) {}
 
   void OnEvent(const mad::Event& event) override {
@@ -80,8 +82,9 @@ class Testimony final : public mad::EventSink {
 
 std::string WhyItFailed(const scenarios::Plan& plan, uint64_t seed, mad::EventId blamed) {
   traces::CauseGraph graph(fabric::NodeNames(plan.topology).all());
-  scenarios::Replay(plan, {.seed = seed, .sinks = {&graph}, .with_digest = false});
-  return traces::FormatWhy(graph.ExplainFailure(blamed));
+  const scenarios::Outcome outcome =
+      scenarios::Replay(plan, {.seed = seed, .sinks = {&graph}, .with_digest = false});
+  return traces::FormatWhy(graph.ExplainFailure(blamed, outcome.failed_line));
 }
 
 CrashWitness::CrashWitness(const std::vector<Job>& jobs) {
@@ -91,11 +94,11 @@ CrashWitness::CrashWitness(const std::vector<Job>& jobs) {
   witness_pid = fork();
   if (witness_pid == 0) {
     close(ends[1]);
-    LastWords words{};
-    if (read(ends[0], &words, sizeof words) == sizeof words) {
-      const auto& [plan, seed] = jobs[words.run];
-      Testimony testimony(fabric::NodeNames(plan.topology).all(), mad::EventId(words.event));
-      scenarios::Replay(plan, {.seed = seed, .sinks = {&testimony}});
+    CrashSite site{};
+    if (read(ends[0], &site, sizeof site) == sizeof site) {
+      const auto& [plan, seed] = jobs[site.run];
+      CrashExplainer explainer(fabric::NodeNames(plan.topology).all(), mad::EventId(site.event));
+      scenarios::Replay(plan, {.seed = seed, .sinks = {&explainer}});
     }
     _exit(0);
   }

@@ -108,7 +108,10 @@ absl::StatusOr<ExitStatus> ExplainInTrace(const TraceFlags& flags) {
   // A trace without an end is mostly that of a crash, whose last event is the one to ask about.
   if (!is_asked && !end && !graph.entries().empty()) chosen = graph.entries().back().id;
   const std::vector<std::string> chain =
-      is_asked ? graph.Explain(chosen) : graph.ExplainFailure(end ? end->blamed : chosen);
+      traces::FormatChain(is_asked      ? graph.ChainTo(chosen)
+                          : !end        ? graph.ChainOfFailure(chosen)
+                          : end->passed ? graph.ChainOfLastTrouble()
+                                        : graph.ChainOfFailure(end->blamed, end->failed_line));
   if (chain.empty() && chosen != mad::EventId() && is_asked) {
     return absl::InvalidArgumentError(
         absl::StrCat(Printable(flags.trace), ": too much has happened since; ask with --event ",

@@ -2,10 +2,9 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "traces/routine.h"
 
@@ -17,7 +16,6 @@ using Kind = CauseGraph::Kind;
 constexpr size_t kLongestInstant = 4096;
 // A step, or a question and its answer, is followed back over no more events than this.
 constexpr int kLongestWalk = 24;
-constexpr size_t kMostChainLines = 24;
 
 // What sets one kind of event apart in the graph.
 struct Classifier {
@@ -33,9 +31,15 @@ struct Classifier {
   void operator()(const mad::MadFaulted& fault) const { SetMishap(fault.sent); }
   void operator()(const mad::StateChanged& change) const {
     const bool port_rises = change.subject == mad::Subject::kPort && change.to != "DOWN";
-    Set(Kind::kState, IsRoutine(change) || port_rises);
+    const bool is_of_qp = change.subject == mad::Subject::kQp;
+    // A node that loses power destroys all its QPs, one after the other.
+    Set(Kind::kState, IsRoutine(change) || port_rises || (is_of_qp && change.to == "DESTROYED"));
+    if (is_of_qp) entry.qpn = Qpn(change.number);
   }
-  void operator()(const mad::Raised& /*raised*/) const { Set(Kind::kRaised, false); }
+  void operator()(const mad::Raised& raised) const {
+    Set(Kind::kRaised, false);
+    if (raised.subject == mad::Subject::kQp) entry.qpn = Qpn(raised.number);
+  }
   void operator()(const mad::Named& /*named*/) const { Set(Kind::kName, true); }
   void operator()(const mad::StaleConnection& /*stale*/) const { Set(Kind::kRaised, false); }
   void operator()(const mad::TimerFired& timer) const {
@@ -48,9 +52,12 @@ struct Classifier {
   void operator()(const mad::StatementRun& statement) const {
     Set(Kind::kStatement, IsRoutine(statement));
   }
-  void operator()(const mad::DataLost& /*lost*/) const { Set(Kind::kMishap, false); }
-  void operator()(const mad::DataDelayed& /*delayed*/) const { Set(Kind::kMishap, false); }
-  void operator()(const mad::Waiting& waiting) const { Set(Kind::kTimer, IsRoutine(waiting)); }
+  void operator()(const mad::DataLost& lost) const { SetMishap(lost.packets); }
+  void operator()(const mad::DataDelayed& delayed) const { SetMishap(delayed.packets); }
+  void operator()(const mad::Waiting& waiting) const {
+    Set(Kind::kWait, IsRoutine(waiting));
+    if (waiting.subject == mad::Subject::kQp) entry.qpn = Qpn(waiting.number);
+  }
 
   void Set(Kind kind, bool is_routine) const {
     entry.kind = kind;
@@ -60,66 +67,15 @@ struct Classifier {
     Set(Kind::kMishap, false);
     entry.sent = sent;
   }
+  void SetMishap(const mad::DataPackets& packets) const {
+    Set(Kind::kMishap, false);
+    const bool is_response =
+        packets.kind == "ACK" || packets.kind == "NAK" || packets.kind == "read response";
+    entry.qpn = is_response ? packets.destination_qpn : packets.source_qpn;
+  }
 
   CauseGraph::Entry& entry;
 };
-
-bool IsTrouble(const mad::Event& event, const RecentMads& recent) {
-  if (const auto* lost = std::get_if<mad::MadLost>(&event.body)) {
-    const mad::Mad* mad = recent.Find(lost->sent);
-    const bool is_for_script =
-        lost->reason == "no receiver" && mad != nullptr && mad->mgmt_class() == mad::MgmtClass::kCm;
-    return !is_for_script && lost->reason != "no pending send" && lost->reason != "no such trap";
-  }
-  if (const auto* raised = std::get_if<mad::Raised>(&event.body)) {
-    return raised->kind == "UNREACHABLE" || raised->kind == "REJECTED" ||
-           absl::StrContains(raised->kind, "ERR");
-  }
-  if (const auto* log = std::get_if<mad::Logged>(&event.body)) {
-    return log->severity >= mad::Severity::kWarning || log->component == "data";
-  }
-  return std::holds_alternative<mad::MadFaulted>(event.body) ||
-         std::holds_alternative<mad::DataLost>(event.body) ||
-         std::holds_alternative<mad::DataDelayed>(event.body) ||
-         std::holds_alternative<mad::StaleConnection>(event.body);
-}
-
-absl::string_view SecondWordOf(absl::string_view text) {
-  text.remove_prefix(std::min(text.find(' '), text.size() - 1) + 1);
-  return text.substr(0, text.find(' '));
-}
-
-// One line of a chain, which stands for `count` events that read the same.
-struct ChainLine {
-  const CauseGraph::Entry* first;
-  Time last_time;
-  int count = 1;
-  bool is_essential = false;
-};
-
-std::vector<std::string> FormatChain(std::vector<ChainLine> lines) {
-  size_t excess = lines.size() - std::min(lines.size(), kMostChainLines);
-  const size_t left_out = excess;
-  for (const bool spares_essentials : {true, false}) {
-    std::erase_if(lines, [&](const ChainLine& line) {
-      if (excess == 0 || (spares_essentials && line.is_essential)) return false;
-      --excess;
-      return true;
-    });
-  }
-  size_t width = 0;
-  for (const ChainLine& line : lines) width = std::max(width, line.first->where.size());
-  std::vector<std::string> text;
-  if (left_out > 0) text.push_back(absl::StrCat("(", left_out, " lesser steps are left out)"));
-  for (const ChainLine& line : lines) {
-    text.push_back(absl::StrFormat("%11s  %-*s  %s", FormatTime(line.first->time), width,
-                                   line.first->where, line.first->what));
-    if (line.count == 1) continue;
-    absl::StrAppend(&text.back(), "  (", line.count, " times, until ", FormatTime(line.last_time),
-                    ")");
-  }
-  return text;
-}
 
 }  // namespace
 
@@ -153,14 +109,37 @@ void CauseGraph::Add(const mad::Event& event) {
     entry.where = formatter_.Where(event);
     entry.what = formatter_.What(event);
   }
-  if (earlier(event.condition) != mad::EventId()) entry.grounds.push_back(event.condition);
+  entry.origin = entry.cause == mad::EventId() ? entry.id : OriginOf(entry.cause);
+  const RecentMads& recent = formatter_.recent_mads();
+  entry.is_trouble = IsTrouble(event, recent);
+  Circumstances::Finding finding = circumstances_.OnEvent(event, recent);
   if (const auto* stale = std::get_if<mad::StaleConnection>(&event.body)) {
-    entry.grounds.push_back(last_change_of_id_[{event.node, stale->old_id.value()}]);
-  } else if (const auto* change = std::get_if<mad::StateChanged>(&event.body);
-             change != nullptr && change->subject == mad::Subject::kCmId) {
-    last_change_of_id_[{event.node, change->number}] = event.id;
+    // The peer's loss of power explains it only if the old connection is older than that.
+    const mad::EventId old = suspects_.LastChangeOf(event.node, stale->old_id);
+    std::erase_if(finding.grounds, [&](mad::EventId ground) {
+      return ground < suspects_.BirthOf(event.node, stale->old_id);
+    });
+    finding.grounds.push_back(old);
   }
-  if (entry.kind == Kind::kMishap) {
+  suspects_.OnEvent(event, recent);
+  for (const mad::EventId ground : finding.grounds) {
+    if (earlier(ground) != mad::EventId()) entry.grounds.push_back(ground);
+  }
+  // A table's block is charged to the last sweep that wrote it, which may have been about another
+  // LID.
+  const auto shares_origin = [&](mad::EventId ground) {
+    return OriginOf(ground) == OriginOf(event.condition);
+  };
+  if (earlier(event.condition) != mad::EventId() &&
+      (!finding.outranks_condition || entry.grounds.empty() ||
+       std::ranges::any_of(entry.grounds, shares_origin))) {
+    entry.grounds.push_back(event.condition);
+  }
+  if (!finding.effect.empty()) {
+    entry.where = formatter_.Where(event);
+    entry.what = std::move(finding.effect);
+  }
+  if (entry.kind == Kind::kMishap || finding.is_held_up) {
     NoteMishap(entry);
   } else if (entry.kind != Kind::kReceived) {
     AddMishapsOfWait(entry);
@@ -175,6 +154,11 @@ void CauseGraph::Add(const mad::Event& event) {
 const CauseGraph::Entry* CauseGraph::Find(mad::EventId id) const {
   const auto found = std::ranges::lower_bound(entries_, id, {}, &Entry::id);
   return found != entries_.end() && found->id == id ? &*found : nullptr;
+}
+
+mad::EventId CauseGraph::OriginOf(mad::EventId id) const {
+  const Entry* entry = Find(id);
+  return entry != nullptr ? entry->origin : id;
 }
 
 void CauseGraph::NoteMishap(const Entry& mishap) {
@@ -205,53 +189,104 @@ void CauseGraph::AddMishapsOfWait(Entry& entry) const {
   }
 }
 
-std::vector<std::string> CauseGraph::Explain(mad::EventId event) { return ExplainAll({event}); }
-
-std::vector<std::string> CauseGraph::ExplainFailure(mad::EventId blamed) {
+Chain CauseGraph::ChainTo(mad::EventId event) {
   TakeHeld();
-  const Entry* entry = Find(blamed);
-  if (entry != nullptr && entry->kind != Kind::kStatement) return Explain(blamed);
-  std::vector<mad::EventId> events = {blamed, last_trouble_};
-  // A call has no cause but its line, so the calls on the same ID or node stand in for one.
-  for (const Entry& earlier : entries_) {
-    if (entry != nullptr && earlier.id < blamed && earlier.kind == Kind::kStatement &&
-        SecondWordOf(earlier.what) == SecondWordOf(entry->what)) {
-      events.push_back(earlier.id);
-    }
-  }
-  return ExplainAll(events);
+  return Shorten(AncestorsOf({event}));
 }
 
-std::vector<std::string> CauseGraph::ExplainAll(const std::vector<mad::EventId>& events) {
+Chain CauseGraph::ChainOfFailure(mad::EventId blamed, uint32_t line) {
   TakeHeld();
+  const Entry* failed = Find(blamed);
+  if (failed != nullptr && failed->kind != Kind::kStatement) return ChainTo(blamed);
+  if (failed == nullptr) failed = StatementOf(line);
+  if (failed == nullptr) return ChainOfLastTrouble();
+
+  Suspects::List suspects = suspects_.For(StatementWords(failed->what));
+  for (const mad::EventId call : suspects.calls) {
+    if (suspects.has_trouble && suspects.waits.empty()) break;
+    suspects.events.push_back(LastTroubleAfter(call));
+    suspects.has_trouble |= suspects.events.back() != mad::EventId();
+  }
+  // An ID that waits, with nothing lost, is not waiting because of some other trouble.
+  if (!suspects.has_trouble && !suspects.is_explained_by_wait)
+    suspects.events.push_back(last_trouble_);
+  suspects.events.push_back(failed->id);
+  std::ranges::sort(suspects.waits, {},
+                    [](const Suspects::Wait& wait) { return std::pair(wait.due, wait.event); });
+  std::set<mad::EventId> waits;
+  Chain not_due;
+  for (const Suspects::Wait& wait : suspects.waits) {
+    const Entry* entry = Find(wait.event);
+    if (entry == nullptr || !waits.insert(wait.event).second) continue;
+    suspects.events.push_back(wait.event);
+    not_due.push_back({wait.event, wait.due, entry->where, "not yet due: " + entry->what,
+                       ChainLine::Weight::kEssential});
+  }
+  Chain chain = AncestorsOf(suspects.events);
+  std::erase_if(chain, [&](const ChainLine& step) { return waits.contains(step.event); });
+  chain.insert(chain.end(), not_due.begin(), not_due.end());
+  return Shorten(std::move(chain));
+}
+
+const CauseGraph::Entry* CauseGraph::StatementOf(uint32_t line) const {
+  const std::string where = absl::StrCat("line ", line);
+  const Entry* last = nullptr;
+  for (size_t index = entries_.size(); index-- > 0;) {
+    const Entry& entry = entries_[index];
+    if (entry.kind != Kind::kStatement) continue;
+    // What fails after the last line is charged to that line, and is about none.
+    if (last == nullptr && entry.where == "line 0") return nullptr;
+    if (line == 0 || entry.where == where) return &entry;
+    last = &entry;
+  }
+  return nullptr;
+}
+
+// Among all that has followed from the statement `call`; 0 if nothing went wrong.
+mad::EventId CauseGraph::LastTroubleAfter(mad::EventId call) const {
+  std::set<mad::EventId> effects = {call};
+  mad::EventId last;
+  for (auto entry = std::ranges::upper_bound(entries_, call, {}, &Entry::id);
+       entry != entries_.end(); ++entry) {
+    if (!effects.contains(entry->cause)) continue;
+    effects.insert(effects.end(), entry->id);
+    if (entry->is_trouble) last = entry->id;
+  }
+  return last;
+}
+
+// traces/page/details.js does the same for the event that is chosen on a page.
+Chain CauseGraph::AncestorsOf(const std::vector<mad::EventId>& events) const {
+  using Weight = ChainLine::Weight;
   // Whether each ancestor is shown whatever its kind. Parents are older, so one pass finds all.
   std::map<mad::EventId, bool, std::greater<>> ancestors;
-  for (const mad::EventId event : events) ancestors[event] = true;
-  std::vector<std::pair<const Entry*, bool>> shown;
+  std::set<Qpn> qps;
+  for (const mad::EventId event : events) {
+    ancestors[event] = true;
+    if (const Entry* entry = Find(event); entry != nullptr && entry->qpn != Qpn())
+      qps.insert(entry->qpn);
+  }
+  Chain chain;
   for (const auto& [id, is_ground] : ancestors) {
     const Entry* entry = Find(id);
     if (entry == nullptr) continue;
     ancestors.try_emplace(entry->cause, false);
+    // Work that one line posts on many QPs has one cause, but each QP's losses are its own.
+    const bool is_mishap = entry->kind == Kind::kMishap;
+    if (is_mishap && entry->qpn != Qpn() && !qps.empty() && !qps.contains(entry->qpn)) continue;
     for (const mad::EventId ground : entry->grounds) ancestors[ground] = true;
-    if (entry->sent < id && (is_ground || entry->kind == Kind::kMishap))
-      ancestors[entry->sent] = true;
-    if ((is_ground || !entry->is_routine) && !entry->what.empty())
-      shown.emplace_back(entry, is_ground);
+    if (entry->sent < id && (is_ground || is_mishap)) ancestors[entry->sent] = true;
+    if ((!is_ground && entry->is_routine) || entry->what.empty()) continue;
+    const bool is_essential = entry->kind == Kind::kStatement ||
+                              std::ranges::count(events, id) > 0 ||
+                              (is_ground && !is_mishap && entry->kind != Kind::kSent);
+    chain.push_back({id, entry->time, entry->where, entry->what,
+                     is_essential             ? Weight::kEssential
+                     : is_ground || is_mishap ? Weight::kMishap
+                                              : Weight::kStep});
   }
-
-  std::vector<ChainLine> lines;
-  std::map<std::pair<absl::string_view, absl::string_view>, size_t> by_text;
-  for (size_t index = shown.size(); index-- > 0;) {
-    const auto [entry, is_ground] = shown[index];
-    const auto [known, is_new] = by_text.try_emplace({entry->where, entry->what}, lines.size());
-    if (is_new || index == 0) {
-      lines.push_back({entry, entry->time, 1, is_ground || entry->kind == Kind::kStatement});
-    } else {
-      lines[known->second].last_time = entry->time;
-      ++lines[known->second].count;
-    }
-  }
-  return FormatChain(std::move(lines));
+  std::ranges::reverse(chain);
+  return chain;
 }
 
 std::string FormatWhy(const std::vector<std::string>& chain) {

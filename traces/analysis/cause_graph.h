@@ -1,7 +1,8 @@
 // What led to what in a run, and from that the short answer to "why did this happen".
 //
-// An event has three kinds of parent: its cause, its condition, and, if it ends a wait, the losses
-// and faults that met what was sent when the wait began.
+// An event's parents are its cause and its grounds. The grounds are its condition, the
+// circumstances that explain it, and, if it ends a wait, the losses and faults that met what was
+// sent when the wait began.
 #pragma once
 
 #include <cstdint>
@@ -12,6 +13,9 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "mad/events.h"
+#include "traces/analysis/chain.h"
+#include "traces/analysis/circumstances.h"
+#include "traces/analysis/suspects.h"
 #include "traces/text/event_formatter.h"
 
 namespace weft::traces {
@@ -27,20 +31,24 @@ class CauseGraph final : public mad::EventSink {
     kTimer,
     kLog,
     kStatement,
-    kName
+    kName,
+    kWait
   };
 
   struct Entry {
     mad::EventId id;
     mad::EventId cause;
-    // The condition and the mishaps. These are shown even if they are routine.
+    mad::EventId origin;  // The oldest of its causes, which is mostly a statement.
+    // These are shown even if they are routine.
     std::vector<mad::EventId> grounds;
     mad::EventId sent;  // The MAD that was received, or that met a mishap.
     Time time;
     NodeId node;
     NodeId destination = mad::kNoNode;
+    Qpn qpn;  // Of a QP's event, and the requester's of data that met a mishap; else 0.
     Kind kind = Kind::kName;
     bool is_routine = false;
+    bool is_trouble = false;
     std::string where;  // Both are safe for a terminal.
     std::string what;
   };
@@ -49,29 +57,40 @@ class CauseGraph final : public mad::EventSink {
 
   // Keeps the last `capacity` events.
   explicit CauseGraph(std::vector<std::string> node_names, size_t capacity = kDefaultCapacity)
-      : formatter_(std::move(node_names)), capacity_(capacity) {}
+      : circumstances_(node_names), formatter_(std::move(node_names)), capacity_(capacity) {}
 
   void OnEvent(const mad::Event& event) override;
 
   const std::deque<Entry>& entries();
 
-  // The last fault, loss, stale connection, warning or failure of a connection; else 0.
-  mad::EventId last_trouble() const { return last_trouble_; }
+  // The events that led to `event`, ending with it, and without routine. Empty if there is no such
+  // event.
+  Chain ChainTo(mad::EventId event);
+  // For a run that has failed at the end of the events so far. The chain is that of `blamed`. If
+  // that is 0 or a statement, it is that of what the failed line names, and it ends with what was
+  // not yet due. `line` is 0 for the last statement that ran.
+  Chain ChainOfFailure(mad::EventId blamed, uint32_t line = 0);
+  // For a run that has not failed: the chain of the last fault, loss or warning, if it had one.
+  Chain ChainOfLastTrouble() { return ChainTo(last_trouble_); }
 
-  // A line for each event that led to `event`, oldest first and ending with it. Routine is left
-  // out, and repeats are counted. Empty if there is no such event.
-  std::vector<std::string> Explain(mad::EventId event);
-  // For a failed run: of `blamed`, or of the last trouble if that says nothing.
-  std::vector<std::string> ExplainFailure(mad::EventId blamed);
+  // ChainOfFailure, as lines of text.
+  std::vector<std::string> ExplainFailure(mad::EventId blamed, uint32_t line = 0) {
+    return FormatChain(ChainOfFailure(blamed, line));
+  }
 
  private:
   void TakeHeld();
   void Add(const mad::Event& event);
   const Entry* Find(mad::EventId id) const;
+  mad::EventId OriginOf(mad::EventId id) const;
   void NoteMishap(const Entry& mishap);
   void AddMishapsOfWait(Entry& entry) const;
-  std::vector<std::string> ExplainAll(const std::vector<mad::EventId>& events);
+  const Entry* StatementOf(uint32_t line) const;
+  mad::EventId LastTroubleAfter(mad::EventId call) const;
+  Chain AncestorsOf(const std::vector<mad::EventId>& events) const;
 
+  Circumstances circumstances_;
+  Suspects suspects_{circumstances_};
   EventFormatter formatter_;
   const size_t capacity_;
   // The current instant, since an ID is named just after its first event.
@@ -79,7 +98,6 @@ class CauseGraph final : public mad::EventSink {
   std::deque<Entry> entries_;
   // By the event that they followed from, within one question and its answer.
   absl::flat_hash_map<mad::EventId, std::vector<mad::EventId>> mishaps_after_;
-  absl::flat_hash_map<std::pair<NodeId, uint64_t>, mad::EventId> last_change_of_id_;
   mad::EventId last_trouble_;
 };
 

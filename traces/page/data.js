@@ -2,12 +2,13 @@
 // through textContent and nothing else.
 const byId = (id) => document.getElementById(id);
 const run = JSON.parse(byId("run").textContent);
-const KINDS = ["sent", "received", "mishap", "state", "raised", "timer", "log", "statement", "name"];
+const KINDS = ["sent", "received", "mishap", "state", "raised", "timer", "log", "statement", "name", "wait"];
 
+const secondsOf = (ns) => Math.floor(ns / 1e3) / 1e6;
 const events = run.events.map(
-  ([id, cause, sent, ns, node, destination, kind, routine, where, what, grounds, fields]) => ({
-    id, cause, sent, node, destination, grounds, fields,
-    seconds: Math.floor(ns / 1e3) / 1e6,
+  ([id, cause, sent, ns, node, destination, kind, routine, where, what, grounds, fields, qpn]) => ({
+    id, cause, sent, node, destination, grounds, fields, qpn,
+    seconds: secondsOf(ns),
     kind: KINDS[kind],
     routine: routine === 1,
     where: run.words[where],
@@ -27,6 +28,9 @@ function isFailingLine(event) {
   const isOfLine = event.kind === "statement" && event.where === `line ${run.failedLine}`;
   return isOfLine && run.failedLine > 0 && !run.passed;
 }
+
+// The event that broke the run, or else the line that failed. Null if the run passed.
+const failure = run.passed ? null : eventById.get(run.blamed) ?? events.findLast(isFailingLine) ?? null;
 
 function formatTime(event) {
   return `${event.seconds.toFixed(6)}s`;

@@ -1,34 +1,62 @@
 // The ladder. Only the rows in view exist, so its cost does not grow with the run.
 const ROW_HEIGHT = 22;
-const LANE_WIDTH = 76;
+const WIDE_LANE = 76;
+const NARROW_LANE = 52;
+const LEAST_TEXT_WIDTH = 480;
+const TIME_WIDTH = 100;
 const MOST_LANES = 6;
 const MARKS = {sent: "\u21ba", received: "\u25bc", mishap: "\u2716", state: "\u25cf", raised: "\u25c6",
-               timer: "\u25f7", log: "\u25ab"};
-const ladder = {shown: [], lanes: new Map(), rows: new Map(), chosen: null, ancestors: new Set()};
+               timer: "\u25f7", wait: "\u25f7", log: "\u25ab"};
+const ladder = {shown: [], lanes: new Map(), laneWidth: WIDE_LANE, rows: new Map(), chosen: null, ancestors: new Set()};
 
-function filterEvents() {
+// Each filter as a test of an event, with the words that blame it when nothing passes.
+function readFilters() {
   const words = byId("search").value.toLowerCase().split(/\s+/).filter(Boolean);
   const name = byId("node").value;
-  const node = name === "" ? null : run.nodes.indexOf(name);
+  const node = run.nodes.indexOf(name);
   const from = byId("from").valueAsNumber;
   const until = byId("until").valueAsNumber;
-  const hidden = ["state", "timer", "log"].filter((kind) => !byId(`show-${kind}`).checked);
+  const isShown = (kind) => byId(`show-${kind === "wait" ? "timer" : kind}`)?.checked ?? true;
+  const shownKinds = new Set(KINDS.filter(isShown));
   const withRoutine = byId("show-routine").checked;
-  ladder.shown = events.filter((event) => {
-    if (event.what === "" || event.kind === "name" || hidden.includes(event.kind)) return false;
-    if (event.routine && !withRoutine && !isFailingLine(event)) return false;
-    if (event.seconds < from || event.seconds > until) return false;
-    if (node !== null && (node < 0 || (event.node !== node && event.destination !== node))) return false;
-    if (words.length === 0) return true;
-    const text = `${event.where} ${event.what}`.toLowerCase();
+  const hasWords = (event) => {
+    const text = [event.where, event.what, ...event.fields.map((word) => run.words[word])].join(" ").toLowerCase();
     return words.every((word) => text.includes(word));
-  });
+  };
+  return [
+    [(event) => withRoutine || !event.routine || isFailingLine(event), "are routine; tick \u201croutine SMPs\u201d"],
+    [(event) => shownKinds.has(event.kind), "are of a kind that is not ticked"],
+    [(event) => !(event.seconds < from || event.seconds > until), "are outside that stretch of time"],
+    [(event) => name === "" || (node >= 0 && (event.node === node || event.destination === node)),
+     node >= 0 ? "are on other nodes" : "are on other nodes, as no node has that name"],
+    [(event) => words.length === 0 || hasWords(event), "lack those words"],
+  ];
+}
+
+// Names the first filter that alone keeps events out.
+function whyNothingMatches(candidates, filters) {
+  for (const [blamed, reason] of filters) {
+    const others = candidates.filter((event) => filters.every(([passes]) => passes === blamed || passes(event)));
+    if (others.length > 0) return `Nothing matches: the ${others.length} that pass the other filters ${reason}.`;
+  }
+  return "Nothing matches, and more than one filter is in the way.";
+}
+
+function filterEvents() {
+  const filters = readFilters();
+  const candidates = events.filter((event) => event.what !== "" && event.kind !== "name");
+  ladder.shown = candidates.filter((event) => filters.every(([passes]) => passes(event)));
+  byId("empty").textContent = ladder.shown.length > 0 ? "" : whyNothingMatches(candidates, filters);
   const cut = events.length > 0 && events[0].id > 1 ? `; the first ${events[0].id - 1} are not kept` : "";
   byId("count").textContent = `${ladder.shown.length} of ${events.length} events${cut}`;
   byId("rows").style.height = `${ladder.shown.length * ROW_HEIGHT}px`;
+  layOut();
+}
+
+function layOut() {
   ladder.rows.clear();
   chooseLanes();
-  drawRows();
+  ladder.chosen ? scrollToEvent(ladder.chosen) : drawRows();
 }
 
 // The busiest nodes get a lane each, and the rest share the last.
@@ -44,12 +72,14 @@ function chooseLanes() {
   if (counts.size > busiest.length) titles.push("others");
   byId("lanes").replaceChildren(
     ...titles.map((title) => Object.assign(element("span", "", title), {title})));
-  byId("ladder").style.setProperty("--lane", `${LANE_WIDTH}px`);
-  byId("ladder").style.setProperty("--track", `${titles.length * LANE_WIDTH}px`);
+  const room = byId("scroller").clientWidth - TIME_WIDTH - LEAST_TEXT_WIDTH;
+  ladder.laneWidth = Math.max(NARROW_LANE, Math.min(WIDE_LANE, Math.floor(room / titles.length)));
+  byId("ladder").style.setProperty("--lane", `${ladder.laneWidth}px`);
+  byId("ladder").style.setProperty("--track", `${titles.length * ladder.laneWidth}px`);
 }
 
 function laneCentre(node) {
-  return ((ladder.lanes.get(node) ?? ladder.lanes.size) + 0.5) * LANE_WIDTH;
+  return ((ladder.lanes.get(node) ?? ladder.lanes.size) + 0.5) * ladder.laneWidth;
 }
 
 function drawTrack(event) {
@@ -75,7 +105,7 @@ function drawRow(event, position) {
   row.append(element("span", "time", formatTime(event)), drawTrack(event),
              element("span", "where", hasLanes ? "" : `${event.where}  `),
              element("span", "what", event.what));
-  row.onclick = () => choose(event);
+  row.onclick = () => visit(event);
   return row;
 }
 
@@ -94,6 +124,9 @@ function drawRows() {
   ladder.rows = rows;
   if (drawn.length === rows.size && drawn[0] === rows.get(inView[0])) return;
   byId("rows").replaceChildren(...rows.values());
+  // The headings cover the rows that scroll under them, however far those reach.
+  const letters = Math.max(0, ...inView.map((event) => event.where.length + event.what.length + 2));
+  byId("lanes").style.width = `calc(${TIME_WIDTH}px + var(--track) + ${letters}ch)`;
 }
 
 // To the event or, if it is filtered out, to where it would be.
@@ -101,7 +134,8 @@ function scrollToEvent(event) {
   const scroller = byId("scroller");
   const after = ladder.shown.findIndex((other) => other.id >= event.id);
   const top = (after < 0 ? ladder.shown.length : after) * ROW_HEIGHT;
-  if (top < scroller.scrollTop || top + ROW_HEIGHT > scroller.scrollTop + scroller.clientHeight) {
+  // The headings take the height of one row.
+  if (top < scroller.scrollTop || top + 2 * ROW_HEIGHT > scroller.scrollTop + scroller.clientHeight) {
     scroller.scrollTop = top - scroller.clientHeight / 2;
   }
   drawRows();

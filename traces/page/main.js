@@ -8,6 +8,12 @@ function showRun() {
   byId("facts").textContent = `seed ${run.seed}, digest ${run.digest || "unknown"}, ${run.nodes.length} nodes`;
   byId("failure").textContent = run.failure.join("\n");
   byId("failure").hidden = run.passed;
+  byId("to-failure").hidden = failure === null;
+  for (const [state, colour] of Object.entries(LINK_COLOURS)) {
+    const entry = element("span", "", `\u2501 ${state} `);
+    entry.style.color = colour;
+    byId("link-legend").append(entry);
+  }
   for (const name of run.nodes) byId("nodes").append(new Option("", name));
   run.scenario.slice(0, -1).forEach((line, index) => {
     byId("scenario").append(element("li", index + 1 === run.failedLine ? "failing" : "", line || " "));
@@ -20,21 +26,39 @@ function stepWithKeys(press) {
   if (!next) return;
   press.preventDefault();
   choose(next);
+  updateAddress();
+}
+
+function clearFilters() {
+  byId("filters").reset();
+  filterEvents();
+  updateAddress();
+}
+
+// The filters are cleared if they hide it.
+function goToFailure() {
+  if (failure === null) return;
+  if (!ladder.shown.includes(failure)) {
+    byId("filters").reset();
+    filterEvents();
+  }
+  visit(failure);
 }
 
 showRun();
-filterEvents();
-byId("filters").oninput = filterEvents;
+byId("filters").oninput = () => {
+  filterEvents();
+  updateAddress();
+};
 byId("filters").onsubmit = (submission) => submission.preventDefault();
+byId("clear").onclick = clearFilters;
+byId("to-failure").onclick = goToFailure;
+byId("failure").onclick = () => getSelection().isCollapsed && goToFailure();
 byId("scroller").onscroll = drawRows;
 byId("scroller").onkeydown = stepWithKeys;
+onpopstate = followAddress;
 onresize = () => {
-  drawRows();
-  if (ladder.chosen) drawTopology(ladder.chosen);
+  layOut();
+  if (events.length > 0) drawTopology(ladder.chosen ?? events.at(-1));
 };
-const opening = run.passed ? null : eventById.get(run.blamed) ?? events.findLast(isFailingLine);
-if (opening) {
-  choose(opening);
-} else if (events.length > 0) {
-  drawTopology(events.at(-1));
-}
+followAddress();

@@ -53,10 +53,13 @@ class HtmlPageWriter final : public PageWriter {
       Keep(event.id, sent->mad);
     } else if (const auto* received = std::get_if<mad::MadReceived>(&event.body)) {
       if (received->sent == mad::EventId()) Keep(event.id, received->mad);
-    } else if (const auto* change = std::get_if<mad::StateChanged>(&event.body);
-               change != nullptr && change->subject == mad::Subject::kPort) {
-      port_changes_.push_back(absl::StrCat("[", event.id.value(), ",", PageNode(event.node), ",",
-                                           change->number, ",", Word(change->to), "]"));
+    } else if (const auto* change = std::get_if<mad::StateChanged>(&event.body)) {
+      const std::string start = absl::StrCat("[", event.id.value(), ",", PageNode(event.node), ",");
+      if (change->subject == mad::Subject::kPort) {
+        port_changes_.push_back(absl::StrCat(start, change->number, ",", Word(change->to), "]"));
+      } else if (change->subject == mad::Subject::kNode) {
+        power_changes_.push_back(absl::StrCat(start, change->to == "OFF" ? "true" : "false", "]"));
+      }
     }
   }
 
@@ -99,7 +102,13 @@ class HtmlPageWriter final : public PageWriter {
         "{\"file\":", PageString(header_.scenario_file), ",\"seed\":\"", header_.seed,
         "\",\"digest\":", PageString(end.digest), ",\"passed\":", end.passed ? "true" : "false",
         ",\"failure\":", PageLines(end.failure), ",\"failedLine\":", end.failed_line,
-        ",\"blamed\":", (end.blamed != mad::EventId() ? end.blamed : graph_.last_trouble()).value(),
+        ",\"blamed\":", end.blamed.value(), ",\"why\":",
+        PageArray(end.passed ? Chain() : graph_.ChainOfFailure(end.blamed, end.failed_line),
+                  [](const ChainLine& line) {
+                    return absl::StrCat("[", line.event.value(), ",",
+                                        line.time.time_since_epoch().count(), ",",
+                                        PageString(line.where), ",", PageString(line.what), "]");
+                  }),
         ",\"scenario\":", PageLines(header_.scenario_text),
         ",\"nodes\":", PageArray(header_.node_names, PageString),
         ",\"switches\":", PageArray(header_.switches, number_of), ",\"cables\":",
@@ -108,17 +117,18 @@ class HtmlPageWriter final : public PageWriter {
                     return absl::StrCat("[", cable.node_a.value(), ",", cable.port_a, ",",
                                         cable.node_b.value(), ",", cable.port_b, "]");
                   }),
-        ",\"portChanges\":[", absl::StrJoin(port_changes_, ","), "],\"events\":["));
+        ",\"portChanges\":[", absl::StrJoin(port_changes_, ","), "],\"powerChanges\":[",
+        absl::StrJoin(power_changes_, ","), "],\"events\":["));
     const char* separator = "";
     for (const CauseGraph::Entry& entry : graph_.entries()) {
       const size_t where = Word(entry.where);
       const size_t what = Word(entry.what);
-      file_.Write(absl::StrCat(std::exchange(separator, ",\n"), "[", entry.id.value(), ",",
-                               entry.cause.value(), ",", entry.sent.value(), ",",
-                               entry.time.time_since_epoch().count(), ",", PageNode(entry.node),
-                               ",", PageNode(entry.destination), ",", static_cast<int>(entry.kind),
-                               ",", entry.is_routine ? 1 : 0, ",", where, ",", what, ",",
-                               PageArray(entry.grounds, number_of), ",", FieldsOf(entry.id), "]"));
+      file_.Write(absl::StrCat(
+          std::exchange(separator, ",\n"), "[", entry.id.value(), ",", entry.cause.value(), ",",
+          entry.sent.value(), ",", entry.time.time_since_epoch().count(), ",", PageNode(entry.node),
+          ",", PageNode(entry.destination), ",", static_cast<int>(entry.kind), ",",
+          entry.is_routine ? 1 : 0, ",", where, ",", what, ",", PageArray(entry.grounds, number_of),
+          ",", FieldsOf(entry.id), ",", entry.qpn.value(), "]"));
     }
     file_.Write(absl::StrCat("],\"words\":[", absl::StrJoin(words_, ","), "]}"));
   }
@@ -130,6 +140,7 @@ class HtmlPageWriter final : public PageWriter {
   CauseGraph graph_;
   std::deque<KeptMad> mads_;
   std::vector<std::string> port_changes_;
+  std::vector<std::string> power_changes_;
   std::vector<std::string> words_;
   absl::flat_hash_map<std::string, size_t> word_numbers_;
 };

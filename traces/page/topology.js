@@ -1,5 +1,5 @@
 // The fabric as it was cabled at the start, with each link in its state at the chosen event.
-const LINK_COLOURS = {ACTIVE: "#17753d", ARMED: "#d99a1c", INIT: "#d99a1c", DOWN: "#c0271c"};
+const LINK_COLOURS = {ACTIVE: "#17753d", ARMED: "#d99a1c", INIT: "#8a63c7", DOWN: "#c0271c"};
 const MOST_NAMED = 12;
 const switches = new Set(run.switches);
 const places = placeNodes();
@@ -37,11 +37,31 @@ function placeNodes() {
   return placed;
 }
 
+// A line of the scenario is shown with what it does at once.
+function lastIdOf(event) {
+  if (event.kind !== "statement") return event.id;
+  const effects = new Set([event.id]);
+  let last = event.id;
+  for (let index = events.indexOf(event) + 1; events[index]?.seconds === event.seconds; ++index) {
+    if (effects.has(events[index].cause)) effects.add(last = events[index].id);
+  }
+  return last;
+}
+
+function nodesOffAt(lastId) {
+  const off = new Set();
+  for (const [id, node, isOff] of run.powerChanges) {
+    if (id > lastId) break;
+    isOff ? off.add(node) : off.delete(node);
+  }
+  return off;
+}
+
 // The lesser state of each cable's two ends.
-function linkStatesAt(event) {
+function linkStatesAt(lastId) {
   const ports = new Map();
   for (const [id, node, port, state] of run.portChanges) {
-    if (id > event.id) break;
+    if (id > lastId) break;
     ports.set(node * 256 + port, run.words[state]);
   }
   return run.cables.map(([a, portA, b, portB]) => {
@@ -61,7 +81,9 @@ function drawTopology(event) {
     return [10 + x * (width - 20), 18 + y * (height - 40)];
   };
   const isSmall = run.nodes.length <= MOST_NAMED;
-  const states = linkStatesAt(event);
+  const lastId = lastIdOf(event);
+  const states = linkStatesAt(lastId);
+  const off = nodesOffAt(lastId);
   for (const [state, colour] of Object.entries(LINK_COLOURS)) {
     pen.beginPath();
     run.cables.forEach(([a, , b], index) => {
@@ -78,13 +100,14 @@ function drawTopology(event) {
   pen.textAlign = "center";
   run.nodes.forEach((name, node) => {
     const [x, y] = at(node);
-    const isInvolved = node === event.node || node === event.destination;
+    const isInvolved = node === event.node || node === event.destination || off.has(node);
     const size = isSmall || isInvolved ? 9 : run.nodes.length < 200 ? 5 : 2;
-    pen.fillStyle = isInvolved ? "#1d5fbf" : "#1c2430";
+    pen.fillStyle = off.has(node) ? LINK_COLOURS.DOWN : isInvolved ? "#1d5fbf" : "#1c2430";
     pen.fillRect(x - size / 2, y - size / 2, size, size);
-    if (isSmall || isInvolved) pen.fillText(name, x, switches.has(node) ? y - 8 : y + 17, 120);
+    if (isSmall || isInvolved) pen.fillText(off.has(node) ? `${name} (off)` : name, x, switches.has(node) ? y - 8 : y + 17, 120);
   });
   describeLinks(states);
+  byId("off").textContent = off.size > 0 ? `Off: ${[...off].map((node) => run.nodes[node]).join(", ")}` : "";
 }
 
 function describeLinks(states) {

@@ -1,5 +1,6 @@
 #include "traces/text/event_formatter.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -13,7 +14,7 @@ namespace weft::traces {
 class EventFormatter::Describer {
  public:
   Describer(const EventFormatter& names, const mad::Event& event, mad::Detail detail)
-      : names_(names), node_(event.node), time_(event.time), detail_(detail) {}
+      : names_(names), id_(event.id), node_(event.node), time_(event.time), detail_(detail) {}
 
   std::string operator()(const mad::MadSent& sent) const { return Describe(sent.mad, detail_); }
 
@@ -133,7 +134,12 @@ class EventFormatter::Describer {
 
  private:
   std::string Name(mad::Subject subject, uint64_t number) const {
-    return names_.SubjectName(node_, subject, number);
+    std::string name = names_.SubjectName(node_, subject, number);
+    const auto births = names_.qp_births_.find({node_, number});
+    if (subject != mad::Subject::kQp || births == names_.qp_births_.end()) return name;
+    // A QPN that is used again is another QP.
+    const auto use = std::ranges::upper_bound(births->second, id_) - births->second.begin();
+    return use > 1 ? absl::StrCat(name, "#", use) : name;
   }
 
   std::string SentType(mad::EventId sent) const {
@@ -142,6 +148,7 @@ class EventFormatter::Describer {
   }
 
   const EventFormatter& names_;
+  mad::EventId id_;
   NodeId node_;
   Time time_;
   mad::Detail detail_;
@@ -152,6 +159,11 @@ EventFormatter::EventFormatter(std::vector<std::string> node_names)
 
 void EventFormatter::OnEvent(const mad::Event& event) {
   if (const auto* sent = std::get_if<mad::MadSent>(&event.body)) recent_.Add(event.id, sent->mad);
+  if (const auto* change = std::get_if<mad::StateChanged>(&event.body);
+      change != nullptr && change->subject == mad::Subject::kQp &&
+      (change->from.empty() || change->to == "RESET")) {
+    qp_births_[{event.node, change->number}].push_back(event.id);
+  }
   if (const auto* named = std::get_if<mad::Named>(&event.body)) {
     subject_names_[{event.node, named->subject, named->number}] = Printable(named->name);
   }

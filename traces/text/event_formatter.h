@@ -6,16 +6,19 @@
 #include <map>
 #include <string>
 #include <tuple>
+#include <utility>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/inlined_vector.h"
 #include "mad/describe.h"
 #include "mad/events.h"
 #include "traces/recent_mads.h"
 
 namespace weft::traces {
 
-// As a sink it only learns: the names of subjects, which are otherwise shown by number, and the
-// recent MADs that faults and losses refer to.
+// As a sink it only learns: the names of subjects, which are otherwise shown by number, how often
+// each QPN has been used, and the recent MADs that faults and losses refer to.
 class EventFormatter final : public mad::EventSink {
  public:
   // `node_names` is indexed by NodeId.
@@ -40,6 +43,8 @@ class EventFormatter final : public mad::EventSink {
 
   std::vector<std::string> node_names_;
   std::map<std::tuple<NodeId, mad::Subject, uint64_t>, std::string> subject_names_;
+  // The events at which a QP of that number was created or reset.
+  absl::flat_hash_map<std::pair<NodeId, uint64_t>, absl::InlinedVector<mad::EventId, 1>> qp_births_;
   RecentMads recent_;
 };
 
