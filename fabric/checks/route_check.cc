@@ -29,7 +29,7 @@ class RouteChecker {
         ends_(options.end_ports ? *options.end_ports : topology.EndPorts()),
         graph_(topology),
         tree_(graph_, tables),
-        explainer_(topology, tables),
+        explainer_(topology, tables, options.inactive_ports),
         sources_(graph_.switch_count()),
         traffic_(graph_.switch_count()),
         loads_(graph_.channel_count()) {}

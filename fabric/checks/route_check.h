@@ -5,6 +5,7 @@
 #include <functional>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -35,6 +36,8 @@ struct RouteCheckOptions {
   MulticastTables multicast;
   // The virtual lane, below 16, of each group. One that is not listed is on lane 0.
   std::map<Lid, uint8_t> group_lanes;
+  // The ports whose cables the topology lacks only because they are not Active. Findings say so.
+  std::set<PortRef> inactive_ports;
 };
 
 // Of ordered pairs of end ports. A pair is reachable if both have LIDs, and every LID of the

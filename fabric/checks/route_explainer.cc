@@ -22,7 +22,11 @@ std::string RouteExplainer::WhereItEnds(PortRef source, Lid lid) {
   PortRef out = source;
   while (true) {
     const std::optional<PortRef> in = out.port == 0 ? out : topology_.port(out).peer;
-    if (!in) return absl::StrCat("it leaves by ", Name(out), ", which has no link");
+    if (!in) {
+      return absl::StrCat(
+          "it leaves by ", Name(out),
+          inactive_ports_.contains(out) ? ", whose link is not Active" : ", which has no link");
+    }
     const NodeSpec& node = topology_.node(in->node);
     if (!node.is_switch()) return absl::StrCat(Name(out), " delivers it to ", Name(*in));
     out = {in->node, tables_.OutputPort(in->node, lid)};

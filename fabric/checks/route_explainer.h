@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -12,9 +13,10 @@ namespace weft::fabric {
 
 class RouteExplainer {
  public:
-  // Both must outlive it.
-  RouteExplainer(const Topology& topology, const ForwardingTables& tables)
-      : topology_(topology), tables_(tables) {}
+  // All must outlive it.
+  RouteExplainer(const Topology& topology, const ForwardingTables& tables,
+                 const std::set<PortRef>& inactive_ports)
+      : topology_(topology), tables_(tables), inactive_ports_(inactive_ports) {}
 
   // Where and why a packet ends. It must be one that does not arrive.
   std::string Loss(PortRef source, PortRef destination, Lid lid);
@@ -28,6 +30,7 @@ class RouteExplainer {
 
   const Topology& topology_;
   const ForwardingTables& tables_;
+  const std::set<PortRef>& inactive_ports_;
   std::optional<NodeNames> names_;
 };
 

@@ -14,6 +14,11 @@ namespace {
 enum class Wanted : uint8_t { kNone, kSome, kAny };
 
 struct RouteDemands {
+  bool allow_anything() const {
+    return unreachable == Wanted::kAny && forwarding_loops == Wanted::kAny &&
+           credit_loops == Wanted::kAny && max_link_load == UINT64_MAX;
+  }
+
   Wanted unreachable;
   Wanted forwarding_loops;
   Wanted credit_loops;
@@ -32,7 +37,10 @@ RouteDemands ReadRouteDemands(Arguments& arguments, Wanted unreachable) {
           .max_link_load = arguments.Option("max_link_load").Number(64, UINT64_MAX)};
 }
 
-// Empty if the routes are as demanded.
+constexpr absl::string_view kCannotFail =
+    "these demands allow any routes, so the line cannot fail; make one of them none or some";
+
+// Returns "" if the routes are as demanded.
 std::string UnmetDemand(Run& run, const RouteDemands& demands) {
   struct Kind {
     absl::string_view name;
@@ -45,7 +53,12 @@ std::string UnmetDemand(Run& run, const RouteDemands& demands) {
   const auto add = [](Kind& kind, const std::vector<std::string>& findings) {
     kind.found.insert(kind.found.end(), findings.begin(), findings.end());
   };
-  for (const fabric::RouteReport& report : run.judge().sm_claims().CheckAllRoutes()) {
+  const std::vector<fabric::RouteReport> reports = run.judge().sm_claims().CheckAllRoutes();
+  if (reports.empty() && demands.unreachable == Wanted::kNone) {
+    return "expected no unreachable pair; no switch and no cabled adapter is up";
+  }
+  for (const fabric::RouteReport& report : reports) {
+    add(unreachable, report.duplicate_lids);
     add(unreachable, report.host_pairs.examples);
     add(unreachable, report.switch_pairs.examples);
     add(forwarding, report.forwarding_loops);
@@ -66,7 +79,7 @@ std::string UnmetDemand(Run& run, const RouteDemands& demands) {
   return "";
 }
 
-// Empty if there is a master, and every master's routes are by `engine`.
+// Returns "" if there is a master, and every master's routes are by `engine`.
 std::string OtherEngine(Run& run, const std::string& engine) {
   std::string actual = "no SM is master";
   for (const auto& [port, sm] : run.sms().all()) {
@@ -82,6 +95,7 @@ Step ReadExpectRoutes(Arguments& arguments) {
   const RouteDemands demands = ReadRouteDemands(arguments, Wanted::kNone);
   std::optional<std::string> engine;
   if (const Argument name = arguments.Option("engine")) engine = name.Text();
+  if (!engine && demands.allow_anything()) arguments.Fail(kCannotFail);
   return [demands, engine](Run& run) -> absl::Status {
     if (engine) {
       // An SM names its engine when its sweep ends, a little after the subnet is up.
@@ -96,7 +110,9 @@ Step ReadExpectRoutes(Arguments& arguments) {
 
 Step ReadWatchRoutes(Arguments& arguments) {
   // Any failure leaves pairs unreachable until the SM has learnt of it.
-  return [demands = ReadRouteDemands(arguments, Wanted::kAny), line = arguments.line()](Run& run) {
+  const RouteDemands demands = ReadRouteDemands(arguments, Wanted::kAny);
+  if (demands.allow_anything()) arguments.Fail(kCannotFail);
+  return [demands, line = arguments.line()](Run& run) {
     run.set_watch([&run, demands, line, judged = std::optional<uint64_t>()]() mutable {
       const uint64_t revision = run.world().fabric().revision();
       if (std::exchange(judged, revision) == revision) return absl::OkStatus();

@@ -10,7 +10,7 @@
 #include "mad/support/status_macros.h"
 #include "mad/wire/link_rate.h"
 #include "sm/plan/qos_tables.h"
-#include "sm/routing/up_down.h"
+#include "sm/routing/engines/up_down.h"
 
 namespace weft::sm {
 namespace {
@@ -109,20 +109,36 @@ std::vector<uint8_t> ServiceLevels(const routing::Graph& graph, absl::Span<const
   return levels;
 }
 
-RoutingOutcome StoreRoutes(const routing::Graph& graph, routing::Routes routes, Subnet& subnet) {
+// By SL: the lane of `routes` whose multicast tree its groups take. With one lane, one entry does
+// for all.
+std::vector<size_t> TreesBySl(const Subnet& subnet, const Options& options,
+                              const routing::Graph& graph, const routing::Routes& routes) {
+  if (routes.multicast_uplinks.size() == 1 || graph.switches.empty()) return {0};
+  const QosProfile profile = ProfileOf(subnet, {subnet.Switches().front(), 1}, options);
+  const mad::SlToVlTable map = MakeSlToVlTable(profile, graph.lanes, routes.lanes);
+  std::vector<size_t> trees(16);
+  for (size_t sl = 0; sl < trees.size(); ++sl) {
+    // A VL that carries no unicast may take any one tree.
+    const size_t vl = mad::ReadBits(map.bytes.data(), sl * 4, 4);
+    trees[sl] = vl < routes.multicast_uplinks.size() ? vl : 0;
+  }
+  return trees;
+}
+
+RoutingOutcome StoreRoutes(const Options& options, const routing::Graph& graph,
+                           routing::Routes routes, Subnet& subnet) {
   const std::vector<NodeIndex> switches = SwitchesInGuidOrder(subnet);
   WEFT_CHECK(routes.tables.size() == switches.size(), "an engine routes every switch");
   std::vector<routing::Uplinks>& uplinks = routes.multicast_uplinks;
   if (uplinks.empty()) uplinks.push_back(routing::DefaultUplinks(graph));
-  // SLs wrap round the links' VLs. A VL that carries no unicast may take any one tree.
-  if (uplinks.size() > 1) uplinks.resize(graph.lanes, routing::Uplinks(uplinks.front()));
+  const std::vector<size_t> trees = TreesBySl(subnet, options, graph, routes);
   for (size_t i = 0; i < switches.size(); ++i) {
     Node& node = subnet.node(switches[i]);
     node.forwarding_table = std::move(routes.tables[i]);
     node.service_levels.clear();
     if (routes.lanes > 1) node.service_levels = ServiceLevels(graph, routes.pair_lanes[i]);
     node.multicast_uplinks.clear();
-    for (routing::Uplinks& lane : uplinks) node.multicast_uplinks.push_back(std::move(lane[i]));
+    for (const size_t tree : trees) node.multicast_uplinks.push_back(uplinks[tree][i]);
   }
   return {std::move(routes.engine), std::move(routes.reason), routes.deadlock_free, routes.lanes};
 }
@@ -165,7 +181,7 @@ absl::StatusOr<RoutingOutcome> Router::Route(const Options& options, const Subne
     absl::StrAppend(&routes.reason, routes.reason.empty() ? "" : "; ",
                     "no port of cn_guid_file is present, so all hosts count as compute nodes");
   }
-  return StoreRoutes(graph, std::move(routes), subnet);
+  return StoreRoutes(options, graph, std::move(routes), subnet);
 }
 
 }  // namespace weft::sm

@@ -11,10 +11,10 @@
 #include "absl/strings/str_split.h"
 #include "mad/support/status_macros.h"
 #include "mad/support/text.h"
-#include "sm/routing/from_file.h"
-#include "sm/routing/layered.h"
-#include "sm/routing/minhop.h"
-#include "sm/routing/up_down.h"
+#include "sm/routing/engines/from_file.h"
+#include "sm/routing/engines/layered.h"
+#include "sm/routing/engines/minhop.h"
+#include "sm/routing/engines/up_down.h"
 
 namespace weft::sm::routing {
 namespace {

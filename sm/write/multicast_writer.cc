@@ -62,12 +62,15 @@ MulticastWriter::MulticastWriter(const SweepContext& context, absl::Span<const G
   std::vector<MaskBlocks> wanted(context.subnet.nodes().size());
   MulticastTrees trees(context.subnet);
   uint32_t block_count = 1;  // Even with no group, an earlier master's must go.
+  std::map<Lid, uint8_t> group_sls;
   for (const GroupMembers& group : groups) {
+    group_sls[group.mlid] = group.sl;
     block_count = std::max(block_count, IndexOf(group.mlid) / kMlidsPerMulticastBlock + 1);
     for (const PortRef exit : trees.ExitsOf(group)) {
       AddToMask(wanted[exit.node], group.mlid, exit.port);
     }
   }
+  context.subnet.set_group_sls(std::move(group_sls));
   for (const NodeIndex index : context.subnet.Switches()) {
     PlanSwitch(index, std::move(wanted[index]), block_count);
   }

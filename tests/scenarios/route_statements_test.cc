@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include "absl/strings/str_cat.h"
 #include "tests/scenarios/replay_text.h"
 
 namespace weft::scenarios {
@@ -9,6 +10,26 @@ namespace {
 std::string RingRoutedBy(const std::string& engine) {
   return "fabric ring switches=6\nsm start on=host0 routing=" + engine +
          "\nexpect subnet up\nsleep 1s\n";
+}
+
+constexpr char kForgeFlood[] =
+    "rewrite SubnSet.MulticastForwardingTable count=all set.byte.65=14\n";
+
+std::string JoinAll(const std::string& mgid, int sl) {
+  std::string lines;
+  for (int host = 0; host < 6; ++host)
+    absl::StrAppend(&lines, "join host", host, " mgid=", mgid, " sl=", sl, "\n");
+  return lines + "sleep 1s\n";
+}
+
+TEST(RouteVerbs, GroupsOnAnySlCloseNoCreditLoop) {
+  for (const char* engine : {"auto", "dfsssp", "dor"}) {
+    std::string text = RingRoutedBy(engine);
+    for (int sl = 0; sl < 15; ++sl) text += JoinAll(absl::StrCat("ff15::", sl + 1), sl);
+    EXPECT_EQ(FailureOfText(text + "expect routes\nlink down switch2:2\nsleep 11s\nexpect routes"),
+              "")
+        << engine;
+  }
 }
 
 TEST(RouteVerbs, PassOnWhatIsSo) {
@@ -30,6 +51,31 @@ TEST(RouteVerbs, SayWhatIsWrong) {
            {RingRoutedBy("auto") + "expect routes engine=ftree", "they are by 'updn'"},
            {RingRoutedBy("auto") + "expect routes max_link_load=2", "at most 2 routes on a link"},
            {RingRoutedBy("auto") + "link down switch2:2\nexpect routes", "which has no link"},
+           {RingRoutedBy("auto") + "expect routes unreachable=some",
+            "some unreachable pair; there is none"},
+           {RingRoutedBy("auto") + "expect routes forwarding_loops=some",
+            "some forwarding loop; there is none"},
+           {RingRoutedBy("auto") +
+                "watch routes max_link_load=9\nlink down switch2:2\nwatch routes unreachable=none",
+            "the watch of line 7 expected no unreachable pair"},
+           {"fabric ring switches=6\nexpect routes", "has no LID"},
+           {"fabric ring switches=6\nexpect routes engine=updn", "no SM is master"},
+           {"fabric pair\nlink down host0:1\nexpect routes", "no cabled adapter is up"},
+           // The tables are right, but the cable carries no data until the SM has activated it.
+           {RingRoutedBy("auto") + "link down host2:1\nlink up host2:1\nexpect routes "
+                                   "unreachable=some\nsleep 1s\nexpect routes unreachable=some",
+            ":9: expected some unreachable"},
+           {"fabric ring switches=3\ndrop SubnSet.PortInfo count=all port_state=4\nsm start "
+            "on=host0\nsleep 5s\nexpect routes",
+            "whose link is not Active"},
+           {RingRoutedBy("auto") +
+                "expect routes unreachable=any forwarding_loops=any credit_loops=any",
+            "cannot fail"},
+           {RingRoutedBy("auto") + "watch routes forwarding_loops=any credit_loops=any",
+            "cannot fail"},
+           // Each switch floods the group to both of its neighbours.
+           {RingRoutedBy("auto") + kForgeFlood + JoinAll("ff15::1", 0) + "expect routes",
+            "expected no forwarding loop; MLID 0xc0"},
            // Old and new entries point at each other, but only until the sweep is done.
            {RingRoutedBy("minhop") + "watch routes credit_loops=any\nlink down switch0:2\nsleep 1s",
             "the watch of line 5 expected no forwarding loop"},

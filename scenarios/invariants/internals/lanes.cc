@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bitset>
 #include <numeric>
 
 #include "sm/subnet.h"
@@ -10,19 +11,20 @@ namespace weft::scenarios {
 namespace {
 
 using LanesBySl = std::array<uint8_t, 16>;
+using SlSet = std::bitset<16>;
 
-void MergeSharers(const mad::SlToVlTable& map, int sls, LanesBySl& lanes) {
-  const auto vl_of = [&](int sl) { return (map.bytes[sl / 2] >> (sl % 2 == 0 ? 4 : 0)) & 0xf; };
-  for (int sl = 1; sl < sls; ++sl) {
-    for (int lower = 0; lower < sl; ++lower) {
-      if (vl_of(sl) != vl_of(lower)) continue;
+void MergeSharers(const mad::SlToVlTable& map, SlSet sls, LanesBySl& lanes) {
+  const auto vl_of = [&](size_t sl) { return (map.bytes[sl / 2] >> (sl % 2 == 0 ? 4 : 0)) & 0xf; };
+  for (size_t sl = 1; sl < sls.size(); ++sl) {
+    for (size_t lower = 0; sls[sl] && lower < sl; ++lower) {
+      if (!sls[lower] || vl_of(sl) != vl_of(lower)) continue;
       const auto [kept, merged] = std::minmax({lanes[lower], lanes[sl]});
       std::ranges::replace(lanes, merged, kept);
     }
   }
 }
 
-LanesBySl FindLanesBySl(const fabric::Fabric& fabric, const sm::Subnet& subnet, int sls) {
+LanesBySl FindLanesBySl(const fabric::Fabric& fabric, const sm::Subnet& subnet, SlSet sls) {
   LanesBySl lanes;
   std::iota(lanes.begin(), lanes.end(), 0);
   const std::vector<fabric::NodeSpec>& nodes = fabric.topology().nodes();
@@ -46,10 +48,15 @@ LanesBySl FindLanesBySl(const fabric::Fabric& fabric, const sm::Subnet& subnet, 
 
 fabric::LaneOfRoute LanesOfPaths(const fabric::Fabric& fabric, const sm::SubnetManager& sm) {
   const sm::Subnet* subnet = sm.subnet();
-  const int sls = sm.summary().lanes;
-  if (subnet == nullptr || sls <= 1) return nullptr;
+  if (subnet == nullptr || subnet->lanes() <= 1) return nullptr;
+  SlSet sls((1U << subnet->lanes()) - 1);
+  for (const auto& [mlid, sl] : subnet->group_sls()) sls.set(sl);
   return [&fabric, subnet, lanes = FindLanesBySl(fabric, *subnet, sls)](fabric::PortRef source,
                                                                         Lid destination) {
+    if (!IsUnicast(destination)) {
+      const auto group = subnet->group_sls().find(destination);
+      return lanes[group == subnet->group_sls().end() ? 0 : group->second];
+    }
     const std::optional<sm::PortRef> known = subnet->FindPort(fabric.port(source).guid);
     return lanes[known ? subnet->PathSl(*known, destination) : 0];
   };

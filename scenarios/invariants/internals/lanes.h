@@ -7,8 +7,9 @@
 
 namespace weft::scenarios {
 
-// For RouteCheckOptions::lane_of; null if all paths have one SL. Two SLs that share a VL on any
-// cable between switches count as one lane. It is valid until control returns to the event loop.
+// Returns a function for RouteCheckOptions::lane_of that also takes MLIDs, or null if all paths
+// have one SL. Two SLs that share a VL on any cable between switches count as one lane. The
+// function is valid until control returns to the event loop.
 fabric::LaneOfRoute LanesOfPaths(const fabric::Fabric& fabric, const sm::SubnetManager& sm);
 
 }  // namespace weft::scenarios

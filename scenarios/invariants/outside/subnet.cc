@@ -56,10 +56,28 @@ std::vector<fabric::PortRef> MastersIn(const Evidence& evidence, const Part& par
 
 fabric::RouteReport CheckPart(const fabric::Fabric& fabric, const Part& part,
                               fabric::LaneOfRoute lane_of) {
-  return fabric::CheckRoutes(fabric.Snapshot(), fabric.forwarding_tables(),
-                             {.end_ports = part.end_ports,
-                              .management_routes_hold_credits = true,
-                              .lane_of = std::move(lane_of)});
+  fabric::RouteCheckOptions options{.end_ports = part.end_ports,
+                                    .management_routes_hold_credits = true,
+                                    .lane_of = std::move(lane_of)};
+  for (const fabric::PortRef end : part.end_ports) {
+    if (end.port != 0) continue;
+    for (const Lid mlid : fabric.MulticastLids(end.node)) {
+      options.multicast[mlid][end.node] = fabric.MulticastPorts(end.node, mlid);
+      if (options.lane_of) options.group_lanes[mlid] = options.lane_of(end, mlid);
+    }
+  }
+  // A cable carries data only while both of its ends are Active.
+  fabric::Topology topology = fabric.Snapshot();
+  for (const fabric::PortRef end : part.cabled_ports) {
+    const fabric::PortRef far = *fabric.port(end).peer;
+    if (fabric.port(end).state() == mad::PortState::kActive &&
+        fabric.port(far).state() == mad::PortState::kActive) {
+      continue;
+    }
+    topology.Disconnect(end);
+    options.inactive_ports.insert({end, far});
+  }
+  return fabric::CheckRoutes(topology, fabric.forwarding_tables(), options);
 }
 
 std::string PortStateProblem(const Evidence& evidence, const Part& part) {

@@ -29,7 +29,8 @@ Part PartAround(const fabric::Fabric& fabric, fabric::PortRef origin,
 std::vector<fabric::PortRef> SmsIn(const Evidence& evidence, const Part& part);
 std::vector<fabric::PortRef> MastersIn(const Evidence& evidence, const Part& part);
 
-// Follows every route of `part` through the switches' tables. `lane_of` may be null.
+// Follows every route and multicast tree of `part` through the switches' tables. `lane_of` may be
+// null. Otherwise it is also asked for the lane of each MLID.
 fabric::RouteReport CheckPart(const fabric::Fabric& fabric, const Part& part,
                               fabric::LaneOfRoute lane_of = nullptr);
 

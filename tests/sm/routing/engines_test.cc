@@ -228,6 +228,12 @@ TEST(EnginesTest, RouteTheStandardShapes) {
   }
 }
 
+TEST(EnginesTest, EightLanesDoForAnEvenTorusAndItsTrees) {
+  RoutedFabric net("torus:dims=8x8");
+  ASSERT_OK(net.Route("dor,no_fallback"));
+  net.ExpectSound();
+}
+
 TEST(EnginesTest, ALostCableMovesOnlyTheRoutesThatItBroke) {
   RoutedFabric net("fattree:radix=8");
   ASSERT_OK(net.Route("auto"));

@@ -1,4 +1,4 @@
-#include "sm/routing/lane_dependencies.h"
+#include "sm/routing/engines/lane_dependencies.h"
 
 #include <algorithm>
 #include <numeric>

@@ -1,4 +1,4 @@
-#include "sm/routing/minhop.h"
+#include "sm/routing/engines/minhop.h"
 
 #include <algorithm>
 #include <array>

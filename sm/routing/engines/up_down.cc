@@ -1,4 +1,4 @@
-#include "sm/routing/up_down.h"
+#include "sm/routing/engines/up_down.h"
 
 #include <algorithm>
 #include <optional>

@@ -1,4 +1,4 @@
-#include "sm/routing/from_file.h"
+#include "sm/routing/engines/from_file.h"
 
 #include <utility>
 
