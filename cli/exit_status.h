@@ -9,7 +9,7 @@ enum class ExitStatus {
   kPassed = 0,
   kFailed = 1,    // An expectation or invariant failed, or the subnet did not come up.
   kBadInput = 2,  // Usage, or a file's content.
-  kLacking = 3,   // The environment lacks something: a device, a permission, disk space.
+  kLacking = 3,   // The environment lacks something: a device, a permission, memory, disk space.
 };
 
 // Prints `error` on standard error, and with `json` also as an object on standard output.

@@ -3,10 +3,37 @@
 #include <algorithm>
 #include <array>
 
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "mad/support/output_file.h"
 #include "mad/support/status_macros.h"
+#include "traces/file/trace_reader.h"
 
 namespace weft::cli {
+namespace {
+
+// A pcap file starts with one of these numbers, by its byte order and the unit of its times.
+bool StartsLikePcap(absl::string_view start) {
+  constexpr std::array kMagics = {"\xa1\xb2\xc3\xd4", "\xd4\xc3\xb2\xa1", "\xa1\xb2\x3c\x4d",
+                                  "\x4d\x3c\xb2\xa1"};
+  return std::ranges::count(kMagics, start.substr(0, 4)) != 0;
+}
+
+bool StartsLikeHtml(absl::string_view start) {
+  start = absl::StripLeadingAsciiWhitespace(start);
+  return absl::StartsWithIgnoreCase(start, "<!DOCTYPE html") ||
+         absl::StartsWithIgnoreCase(start, "<html");
+}
+
+absl::Status CheckKindsOfOldFiles(const RecordingFlags& flags) {
+  WEFT_RETURN_IF_ERROR(CheckReplacesOnly("a trace", flags.trace, [&](absl::string_view) {
+    return traces::TraceReader::IsTrace(flags.trace);
+  }));
+  WEFT_RETURN_IF_ERROR(CheckReplacesOnly("a pcap file", flags.pcap, StartsLikePcap));
+  return CheckReplacesOnly("an HTML page", flags.html, StartsLikeHtml);
+}
+
+}  // namespace
 
 absl::Status RecordingFlags::Check(const std::vector<std::string>& inputs,
                                    std::vector<std::string> other_outputs) const {
@@ -16,11 +43,13 @@ absl::Status RecordingFlags::Check(const std::vector<std::string>& inputs,
     return absl::InvalidArgumentError("standard output is taken; name a file");
   }
   other_outputs.insert(other_outputs.begin(), {trace, pcap, html});
-  return CheckOutputs(other_outputs, inputs);
+  WEFT_RETURN_IF_ERROR(CheckOutputs(other_outputs, inputs));
+  return CheckKindsOfOldFiles(*this);
 }
 
 absl::StatusOr<Recording> Recording::Start(const RecordingFlags& flags,
                                            const traces::TraceHeader& header) {
+  WEFT_RETURN_IF_ERROR(CheckKindsOfOldFiles(flags));
   Recording recording;
   if (!flags.html.empty()) {
     WEFT_ASSIGN_OR_RETURN(recording.page_, traces::PageWriter::Create(flags.html, header));

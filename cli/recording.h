@@ -15,8 +15,8 @@ namespace weft::cli {
 // An empty path asks for no file.
 struct RecordingFlags {
   bool any() const { return !trace.empty() || !pcap.empty() || !html.empty(); }
-  // For a command that prints: refuses a file that is standard output, one of `inputs`, or named
-  // twice, also among `other_outputs`.
+  // Refuses a file that is standard output, one of `inputs`, named twice (also among
+  // `other_outputs`), or an existing file of another kind. Commands that print call it first.
   absl::Status Check(const std::vector<std::string>& inputs = {},
                      std::vector<std::string> other_outputs = {}) const;
 
@@ -27,6 +27,7 @@ struct RecordingFlags {
 
 class Recording {
  public:
+  // Creates no file if any of them would replace one of another kind.
   static absl::StatusOr<Recording> Start(const RecordingFlags& flags,
                                          const traces::TraceHeader& header);
 

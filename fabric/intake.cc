@@ -27,7 +27,7 @@ std::optional<uint8_t> MatchingGidIndex(const Port& port, const Gid& gid) {
   return std::nullopt;
 }
 
-// Why `port` refuses `packet`, if it does. Otherwise it completes `from`, the address for a reply.
+// Returns why `port` refuses `packet`. If it does not, completes `from`, the address for a reply.
 std::optional<absl::string_view> Admit(Port& port, const Packet& packet, mad::Address& from) {
   if (packet.destination_qp != (packet.mad.is_smp() ? kSmiQpn : kGsiQpn)) return "wrong QP";
   if (packet.is_management()) return std::nullopt;

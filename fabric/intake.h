@@ -13,7 +13,7 @@ namespace weft::fabric {
 
 class Intake {
  public:
-  // All must outlive it.
+  // REQUIRES: everything that is passed in outlives the intake.
   Intake(Recorder& recorder, Hardware& hardware, PacketPool& pool, Network& network, Sma& sma)
       : recorder_(recorder), hardware_(hardware), pool_(pool), network_(network), sma_(sma) {}
 

@@ -1,7 +1,5 @@
 #include "cli/explore/explore_command.h"
 
-#include <unistd.h>
-
 #include <csignal>
 #include <filesystem>
 #include <iostream>
@@ -11,6 +9,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
 #include "cli/explore/explore_folder.h"
+#include "cli/explore/progress.h"
 #include "mad/support/output_file.h"
 #include "mad/support/status_macros.h"
 #include "mad/support/text.h"
@@ -23,9 +22,8 @@ namespace {
 
 using scenarios::Exploration;
 using scenarios::Explorer;
-using WallClock = std::chrono::steady_clock;
 
-// The first ends the search, and the second the shrinking.
+// The first interrupt ends the search, and the second ends the shrinking.
 volatile std::sig_atomic_t interrupts = 0;
 
 void CountInterrupts() {
@@ -51,42 +49,22 @@ absl::StatusOr<SeedRange> ReadSeeds(const ExploreFlags& flags) {
       absl::StrCat("--seeds takes A:B with A at most B, not '", Printable(flags.seeds), "'"));
 }
 
-// One line on standard error: redrawn on a terminal, and now and then in a log.
-class Progress {
- public:
-  explicit Progress(const Exploration& exploration) : exploration_(exploration) {}
-
-  Duration elapsed() const { return WallClock::now() - start_; }
-
-  void Update() {
-    const Duration interval =
-        on_terminal_ ? std::chrono::milliseconds(250) : std::chrono::seconds(30);
-    if (elapsed() - shown_ < interval) return;
-    shown_ = elapsed();
-    Show(on_terminal_ ? "\r" : "\n");
-  }
-
-  void Show(const char* end) const {
-    const double seconds = std::chrono::duration<double>(elapsed()).count();
-    std::cerr << absl::StrFormat("%d runs in %.1f s, %.0f a second; %d failed, for %d cause(s)  %s",
-                                 exploration_.runs, seconds,
-                                 static_cast<double>(exploration_.runs) / seconds,
-                                 exploration_.failures, exploration_.findings.size(), end);
-  }
-
- private:
-  const Exploration& exploration_;
-  const bool on_terminal_ = isatty(STDERR_FILENO) != 0;
-  const WallClock::time_point start_ = WallClock::now();
-  Duration shown_{};
+// What a search starts from.
+struct Base {
+  std::optional<scenarios::Plan> as_written;  // The user's file, if one was given.
+  // The file's workload, or the fabric to generate on. It is absent if the seeds choose that too.
+  std::optional<scenarios::Plan> varied;
 };
 
-// The file's workload, or the fabric to generate on; nothing if the seeds choose that too.
-absl::StatusOr<std::optional<scenarios::Plan>> ReadBase(const ExploreFlags& flags) {
-  if (!flags.fabric.empty()) return scenarios::Plan::OfFabric(flags.fabric);
-  if (flags.file.empty()) return std::optional<scenarios::Plan>();
-  WEFT_ASSIGN_OR_RETURN(const scenarios::Plan plan, scenarios::Plan::Load(flags.file));
-  return scenarios::AsWorkload(plan);
+absl::StatusOr<Base> ReadBase(const ExploreFlags& flags) {
+  Base base;
+  if (!flags.fabric.empty()) {
+    WEFT_ASSIGN_OR_RETURN(base.varied, scenarios::Plan::OfFabric(flags.fabric));
+  } else if (!flags.file.empty()) {
+    WEFT_ASSIGN_OR_RETURN(base.as_written, scenarios::Plan::Load(flags.file));
+    WEFT_ASSIGN_OR_RETURN(base.varied, scenarios::AsWorkload(*base.as_written));
+  }
+  return base;
 }
 
 Explorer::Scenarios ScenariosOf(const ExploreFlags& flags,
@@ -100,45 +78,66 @@ absl::Status Save(const ExploreFlags& flags, const Exploration& exploration) {
   return flags.out.empty() ? absl::OkStatus() : WriteExploration(exploration, flags.out);
 }
 
-absl::StatusOr<Exploration> Search(const ExploreFlags& flags) {
-  WEFT_ASSIGN_OR_RETURN(const SeedRange seeds, ReadSeeds(flags));
-  WEFT_ASSIGN_OR_RETURN(const Duration run_limit, ParseDuration(flags.run_limit));
-  WEFT_ASSIGN_OR_RETURN(const Duration budget,
-                        flags.time.empty() ? Duration::max() : ParseDuration(flags.time));
-  WEFT_ASSIGN_OR_RETURN(const std::optional<scenarios::Plan> base, ReadBase(flags));
+struct Searched {
   Exploration result;
-  // A folder that cannot be written should not cost a night's search.
-  WEFT_RETURN_IF_ERROR(Save(flags, result));
+  bool fails_as_written = false;  // Then nothing else was tried.
+  SearchProgress::Total total;
+};
 
-  CountInterrupts();
-  Progress progress(result);
-  size_t saved = 0;
-  Explorer explorer({flags.jobs, run_limit,
-                     [&] {
-                       progress.Update();
-                       // An error here is met again by the last Save.
-                       if (std::exchange(saved, result.findings.size()) != result.findings.size()) {
-                         Save(flags, result).IgnoreError();
-                       }
-                       return interrupts == 0 && progress.elapsed() < budget &&
-                              !(flags.first && saved > 0);
-                     }},
-                    result);
-  WEFT_RETURN_IF_ERROR(flags.exhaustive >= 0
-                           ? explorer.TryAllSchedules(*base, flags.exhaustive)
-                           : explorer.TrySeeds(seeds.first, seeds.last, ScenariosOf(flags, base)));
-  progress.Show("\n");
-
+absl::Status ShrinkFindings(Duration run_limit, Exploration& result) {
   const int ended_search = interrupts > 0 ? 1 : 0;
   const Explorer shrinker({1, run_limit, [&] { return interrupts == ended_search; }}, result);
   for (auto& [cause, finding] : result.findings) {
     std::cerr << "shrinking: " << cause << '\n';
     WEFT_RETURN_IF_ERROR(shrinker.ShrinkFinding(cause, FindingFile(cause), finding));
   }
-  return result;
+  return absl::OkStatus();
 }
 
-absl::StatusOr<Exploration> MergeFolders(const ExploreFlags& flags) {
+absl::StatusOr<Searched> Search(const ExploreFlags& flags) {
+  WEFT_ASSIGN_OR_RETURN(const SeedRange seeds, ReadSeeds(flags));
+  WEFT_ASSIGN_OR_RETURN(const Duration run_limit, ParseDuration(flags.run_limit));
+  WEFT_ASSIGN_OR_RETURN(const Duration budget,
+                        flags.time.empty() ? Duration::max() : ParseDuration(flags.time));
+  WEFT_ASSIGN_OR_RETURN(const Base base, ReadBase(flags));
+  // A folder that cannot be written should not cost a night's search.
+  if (!flags.out.empty()) WEFT_RETURN_IF_ERROR(PrepareExplorationFolder(flags.out));
+
+  Exploration result;
+  if (base.as_written) {
+    // Neither --time nor a counted Ctrl-C may cut this run short, or it would seem to have passed.
+    WEFT_RETURN_IF_ERROR(Explorer({1, run_limit}, result).TryAsWritten(*base.as_written));
+    if (result.failures != 0) return Searched{std::move(result), /*fails_as_written=*/true};
+  }
+
+  CountInterrupts();
+  SearchProgress progress(result);
+  std::optional<size_t> saved;  // How many findings the folder holds.
+  bool announced = flags.exhaustive < 0;
+  std::optional<Explorer> explorer;
+  const auto keep_going = [&] {
+    const SearchProgress::Total total = explorer->total();
+    if (total && !std::exchange(announced, true)) {
+      std::cerr << FormatTotal(*total) << " schedules to try\n";
+    }
+    progress.Update(total);
+    if (result.runs != 0 &&
+        std::exchange(saved, result.findings.size()) != result.findings.size()) {
+      Save(flags, result).IgnoreError();  // The last Save meets the same error.
+    }
+    return interrupts == 0 && progress.elapsed() < budget && !(flags.first && result.failures != 0);
+  };
+  explorer.emplace(scenarios::IsolationOptions{flags.jobs, run_limit, keep_going}, result);
+  WEFT_RETURN_IF_ERROR(
+      flags.exhaustive >= 0
+          ? explorer->TryAllSchedules(*base.varied, flags.exhaustive)
+          : explorer->TrySeeds(seeds.first, seeds.last, ScenariosOf(flags, base.varied)));
+  progress.Finish(explorer->total());
+  WEFT_RETURN_IF_ERROR(ShrinkFindings(run_limit, result));
+  return Searched{std::move(result), /*fails_as_written=*/false, explorer->total()};
+}
+
+absl::StatusOr<Searched> MergeFolders(const ExploreFlags& flags) {
   WEFT_RETURN_IF_ERROR(CheckOutputs({flags.out}, flags.merge));
   Exploration all;
   std::set<std::filesystem::path> seen;
@@ -147,21 +146,52 @@ absl::StatusOr<Exploration> MergeFolders(const ExploreFlags& flags) {
     std::error_code ignored;
     if (seen.insert(std::filesystem::canonical(folder, ignored)).second) all.Merge(one);
   }
-  return all;
+  return Searched{std::move(all)};
 }
 
 absl::Status PrintScenarios(const ExploreFlags& flags) {
   WEFT_ASSIGN_OR_RETURN(const SeedRange seeds, ReadSeeds(flags));
   if (seeds.first != seeds.last) return absl::InvalidArgumentError("--print takes one seed");
-  WEFT_ASSIGN_OR_RETURN(const std::optional<scenarios::Plan> base, ReadBase(flags));
-  WEFT_ASSIGN_OR_RETURN(const scenarios::Plan plan, ScenariosOf(flags, base)(seeds.first));
+  WEFT_ASSIGN_OR_RETURN(const Base base, ReadBase(flags));
+  WEFT_ASSIGN_OR_RETURN(const scenarios::Plan plan, ScenariosOf(flags, base.varied)(seeds.first));
   std::cout << plan.text;
   return absl::OkStatus();
 }
 
-void PrintExploration(const ExploreFlags& flags, const Exploration& result) {
+// A user may think that the expectations of a file judged every run, or that every run was made.
+std::string WhatWasJudged(const ExploreFlags& flags, const Searched& searched) {
+  const scenarios::RuleTotals& rules = searched.result.rules;
+  std::string text;
+  if (!flags.file.empty()) {
+    text = absl::StrCat(Printable(flags.file),
+                        " passes as it is written; with faults added, only the invariants judged, "
+                        "and not its expectations\n");
+  }
+  if (!rules.empty()) {
+    absl::StrAppend(&text, rules.size() - scenarios::NeverJudged(rules).size(), " of ",
+                    rules.size(), " rules were judged",
+                    flags.coverage ? "\n" : "; --coverage lists them\n");
+  }
+  if (searched.total && searched.result.runs < searched.total->runs) {
+    absl::StrAppend(&text, "stopped early: ", searched.result.runs, " of ",
+                    FormatTotal(*searched.total), " runs were made\n");
+  }
+  return text;
+}
+
+void PrintExploration(const ExploreFlags& flags, const Searched& searched) {
+  const Exploration& result = searched.result;
+  if (searched.fails_as_written) {
+    std::cout << result.findings.begin()->second.failure << '\n'
+              << Printable(flags.file)
+              << " fails as it is written, with no fault added, so nothing was explored\n";
+    return;
+  }
   const char* unit = flags.exhaustive >= 0 ? "schedule" : "seed";
-  if (flags.coverage) std::cout << scenarios::FormatCoverage(result.coverage);
+  if (flags.coverage) {
+    std::cout << scenarios::FormatCoverage(result.coverage)
+              << scenarios::FormatRuleTotals(result.rules);
+  }
   for (const auto& [cause, finding] : result.findings) {
     std::cout << absl::StrFormat("%s\n%d run(s), the first at %s %d:\n\n", finding.failure,
                                  finding.runs, unit, finding.seed);
@@ -169,6 +199,7 @@ void PrintExploration(const ExploreFlags& flags, const Exploration& result) {
       std::cout << (line.empty() ? "" : "    ") << Printable(line) << '\n';
     }
   }
+  std::cout << WhatWasJudged(flags, searched);
   std::cout << absl::StrFormat("%d %ss, %d failed; %d MADs in %d simulated seconds\n", result.runs,
                                unit, result.failures, result.mads, result.simulated.count() / 1000);
 }
@@ -180,13 +211,15 @@ ExitStatus ExploreCommand(const ExploreFlags& flags) {
     const absl::Status printed = PrintScenarios(flags);
     return printed.ok() ? ExitStatus::kPassed : Report(printed, flags.json);
   }
-  const absl::StatusOr<Exploration> result =
+  const absl::StatusOr<Searched> searched =
       flags.merge.empty() ? Search(flags) : MergeFolders(flags);
-  if (!result.ok()) return Report(result.status(), flags.json);
-  flags.json ? PrintJson(ToJson(*result)) : PrintExploration(flags, *result);
-  if (const absl::Status saved = Save(flags, *result); !saved.ok())
+  if (!searched.ok()) return Report(searched.status(), flags.json);
+  const Exploration& result = searched->result;
+  flags.json ? PrintJson(ToJson(result)) : PrintExploration(flags, *searched);
+  if (const absl::Status saved = Save(flags, result); !saved.ok()) {
     return Report(saved, /*json=*/false);
-  return result->failures == 0 ? ExitStatus::kPassed : ExitStatus::kFailed;
+  }
+  return result.failures == 0 ? ExitStatus::kPassed : ExitStatus::kFailed;
 }
 
 }  // namespace weft::cli

@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "absl/strings/str_cat.h"
+#include "cli/rules_json.h"
 #include "mad/support/output_file.h"
 #include "mad/support/status_macros.h"
 #include "mad/support/text.h"
@@ -29,17 +30,28 @@ Json ToJson(const scenarios::Exploration& exploration) {
           {"mads", exploration.mads},
           {"simulated_seconds", std::chrono::duration<double>(exploration.simulated).count()},
           {"findings", findings},
+          {"rules", RulesToJson(exploration.rules)},
           {"coverage", exploration.coverage},
           {"never_reached",
            {{"cm", scenarios::NeverReached(exploration.coverage, "cm")},
             {"sm", scenarios::NeverReached(exploration.coverage, "sm")}}}};
 }
 
-absl::Status WriteExploration(const scenarios::Exploration& exploration,
-                              const std::string& folder) {
+absl::Status PrepareExplorationFolder(const std::string& folder) {
   std::error_code error;
   std::filesystem::create_directories(folder, error);
   if (error) return CannotWrite(folder, error.value());
+  const std::string summary = folder + "/summary.json";
+  WEFT_RETURN_IF_ERROR(
+      CheckReplacesOnly("a summary of weft explore", summary,
+                        [&](absl::string_view) { return ReadExploration(folder).ok(); }));
+  // A replacement that is never committed leaves the old file as it is.
+  return OutputFile::Create(summary).status();
+}
+
+absl::Status WriteExploration(const scenarios::Exploration& exploration,
+                              const std::string& folder) {
+  WEFT_RETURN_IF_ERROR(PrepareExplorationFolder(folder));
   for (const auto& [cause, finding] : exploration.findings) {
     // The remark comes last, so that the failure's line numbers hold.
     WEFT_RETURN_IF_ERROR(WriteFile(folder + "/" + FindingFile(cause),
@@ -59,6 +71,11 @@ absl::StatusOr<scenarios::Exploration> ReadExploration(const std::string& folder
     summary.at("coverage").get_to(exploration.coverage);
     exploration.simulated = std::chrono::milliseconds(
         std::llround(summary.at("simulated_seconds").get<double>() * 1000));
+    // The summaries of the first release count no rules.
+    const Json rules = summary.value("rules", Json::object());
+    for (const auto& rule : rules.items()) {
+      exploration.rules[rule.key()] = {rule.value().at("judged"), rule.value().at("excused")};
+    }
     for (const Json& finding : summary.at("findings")) {
       exploration.findings[finding.at("cause")] = {finding.at("seed"), finding.at("runs"),
                                                    finding.at("failure"), finding.at("scenario")};

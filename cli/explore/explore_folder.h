@@ -9,13 +9,16 @@
 
 namespace weft::cli {
 
-// Within the folder.
+// Returns the name of a finding's scenario within the folder.
 std::string FindingFile(const std::string& cause);
 
-// What summary.json holds, and --json prints.
+// Returns what summary.json holds, and --json prints.
 Json ToJson(const scenarios::Exploration& exploration);
 
-// Creates `folder` if need be.
+// Creates `folder` if need be. Fails if it cannot be written, or if its summary.json is not ours.
+absl::Status PrepareExplorationFolder(const std::string& folder);
+
+// Prepares the folder first.
 absl::Status WriteExploration(const scenarios::Exploration& exploration, const std::string& folder);
 
 absl::StatusOr<scenarios::Exploration> ReadExploration(const std::string& folder);

@@ -30,7 +30,8 @@ void AddExplore(CLI::App& weft, ExitStatus& status) {
       ->type_name("T")
       ->capture_default_str();
   app.add_option("--out", flags.out, "Write the findings and a summary there")->type_name("DIR");
-  app.add_flag("--coverage", flags.coverage, "Print which states met which messages");
+  app.add_flag("--coverage", flags.coverage,
+               "Print which states met which messages, and how often each rule was judged");
   app.add_flag("--print", flags.print, "Print the scenario of one seed, and run nothing")
       ->needs(seeds);
   AddJson(app, flags.json);

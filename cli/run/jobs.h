@@ -1,4 +1,4 @@
-// What `weft run` is given to replay.
+// Loads the scenarios that `weft run` is given.
 #pragma once
 
 #include <cstdint>

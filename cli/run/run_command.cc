@@ -1,5 +1,6 @@
 #include "cli/run/run_command.h"
 
+#include <chrono>
 #include <iostream>
 #include <optional>
 #include <sstream>
@@ -7,7 +8,9 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "cli/json.h"
+#include "cli/rules_json.h"
 #include "cli/run/jobs.h"
+#include "cli/run/junit_file.h"
 #include "cli/run/run_on_hardware.h"
 #include "cli/run/why.h"
 #include "mad/support/output_file.h"
@@ -37,7 +40,7 @@ absl::Status CheckOutputsOfRun(const RunFlags& flags, const std::vector<Job>& jo
   return flags.recording.Check(inputs, {flags.junit});
 }
 
-// Nothing in simulation.
+// Returns nothing for a simulated run.
 absl::StatusOr<std::optional<HardwareRunner>> OpenHardware(const RunFlags& flags,
                                                            const std::vector<Job>& jobs) {
   WEFT_RETURN_IF_ERROR(flags.port.hardware.Validate());
@@ -107,39 +110,47 @@ absl::StatusOr<Outcome> ReplayOne(HardwareRunner* hardware, const Plan& plan, co
   return outcome;
 }
 
-absl::StatusOr<ExitStatus> ReplayAll(const RunFlags& flags) {
+absl::StatusOr<ExitStatus> ReplayAll(const RunFlags& flags, std::vector<traces::JUnitCase>& cases) {
   WEFT_ASSIGN_OR_RETURN(std::vector<Job> jobs, LoadJobs(flags.paths, flags.seed));
   WEFT_RETURN_IF_ERROR(CheckOutputsOfRun(flags, jobs));
   WEFT_ASSIGN_OR_RETURN(std::optional<HardwareRunner> hardware, OpenHardware(flags, jobs));
   const bool show_ladder = jobs.size() == 1 && !flags.json && !flags.quiet;
-  std::vector<traces::JUnitCase> cases;
   Json results = Json::array();
+  scenarios::RuleTotals all_rules;
   size_t failures = 0;
   std::optional<CrashWitness> witness;
   if (!hardware) witness.emplace(jobs);
   for (size_t index = 0; index < jobs.size(); ++index) {
     auto& [plan, seed] = jobs[index];
     if (hardware) seed = hardware->DrawSeed();
+    const auto start = std::chrono::steady_clock::now();
     scenarios::ReplayOptions options{.seed = seed};
     if (witness) CrashWitness::Watch(index, options);
     WEFT_ASSIGN_OR_RETURN(const Outcome outcome, ReplayOne(hardware ? &*hardware : nullptr, plan,
                                                            flags, options, show_ladder));
     failures += outcome.passed() ? 0 : 1;
+    using Result = traces::JUnitCase::Result;
     cases.push_back(
-        {plan.file, plan.title, outcome.passed(), outcome.failure, outcome.simulated_seconds()});
+        {plan.file, plan.title, outcome.passed() ? Result::kPassed : Result::kFailed,
+         outcome.failure,
+         std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count()});
     results.push_back({{"file", plan.file},
                        {"title", plan.title},
                        {"seed", seed},
                        {"passed", outcome.passed()},
                        {"digest", outcome.digest},
                        {"simulated_seconds", outcome.simulated_seconds()}});
+    const scenarios::RuleTotals rules = scenarios::TotalsOf(outcome.rules);
+    scenarios::AddTotals(rules, all_rules);
+    results.back()["rules"] = RulesToJson(rules);
     if (!outcome.passed()) results.back()["failure"] = outcome.failure;
     if (hardware) results.back()["notes"] = hardware->notes();
     if (hardware && hardware->interrupted()) break;
   }
-  if (!flags.junit.empty()) WEFT_RETURN_IF_ERROR(WriteFile(flags.junit, traces::JUnitXml(cases)));
+  WEFT_RETURN_IF_ERROR(WriteJUnit(flags.junit, cases));
   if (flags.json) {
-    PrintJson({{"seed", jobs.front().seed}, {"scenarios", results}});
+    PrintJson(
+        {{"seed", jobs.front().seed}, {"scenarios", results}, {"rules", RulesToJson(all_rules)}});
   } else if (jobs.size() > 1) {
     std::cout << cases.size() - failures << " passed, " << failures << " failed\n";
   }
@@ -148,6 +159,17 @@ absl::StatusOr<ExitStatus> ReplayAll(const RunFlags& flags) {
 
 }  // namespace
 
-ExitStatus RunCommand(const RunFlags& flags) { return OrReport(ReplayAll(flags), flags.json); }
+ExitStatus RunCommand(const RunFlags& flags) {
+  absl::Status begun = CheckOutputs({flags.junit}, flags.paths);
+  if (begun.ok()) begun = MarkJUnitUnfinished(flags.junit);
+  if (!begun.ok()) return Report(begun, flags.json);
+  std::vector<traces::JUnitCase> cases;
+  const absl::StatusOr<ExitStatus> status = ReplayAll(flags, cases);
+  if (!status.ok() && flags.junit != "-") {
+    // The first error is the one to report, and the file is already marked as unfinished.
+    WriteJUnitError(flags.junit, status.status().message(), cases).IgnoreError();
+  }
+  return OrReport(status, flags.json);
+}
 
 }  // namespace weft::cli

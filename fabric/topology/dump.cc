@@ -9,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "fabric/topology/draft.h"
+#include "fabric/topology/reader.h"
 #include "mad/support/output_file.h"
 #include "mad/support/status_macros.h"
 #include "mad/support/text.h"
@@ -124,8 +125,19 @@ bool IsOwnDump(const std::string& path) {
   return file.ok() && absl::StartsWith(file->text(), kDumpHeading);
 }
 
+absl::Status CheckDumpFolder(const std::string& folder) {
+  const std::filesystem::path path = folder;
+  WEFT_RETURN_IF_ERROR(CheckReplacesOnly(
+      "a dump of forwarding tables", path / kTablesDump,
+      [](absl::string_view start) { return absl::StrContains(start, "Unicast lids"); }));
+  return CheckReplacesOnly("a topology", path / kTopologyDump, [&](absl::string_view start) {
+    return absl::StartsWith(start, kDumpHeading) || ReadTopology(path / kTopologyDump).ok();
+  });
+}
+
 absl::Status DumpFabric(const Topology& topology, const ForwardingTables& tables,
                         const std::string& folder) {
+  WEFT_RETURN_IF_ERROR(CheckDumpFolder(folder));
   const std::filesystem::path path = folder;
   std::error_code error;
   std::filesystem::create_directories(path, error);

@@ -19,6 +19,9 @@ bool IsOwnDump(const std::string& path);
 inline constexpr const char* kTopologyDump = "fabric.topo";
 inline constexpr const char* kTablesDump = "lfts.dump";
 
+// Refuses a folder in which a file of another kind has one of those names.
+absl::Status CheckDumpFolder(const std::string& folder);
+
 // Writes those two files, the latter as dump_fts prints it. Creates `folder` if need be.
 absl::Status DumpFabric(const Topology& topology, const ForwardingTables& tables,
                         const std::string& folder);

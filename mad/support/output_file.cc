@@ -6,6 +6,7 @@
 
 #include <cerrno>
 #include <filesystem>
+#include <fstream>
 #include <optional>
 #include <set>
 #include <system_error>
@@ -75,6 +76,22 @@ absl::Status CheckOutputs(const std::vector<std::string>& outputs,
   return absl::OkStatus();
 }
 
+absl::Status CheckReplacesOnly(absl::string_view kind, const std::string& path,
+                               absl::FunctionRef<bool(absl::string_view)> is_of_kind) {
+  std::error_code error;
+  if (DescriptorNamedBy(path) || !std::filesystem::is_regular_file(path, error) ||
+      std::filesystem::is_empty(path, error)) {
+    return absl::OkStatus();
+  }
+  std::string start(4096, '\0');
+  std::ifstream file(path, std::ios::binary);
+  start.resize(file.read(start.data(), std::ssize(start)).gcount());
+  if (is_of_kind(start)) return absl::OkStatus();
+  return absl::InvalidArgumentError(
+      absl::StrCat(Printable(path), ": this file is not ", kind,
+                   ", so it is not replaced with one; name another file, or remove this one"));
+}
+
 bool IsStandardOutput(const std::string& path) {
   if (DescriptorNamedBy(path) == STDOUT_FILENO) return true;
   std::error_code error;
@@ -82,9 +99,13 @@ bool IsStandardOutput(const std::string& path) {
          std::filesystem::equivalent(path, "/dev/stdout", error);
 }
 
+bool IsReplacedWhole(const std::string& path) {
+  return !DescriptorNamedBy(path) && IsReplaceable(path);
+}
+
 void HoldStandardDescriptors() {
   for (const int descriptor : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
-    // The wrong way round, so that it still fails as a closed one does.
+    // It is opened in the wrong direction, so that using it still fails as with a closed one.
     if (fcntl(descriptor, F_GETFD) < 0)
       open("/dev/null", descriptor == STDIN_FILENO ? O_WRONLY : O_RDONLY);
   }
@@ -93,10 +114,11 @@ void HoldStandardDescriptors() {
 absl::StatusOr<OutputFile> OutputFile::Create(const std::string& path, Mode mode) {
   OutputFile output;
   output.path_ = path;
+  output.mode_ = mode;
   int descriptor = -1;
   if (const std::optional<int> inherited = DescriptorNamedBy(path)) {
     descriptor = fcntl(*inherited, F_DUPFD_CLOEXEC, 0);
-  } else if (mode == Mode::kReplace && IsReplaceable(path)) {
+  } else if (mode != Mode::kStream && IsReplaceable(path)) {
     descriptor = output.OpenReplacement();
   } else {
     descriptor = open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, kNewFileMode);
@@ -163,6 +185,10 @@ void OutputFile::Flush() {
 
 absl::Status OutputFile::Commit() {
   WEFT_CHECK(file_ != nullptr, "a file is committed once");
+  if (mode_ == Mode::kReplaceDurably && !target_.empty()) {
+    Flush();
+    if (error_ == 0 && fsync(fileno(file_.get())) != 0) error_ = errno;
+  }
   if (!target_.empty() && temporary_.empty()) {
     const std::string unnamed = absl::StrCat(kOwnDescriptors, fileno(file_.get()));
     const auto link = [&](const char* name) {
@@ -178,8 +204,8 @@ absl::Status OutputFile::Commit() {
   return error_ == 0 ? absl::OkStatus() : CannotWrite(path_, error_);
 }
 
-absl::Status WriteFile(const std::string& path, absl::string_view content) {
-  auto file = OutputFile::Create(path);
+absl::Status WriteFile(const std::string& path, absl::string_view content, OutputFile::Mode mode) {
+  auto file = OutputFile::Create(path, mode);
   WEFT_RETURN_IF_ERROR(file.status());
   file->Write(content);
   return file->Commit();

@@ -13,7 +13,8 @@ namespace {
 constexpr size_t kNowhere = absl::string_view::npos;
 constexpr absl::string_view kDigits = "0123456789";
 
-// Of the code at the start of `text`, or 0. Others may be part of a user's text, and stay.
+// Returns the length of the colour, mode or title code at the start of `text`, or 0. Other codes
+// may be part of a user's text, and stay.
 size_t LengthOfTerminalCode(absl::string_view text) {
   if (absl::StartsWith(text, "\x1b]0;")) return text.find('\a') + 1;
   if (!absl::StartsWith(text, "\x1b[")) return 0;
@@ -39,7 +40,8 @@ absl::string_view WithoutMailQuoting(absl::string_view line) {
   return marker == kNowhere ? line : absl::StripPrefix(line.substr(marker + 1), " ");
 }
 
-// "$ ", "bash-5.2# ", "me@head:~/x$ " or "[me@head x]# ". A bare "# " is a comment anyway.
+// Recognises "$ ", "bash-5.2# ", "me@head:~/x$ " or "[me@head x]# ". A bare "# " is a comment
+// anyway.
 bool IsPrompt(absl::string_view line) {
   const size_t close = absl::StartsWith(line, "[") ? line.find(']') : 0;
   if (close == kNowhere) return false;
@@ -50,7 +52,7 @@ bool IsPrompt(absl::string_view line) {
          (absl::StrContains(prompt, '@') || absl::StrContains(prompt, "sh-"));
 }
 
-// "[1] 23456" or "[1]+  Done".
+// Recognises "[1] 23456" or "[1]+  Done".
 bool IsJobNotice(absl::string_view line) {
   if (!absl::ConsumePrefix(&line, "[")) return false;
   line.remove_prefix(std::min(line.find_first_not_of(kDigits), line.size()));

@@ -7,8 +7,9 @@
 
 namespace weft {
 
-// `line` without a terminal's colours, modes and titles, and without the "> " of quoted mail. Empty
-// if it is a shell's prompt or job notice, a note of script(1), or a warning of libibmad.
+// Returns `line` without a terminal's colours, modes and titles, and without the "> " of quoted
+// mail. The result is empty if the line is a shell's prompt or job notice, a note of script(1), or
+// a warning of libibmad.
 std::string AsBeforePasting(absl::string_view line);
 
 }  // namespace weft

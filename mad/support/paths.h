@@ -5,11 +5,11 @@
 
 namespace weft {
 
-// `name` as seen from the folder of `file`, unless it is absolute. Never "-", which TextFile would
-// take for standard input.
+// Returns `name` as seen from the folder of `file`, unless it is absolute. The result is never "-",
+// which TextFile would take for standard input.
 std::string PathBeside(const std::string& file, const std::string& name);
 
-// Of the running program. Empty if the system does not tell.
+// Returns the folder of the running program, or "" if the system does not tell.
 std::string ProgramFolder();
 
 }  // namespace weft

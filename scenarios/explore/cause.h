@@ -7,11 +7,11 @@
 
 namespace weft::scenarios {
 
-// One line: `failure` without its place, names, times and numbers.
+// Returns one line: `failure` without its place, names, times and numbers.
 std::string CauseOf(absl::string_view failure);
 
-// A file name for `cause`, with no extension: its first words, and a hash that tells it from
-// others.
+// Returns a file name for `cause`, with no extension: its first words, and a hash that tells it
+// from others.
 std::string FileNameOf(absl::string_view cause);
 
 }  // namespace weft::scenarios

@@ -15,13 +15,13 @@ namespace weft::scenarios {
 
 class World;
 
-// By cell, "cm ESTABLISHED REP" or "sm STANDBY trap": the runs that reached it.
+// Counts the runs that reached each cell, such as "cm ESTABLISHED REP" or "sm STANDBY trap".
 using Coverage = std::map<std::string, uint64_t>;
 
-// The cells of the CM's table ("cm") or the SM's ("sm") that no run reached.
+// Returns the cells of the CM's table ("cm") or the SM's ("sm") that no run reached.
 std::vector<std::string> NeverReached(const Coverage& coverage, absl::string_view table);
 
-// Both tables, and what was never reached.
+// Returns both tables as text, with the number of cells that were never reached.
 std::string FormatCoverage(const Coverage& coverage);
 
 // A CM message meets the ID that it names: by our comm ID, or else by the sender's. A request that

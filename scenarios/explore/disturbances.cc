@@ -31,7 +31,7 @@ constexpr std::initializer_list<const char*> kSaMads = {
     "SubnAdmSet.InformInfo",      "SubnAdmReport.Notice",          "SubnAdmGetResp.MCMemberRecord",
     "SubnAdmGetTable.PathRecord", "SubnAdmGetTableResp.PathRecord"};
 
-// Edges, the first QPNs, and anything.
+// Favours the ends of the field's range and the first QPNs.
 std::string AnyValue(Draft& draft, const mad::FieldSpec& field) {
   if (field.notation == mad::Notation::kGid) return draft.OneOf({"::", "fe80::bad", "ff12::1"});
   if (field.notation == mad::Notation::kBytes) return "hex:ff";
@@ -125,8 +125,8 @@ std::string Disturbances::AnyMatch() {
 
 // An SMP is tried four times, and a CM message sixteen.
 std::string Disturbances::AnyExtent() {
-  std::string extent =
-      draft_.OneOf({"", "", "", " count=2", " count=4", " count=16", " count=all"});
+  std::string extent = draft_.OneOf({"", "", "", " count=2", " count=4", " count=16", " count=all",
+                                     " count=200 chance=20%", " count=200 chance=50%"});
   extent += draft_.Maybe(3, " skip=" + draft_.NumberBetween(1, 12));
   return extent + " optional=1";
 }

@@ -32,14 +32,14 @@ class Draft {
   std::string OneOf(std::initializer_list<const char*> choices) {
     return choices.begin()[random_.Below(choices.size())];
   }
-  // `text` once in `times`, and "" otherwise.
+  // Returns `text` with a chance of one in `times`, and "" otherwise.
   std::string Maybe(uint64_t times, std::string text) {
     return random_.Chance(1, times) ? std::move(text) : "";
   }
   std::string NumberBetween(uint64_t low, uint64_t high) {
     return absl::StrCat(random_.Between(low, high));
   }
-  // From a cable's latency to past the CM's last retry, evenly over the scales.
+  // Draws from a cable's latency to past the CM's last retry. Each power of ten is as likely.
   std::string AnyDuration();
 
   // Races need actions that meet, so these favour a few hosts and what is next to them.
@@ -47,7 +47,7 @@ class Draft {
   const std::string& AnyHost() { return OneOf(hosts_); }
   Guid AnyHostPortGuid() { return OneOf(port_guids_); }
   bool hosts_have_two_ports() const { return hosts_have_two_ports_; }
-  // Mostly one on which an SM was started.
+  // Mostly returns a host on which an SM was started.
   const std::string& AnySmHost();
   const std::string& NewSmHost() { return sm_hosts_.emplace_back(AnyHost()); }
   const std::string& AnyNode();
@@ -56,7 +56,7 @@ class Draft {
   // Options of `sm start` that the SMs of one subnet must agree on.
   std::string& subnet_settings() { return subnet_settings_; }
 
-  // One line, in pieces.
+  // Adds one line, which is given in pieces.
   void Add(std::initializer_list<std::string> pieces);
 
   std::vector<std::string> TakeLines() { return std::exchange(lines_, {}); }
@@ -83,7 +83,7 @@ class Repertoire {
  public:
   explicit Repertoire(sim::Random& random) : random_(random) {}
 
-  // It is in the subset `percent` times in a hundred.
+  // Puts this kind of line into the seed's subset, with a chance of `percent` in a hundred.
   void Offer(uint64_t percent, const std::function<void()>& add_line);
   // Does nothing if the subset is empty.
   void AddOne();

@@ -1,10 +1,13 @@
 #include "scenarios/explore/explorer.h"
 
+#include <algorithm>
+#include <numeric>
 #include <utility>
 #include <vector>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
 #include "mad/support/status_macros.h"
 #include "scenarios/explore/cause.h"
 #include "scenarios/explore/shrinker.h"
@@ -21,47 +24,20 @@ Verdict TryIfValid(const absl::StatusOr<Plan>& plan, const TrialOptions& options
   return {.failure = absl::StrCat("the explorer wrote a bad scenario: ", plan.status().message())};
 }
 
-// The schedules that have one deviation more than some earlier ones. Each adds only deviations that
-// come after its own last, so that no set of them is tried twice.
-class Generation {
- public:
-  struct Schedule {
-    std::vector<std::string> deviations;
-    size_t next_deviation = 0;  // An index into the deviations that its own run lists.
-  };
+// How many schedules' children are held at a time, for each number of deviations.
+constexpr uint64_t kParentsInBatch = 64;
 
-  void AddChildrenOf(const Schedule& parent, std::vector<std::string> listed) {
-    if (parent.next_deviation >= listed.size()) return;
-    listed.erase(listed.begin(), listed.begin() + static_cast<ptrdiff_t>(parent.next_deviation));
-    size_ += listed.size();
-    families_.emplace(size_ - 1, Family{parent, std::move(listed)});
-  }
-
-  uint64_t size() const { return size_; }
-
-  Schedule operator[](uint64_t index) const {
-    const auto& [last, family] = *families_.lower_bound(index);
-    size_t child = family.choices.size() - 1 - (last - index);
-    Schedule schedule = family.parent;
-    schedule.deviations.push_back(family.choices[child]);
-    // A MAD's drop, duplicate and delay are listed together, and it takes only one of them.
-    while (absl::StartsWith(family.choices[child], "drop") ||
-           absl::StartsWith(family.choices[child], "duplicate")) {
-      ++child;
-    }
-    schedule.next_deviation += child + 1;
-    return schedule;
-  }
-
- private:
-  struct Family {
-    Schedule parent;
-    std::vector<std::string> choices;
-  };
-
-  uint64_t size_ = 0;
-  std::map<uint64_t, Family> families_;  // By the index of their last child.
-};
+absl::Status CheckSearchFits(const std::vector<double>& counts) {
+  const auto too_many =
+      std::ranges::find_if(counts, [](double count) { return count > Explorer::kMostSchedules; });
+  if (too_many == counts.end()) return absl::OkStatus();
+  return absl::InvalidArgumentError(
+      absl::StrFormat("there are about %.0f schedules with up to %d deviations, and the limit is "
+                      "%d for each number of "
+                      "deviations; try --exhaustive %d, a shorter scenario, or --seeds",
+                      std::accumulate(counts.begin(), counts.end(), 0.0), counts.size() - 1,
+                      Explorer::kMostSchedules, too_many - counts.begin() - 1));
+}
 
 }  // namespace
 
@@ -70,6 +46,7 @@ void Exploration::Merge(const Exploration& other) {
   failures += other.failures;
   mads += other.mads;
   simulated += other.simulated;
+  AddTotals(other.rules, rules);
   for (const auto& [cell, count] : other.coverage) coverage[cell] += count;
   for (const auto& [cause, theirs] : other.findings) {
     Finding& ours = findings[cause];
@@ -80,6 +57,7 @@ void Exploration::Merge(const Exploration& other) {
 }
 
 absl::Status Explorer::TrySeeds(uint64_t first, uint64_t last, const Scenarios& scenario_of) {
+  if (last != UINT64_MAX) total_ = {last - first + 1, /*exact=*/true};
   return RunIsolated(
       first, last, options_,
       [&](uint64_t seed) {
@@ -88,39 +66,73 @@ absl::Status Explorer::TrySeeds(uint64_t first, uint64_t last, const Scenarios& 
       [&](uint64_t seed, const Verdict& verdict) { Record(seed, verdict, scenario_of); });
 }
 
+absl::Status Explorer::TryAsWritten(const Plan& plan) {
+  return RunIsolated(
+      0, 0, options_, [&](uint64_t) { return Try(plan); },
+      [&](uint64_t, const Verdict& verdict) {
+        if (verdict.failure.empty()) return;
+        Record(0, verdict, [&](uint64_t) { return WithAbsolutePaths(plan); });
+      });
+}
+
 absl::Status Explorer::TryAllSchedules(const Plan& base, int most) {
-  Generation generation;
+  // The counts are exact up to the number of deviations that is being tried, and estimates above.
+  std::vector<double> counts(most + 1);
   for (int depth = 0; depth <= most && options_.keep_going(); ++depth) {
-    const uint64_t count = depth == 0 ? 1 : generation.size();
-    if (count == 0) break;
-    if (count > kMostSchedules) {
-      return absl::InvalidArgumentError(absl::StrCat("there are ", count, " schedules with ", depth,
-                                                     " deviations, and the limit is ",
-                                                     kMostSchedules));
-    }
-    const uint64_t first = result_.runs;
-    const auto schedule_of = [&](uint64_t number) {
-      return depth == 0 ? Generation::Schedule() : generation[number - first];
-    };
-    const Scenarios scenario_of = [&](uint64_t number) {
-      return WithDeviations(base, schedule_of(number).deviations);
-    };
-    std::map<uint64_t, std::vector<std::string>> listed;
-    WEFT_RETURN_IF_ERROR(RunIsolated(
-        first, first + count - 1, options_,
-        [&](uint64_t number) {
-          return TryIfValid(scenario_of(number), {.list_deviations = depth < most});
-        },
-        [&](uint64_t number, Verdict verdict) {
-          Record(number, verdict, scenario_of);
-          if (!verdict.deviations.empty()) listed[number] = std::move(verdict.deviations);
-        }));
-    Generation next;
-    for (auto& [number, deviations] : listed)
-      next.AddChildrenOf(schedule_of(number), std::move(deviations));
-    generation = std::move(next);
+    uint64_t children = 0;
+    WEFT_RETURN_IF_ERROR(ForEachBatch(base, depth, [&](const ScheduleBatch& batch) {
+      const uint64_t first = result_.runs;
+      const Scenarios scenario_of = [&](uint64_t number) {
+        return WithDeviations(base, batch[number - first].deviations);
+      };
+      return RunIsolated(
+          first, first + batch.size() - 1, options_,
+          [&](uint64_t number) {
+            return TryIfValid(scenario_of(number), {.list_deviations = depth < most});
+          },
+          [&](uint64_t number, const Verdict& verdict) {
+            Record(number, verdict, scenario_of);
+            children += batch[number - first].ChildCount(verdict.deviations.size());
+            if (depth == 0) counts = EstimateSchedules(verdict.deviations, most);
+          });
+    }));
+    if (depth == 0) WEFT_RETURN_IF_ERROR(CheckSearchFits(counts));
+    const double tried = std::accumulate(counts.begin(), counts.begin() + depth + 1, 0.0);
+    if (depth == most || static_cast<double>(result_.runs) < tried) break;
+    counts[depth + 1] = static_cast<double>(children);
+    if (children == 0) counts.resize(depth + 1);
+    total_ = {static_cast<uint64_t>(std::accumulate(counts.begin(), counts.end(), 0.0)),
+              /*exact=*/children == 0 || depth + 1 == most};
+    if (children == 0) break;
   }
   return absl::OkStatus();
+}
+
+// The parents are run again to list their deviations. Keeping the lists from their first runs would
+// take memory in proportion to the whole search.
+absl::Status Explorer::ForEachBatch(
+    const Plan& base, int depth,
+    absl::FunctionRef<absl::Status(const ScheduleBatch&)> visit) const {
+  if (depth == 0) return visit(ScheduleBatch::Undisturbed());
+  return ForEachBatch(base, depth - 1, [&](const ScheduleBatch& parents) -> absl::Status {
+    for (uint64_t first = 0; first < parents.size() && options_.keep_going();
+         first += kParentsInBatch) {
+      std::map<uint64_t, std::vector<std::string>> listed;
+      WEFT_RETURN_IF_ERROR(RunIsolated(
+          first, std::min(first + kParentsInBatch, parents.size()) - 1, options_,
+          [&](uint64_t index) {
+            return TryIfValid(WithDeviations(base, parents[index].deviations),
+                              {.list_deviations = true});
+          },
+          [&](uint64_t index, Verdict verdict) { listed[index] = std::move(verdict.deviations); }));
+      ScheduleBatch children;
+      for (auto& [index, deviations] : listed) {
+        children.AddChildrenOf(parents[index], std::move(deviations));
+      }
+      if (children.size() != 0) WEFT_RETURN_IF_ERROR(visit(children));
+    }
+    return absl::OkStatus();
+  });
 }
 
 absl::Status Explorer::ShrinkFinding(const std::string& cause, const std::string& file,
@@ -152,6 +164,7 @@ void Explorer::Record(uint64_t seed, const Verdict& verdict, const Scenarios& sc
   result_.mads += verdict.mads;
   result_.simulated += std::chrono::round<std::chrono::milliseconds>(verdict.simulated);
   for (const std::string& cell : verdict.coverage) ++result_.coverage[cell];
+  AddTotals(verdict.rules, result_.rules);
   if (verdict.failure.empty()) return;
   ++result_.failures;
   Finding& finding = result_.findings[CauseOf(verdict.failure)];

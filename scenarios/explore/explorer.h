@@ -10,18 +10,21 @@
 #include "absl/status/statusor.h"
 #include "scenarios/explore/coverage.h"
 #include "scenarios/explore/isolation.h"
+#include "scenarios/explore/schedules.h"
 #include "scenarios/runner/plan.h"
 
 namespace weft::scenarios {
 
 struct Finding {
-  uint64_t seed = 0;  // The lowest that failed so; of an exhaustive search, the schedule's number.
+  // The lowest seed that failed in this way. In an exhaustive search it is the schedule's number.
+  uint64_t seed = 0;
   uint64_t runs = 0;
   std::string failure;
   std::string scenario;  // Its text. It fails with `weft run`'s default seed.
 };
 
-// Sums and minima only, so it does not depend on the order of the runs or on how they are split.
+// It holds only sums and minima, so it does not depend on the order of the runs or on how they are
+// split.
 struct Exploration {
   void Merge(const Exploration& other);
 
@@ -30,6 +33,7 @@ struct Exploration {
   uint64_t mads = 0;
   std::chrono::milliseconds simulated{};
   Coverage coverage;
+  RuleTotals rules;
   std::map<std::string, Finding> findings;  // By cause.
 };
 
@@ -39,17 +43,30 @@ class Explorer {
 
   // One run in this many is repeated, to see that it gives the same digest.
   static constexpr uint64_t kRepeatEvery = 64;
-  // Of one number of deviations.
+  // An exhaustive search is refused if it expects more schedules with any one number of deviations.
   static constexpr uint64_t kMostSchedules = 50'000'000;
 
   // `result` grows as runs end, so `options.keep_going` can watch it.
   Explorer(IsolationOptions options, Exploration& result)
       : options_(std::move(options)), result_(result) {}
 
+  // How many runs the search will have if nothing stops it.
+  struct Total {
+    uint64_t runs = 0;
+    bool exact = false;
+  };
+  // Returns nothing while that is not known, or if the search has no end.
+  std::optional<Total> total() const { return total_; }
+
+  // Runs a user's scenario with nothing added, so that its expectations judge too. Only a failure
+  // counts in the result, as a finding that needs no shrinking.
+  absl::Status TryAsWritten(const Plan& plan);
+
   absl::Status TrySeeds(uint64_t first, uint64_t last, const Scenarios& scenario_of);
 
   // Tries `base` with each choice of up to `most` deviations: a MAD dropped, duplicated or delayed,
-  // or two steps that tie swapped.
+  // or two steps that tie swapped. Fewer deviations come first. If the undisturbed run shows that
+  // the search is too large, the result is INVALID_ARGUMENT and nothing else is run.
   absl::Status TryAllSchedules(const Plan& base, int most);
 
   // Replaces the scenario and failure of `finding`. `file` names the scenario in the failure.
@@ -57,10 +74,14 @@ class Explorer {
                              Finding& finding) const;
 
  private:
+  // Calls `visit` for all the schedules with `depth` deviations, a batch at a time and in order.
+  absl::Status ForEachBatch(const Plan& base, int depth,
+                            absl::FunctionRef<absl::Status(const ScheduleBatch&)> visit) const;
   void Record(uint64_t seed, const Verdict& verdict, const Scenarios& scenario_of);
 
   const IsolationOptions options_;
   Exploration& result_;
+  std::optional<Total> total_;
 };
 
 }  // namespace weft::scenarios

@@ -182,6 +182,8 @@ absl::StatusOr<Plan> AnySmallFabric(uint64_t seed) {
                                             "ring:switches=3",
                                             "ring:switches=3",
                                             "ring:switches=5",
+                                            "ring:switches=2,hosts=2",
+                                            "ring:switches=4,hosts=2",
                                             "fattree:radix=2",
                                             "torus:dims=2x3"};
   return Plan::OfFabric(fabrics[sim::Random(seed, "fabric").Below(fabrics.size())]);

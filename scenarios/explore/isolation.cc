@@ -15,6 +15,7 @@
 #include <cstring>
 #include <deque>
 #include <list>
+#include <new>
 #include <string>
 
 #include "absl/strings/str_cat.h"
@@ -31,7 +32,10 @@ constexpr size_t kLongestCrashReport = 256 << 10;  // A sanitizer's summary come
 // Enough that a worker never waits for us, and so few that all workers end together.
 constexpr size_t kIndicesInHand = 4;
 
-// Its length, then the message.
+// A worker exits with this if an allocation fails.
+constexpr int kWorkerOutOfMemory = 3;
+
+// A frame is the length of the message, and then the message.
 std::string FrameOf(const Verdict& verdict) {
   proto::Verdict message;
   message.set_failure(verdict.failure);
@@ -39,6 +43,12 @@ std::string FrameOf(const Verdict& verdict) {
   message.set_simulated_ns(verdict.simulated.count());
   message.mutable_coverage()->Add(verdict.coverage.begin(), verdict.coverage.end());
   message.mutable_deviations()->Add(verdict.deviations.begin(), verdict.deviations.end());
+  for (const auto& [name, total] : verdict.rules) {
+    proto::Verdict::Rule& rule = *message.add_rules();
+    rule.set_name(name);
+    rule.set_judged(total.judged);
+    rule.set_excused(total.excused);
+  }
   const size_t size = message.ByteSizeLong();
   return std::string(reinterpret_cast<const char*>(&size), sizeof size) +
          message.SerializeAsString();
@@ -54,11 +64,14 @@ std::optional<Verdict> TakeFrame(absl::string_view& bytes) {
     message.set_failure("crash: the worker's verdict is garbled");
   }
   bytes.remove_prefix(sizeof size + size);
+  RuleTotals rules;
+  for (const auto& rule : message.rules()) rules[rule.name()] = {rule.judged(), rule.excused()};
   return Verdict{message.failure(),
                  message.mads(),
                  Duration(message.simulated_ns()),
                  {message.coverage().begin(), message.coverage().end()},
-                 {message.deviations().begin(), message.deviations().end()}};
+                 {message.deviations().begin(), message.deviations().end()},
+                 std::move(rules)};
 }
 
 // Reads indices from `socket`, and writes a verdict for each.
@@ -68,6 +81,7 @@ std::optional<Verdict> TakeFrame(absl::string_view& bytes) {
   // A terminal or a batch system signals the whole group, and the parent decides what follows.
   std::signal(SIGINT, SIG_IGN);
   std::signal(SIGTERM, SIG_IGN);
+  std::set_new_handler([] { _exit(kWorkerOutOfMemory); });
   const rlimit no_core{};
   setrlimit(RLIMIT_CORE, &no_core);
   const int64_t microseconds = std::max<int64_t>(time_limit.count() / 1000, 1);
@@ -118,26 +132,42 @@ class Worker {
     return status;
   }
 
-  // Call it when the descriptor is readable.
-  void Collect(absl::FunctionRef<void(uint64_t, Verdict)> report) {
+  // Fails if the child ran out of memory, which says nothing about the trial.
+  // REQUIRES: the descriptor is readable.
+  absl::Status Collect(absl::FunctionRef<void(uint64_t, Verdict)> report) {
     std::array<char, 1 << 16> chunk;
     const ssize_t count = read(socket_, chunk.data(), chunk.size());
-    if (count < 0 && errno == EINTR) return;
+    if (count < 0 && errno == EINTR) return absl::OkStatus();
     // A child that dies with indices unread resets the socket.
     if (count <= 0) {
       const std::string errors = ErrorOutput();
-      Deliver({.failure = CrashReport(Reap(), errors)}, report);
-      return;
+      const int status = Reap();
+      WEFT_RETURN_IF_ERROR(CheckHadMemory(status));
+      Deliver({.failure = CrashReport(status, errors)}, report);
+      return absl::OkStatus();
     }
     unread_.append(chunk.data(), count);
     absl::string_view rest = unread_;
     while (std::optional<Verdict> verdict = TakeFrame(rest)) Deliver(*std::move(verdict), report);
     unread_.erase(0, unread_.size() - rest.size());
+    return absl::OkStatus();
   }
 
  private:
   static absl::Status StartError() {
     return absl::UnavailableError(absl::StrCat("cannot start a worker: ", std::strerror(errno)));
+  }
+
+  absl::Status CheckHadMemory(int status) const {
+    const bool ran_out = WIFEXITED(status) && WEXITSTATUS(status) == kWorkerOutOfMemory;
+    // No defect raises SIGKILL. The kernel and batch systems send it to a process that is too
+    // large.
+    const bool killed = WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL;
+    if (!ran_out && !killed) return absl::OkStatus();
+    return absl::ResourceExhaustedError(
+        absl::StrCat(ran_out ? "out of memory: a worker could not allocate"
+                             : "a worker was killed, perhaps because it was out of memory,",
+                     " in run ", hand_.front()));
   }
 
   static std::string CrashReport(int status, const std::string& errors) {
@@ -211,7 +241,7 @@ absl::Status RunIsolated(uint64_t first, uint64_t last, const IsolationOptions& 
     if (poll(waiting.data(), waiting.size(), kPollMilliseconds) <= 0) continue;
     auto ready = waiting.begin();
     for (Worker& worker : workers) {
-      if (ready++->revents != 0) worker.Collect(done);
+      if (ready++->revents != 0) WEFT_RETURN_IF_ERROR(worker.Collect(done));
     }
   }
 }

@@ -23,7 +23,7 @@ struct IsolationOptions {
 };
 
 // Calls `trial` in a child for each index from `first` to `last`, and `done` here, in no fixed
-// order. Fails only if a process cannot be started.
+// order. Fails only if a process cannot be started or runs out of memory.
 absl::Status RunIsolated(uint64_t first, uint64_t last, const IsolationOptions& options,
                          absl::FunctionRef<Verdict(uint64_t)> trial,
                          absl::FunctionRef<void(uint64_t, Verdict)> done);

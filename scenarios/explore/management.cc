@@ -37,6 +37,7 @@ void ChooseSubnetSettings(Draft& draft) {
   std::string& settings = draft.subnet_settings();
   settings = draft.Maybe(8, " lmc=1");
   settings += draft.Maybe(8, " m_key=0x77");
+  settings += draft.Maybe(8, " qos=1");
   if (draft.random().Chance(1, 8)) {
     absl::StrAppend(&settings,
                     " partition_rules=\"Default=0x7fff,ipoib: ALL=full; tenant=0x10,ipoib: ",

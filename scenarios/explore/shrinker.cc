@@ -16,7 +16,7 @@
 namespace weft::scenarios {
 namespace {
 
-// Simpler values to try in the place of `text`, simplest first.
+// Returns simpler values to try in the place of `text`, simplest first.
 std::vector<std::string> SimplerValues(const std::string& text) {
   std::vector<std::string> values;
   if (const absl::StatusOr<Duration> duration = ParseDuration(text); duration.ok()) {
@@ -45,7 +45,7 @@ class Shrinker {
       SimplifyOptions(/*drop_optional=*/false);
       SimplifyWords();
     }
-    // Last, since a line that is needed and may not fail pins its neighbours down.
+    // This comes last, because a line that must succeed needs the lines before it to stay.
     SimplifyOptions(/*drop_optional=*/true);
     return std::move(best_);
   }
@@ -162,7 +162,7 @@ class Shrinker {
     }
   }
 
-  // The one word with a size is that of `sleep`.
+  // Shortens each `sleep`, the only statement that has a quantity as a word.
   void SimplifyWords() {
     for (int index = 0; index < size(); ++index) {
       if (statement(index).words_size() != 2) continue;

@@ -86,6 +86,7 @@ Verdict Try(const Plan& plan, const TrialOptions& options) {
   const Outcome outcome = Replay(plan, replay);
   verdict.failure = outcome.failure;
   verdict.simulated = outcome.simulated;
+  verdict.rules = TotalsOf(outcome.rules);
   verdict.coverage = coverage.cells();
 
   EventLog second;

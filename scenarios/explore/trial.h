@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "mad/support/time.h"
+#include "scenarios/explore/rule_totals.h"
 #include "scenarios/runner/plan.h"
 
 namespace weft::scenarios {
@@ -15,8 +16,10 @@ struct Verdict {
   uint64_t mads = 0;
   Duration simulated{};
   std::vector<std::string> coverage;  // The cells of Coverage that it reached.
-  // If asked for: each statement that would make the run deviate at one point, in the run's order.
+  // If it was asked for, this lists each statement that would make the run deviate at one point, in
+  // the run's order.
   std::vector<std::string> deviations;
+  RuleTotals rules;
 };
 
 inline constexpr absl::string_view kAnotherDigest = "a repeated run has another digest";

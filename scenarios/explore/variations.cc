@@ -35,6 +35,13 @@ void MakePathsAbsolute(const Plan& plan, proto::Statement& statement) {
 
 }  // namespace
 
+absl::StatusOr<Plan> WithAbsolutePaths(const Plan& plan) {
+  proto::Scenario scenario = *plan.scenario;
+  for (proto::Statement& statement : *scenario.mutable_statements())
+    MakePathsAbsolute(plan, statement);
+  return Plan::Check(std::move(scenario), plan.file);
+}
+
 absl::StatusOr<Plan> AsWorkload(const Plan& plan) {
   if (!plan.topology.FirstCabledHostPort()) return LineError(plan.file, 1, "no host has a cable");
   proto::Scenario workload;

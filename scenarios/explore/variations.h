@@ -10,15 +10,17 @@
 
 namespace weft::scenarios {
 
-// `plan` with every call, fault and wait made optional.
-// Its fabric's path is absolute, so that a finding can be written anywhere.
+// Returns `plan` with the paths of its files made absolute, so that it can be saved in any folder.
+absl::StatusOr<Plan> WithAbsolutePaths(const Plan& plan);
+
+// Returns `plan` with absolute paths, and with every call, fault and wait made optional.
 absl::StatusOr<Plan> AsWorkload(const Plan& plan);
 
-// `workload` with `deviations`, statements of faults, before its first action.
+// Returns `workload` with `deviations`, statements of faults, before its first action.
 absl::StatusOr<Plan> WithDeviations(const Plan& workload,
                                     const std::vector<std::string>& deviations);
 
-// `workload` with the faults that `seed` chooses between its lines.
+// Returns `workload` with the faults that `seed` chooses between its lines.
 absl::StatusOr<Plan> WithRandomFaults(const Plan& workload, uint64_t seed);
 
 }  // namespace weft::scenarios

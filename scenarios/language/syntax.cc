@@ -14,6 +14,11 @@
 namespace weft::scenarios {
 namespace {
 
+// A parsed line takes many times the memory of its text, so a scenario has limits of its own.
+constexpr size_t kMostScenarioBytes = size_t{64} << 20;
+constexpr std::ptrdiff_t kMostScenarioLines = 1'000'000;
+constexpr int kMostWordsInLine = 256;
+
 bool EndsValue(char c) { return absl::ascii_isspace(c) || c == '#'; }
 
 // Mail and web pages turn spaces into no-break spaces.
@@ -97,6 +102,10 @@ std::string PrintValue(const proto::Value& value) {
 absl::StatusOr<proto::Statement> ParseStatement(absl::string_view line) {
   proto::Statement statement;
   for (SkipSpaces(line); !line.empty() && line.front() != '#'; SkipSpaces(line)) {
+    if (statement.words_size() + statement.options_size() == kMostWordsInLine) {
+      return absl::InvalidArgumentError(
+          absl::StrCat("the line has more than the limit of ", kMostWordsInLine, " words"));
+    }
     const size_t stop = std::min(line.find_first_of("=\"# \t\v\f\r\n"), line.find("\xc2\xa0"));
     if (stop != absl::string_view::npos && line[stop] == '=') {
       const absl::string_view key = line.substr(0, stop);
@@ -120,6 +129,11 @@ absl::StatusOr<proto::Statement> ParseStatement(absl::string_view line) {
 }
 
 absl::StatusOr<proto::Scenario> ParseScenario(const TextFile& file) {
+  if (file.text().size() > kMostScenarioBytes ||
+      std::ranges::count(file.text(), '\n') > kMostScenarioLines) {
+    return file.Error(1, absl::StrCat("a scenario may have at most ", kMostScenarioLines,
+                                      " lines and ", kMostScenarioBytes >> 20, " MiB"));
+  }
   proto::Scenario scenario;
   for (const TextLine& line : file) {
     absl::StatusOr<proto::Statement> statement = ParseStatement(line.text);

@@ -17,10 +17,84 @@ sm start on=host0
 sleep 1s
 send SubnSet.LinearForwardingTable from=host1 to=switch0 port_block=hex:ffffffffffffff)";
 
+// The sabotage is lost on its way, until a seed puts `heal` before it.
+constexpr const char* kSabotageAfterAHeal = R"(fabric star hosts=3
+drop SubnSet.LinearForwardingTable from=host1
+sm start on=host0
+sleep 1s
+send SubnSet.LinearForwardingTable from=host1 to=switch0 port_block=hex:ffffffffffffff)";
+
+constexpr const char* kOneHandshake = R"(fabric pair
+sm start on=host0
+expect subnet up
+listen s on=host1 service=7
+connect c on=host0 to=host1 service=7
+expect event s.0 ESTABLISHED)";
+
+TEST(ExploreCommand, FailsForAFileThatFailsAsItIsWritten) {
+  const TempDir dir;
+  const std::string file = dir.Write("s.weft", "fabric pair\nsm start on=host0\nexpect mad REQ\n");
+  for (const auto& [flag, value] :
+       {std::pair("--seeds", "1:5"), {"--exhaustive", "1"}, {"--time", "1ns"}}) {
+    const Finished weft = RunProgram({BuildPath("weft"), "explore", file, flag, value});
+    EXPECT_EQ(weft.status, 1) << flag;
+    EXPECT_THAT(weft.out, testing::AllOf(testing::StartsWith(file + ":3: expected REQ"),
+                                         testing::HasSubstr("fails as it is written")));
+  }
+}
+
+TEST(ExploreCommand, SaysWhatItJudgedAndCountsItsSchedulesFirst) {
+  const TempDir dir;
+  const std::string file = dir.Write(
+      "s.weft", "fabric pair\nsend RTU from=host0 to=host1\nsend RTU from=host1 to=host0");
+  const Finished weft = RunProgram({BuildPath("weft"), "explore", file, "--exhaustive", "2"});
+  EXPECT_EQ(weft.status, 0) << weft.err;
+  EXPECT_THAT(weft.err, testing::AllOf(testing::StartsWith("about 16 schedules to try\n"),
+                                       testing::HasSubstr("16 of 16 runs")));
+  EXPECT_THAT(weft.out, testing::AllOf(testing::HasSubstr("passes as it is written"),
+                                       testing::HasSubstr("only the invariants judged")));
+}
+
+TEST(ExploreCommand, CountsTheRulesAsRunDoes) {
+  const TempDir dir;
+  const std::string file = dir.Write("s.weft", kOneHandshake);
+  const auto rules = [](std::vector<std::string> words) {
+    words.insert(words.begin(), BuildPath("weft"));
+    words.emplace_back("--json");
+    return nlohmann::json::parse(RunProgram(words).out).at("rules");
+  };
+  const nlohmann::json once = rules({"run", file});
+  const nlohmann::json twice = rules({"run", file, file});
+  EXPECT_EQ(rules({"explore", file, "--exhaustive", "0", "--out", dir.Path("out")}), once);
+  EXPECT_EQ(rules({"explore", "--merge", dir.Path("out")}), once);
+  const std::string table =
+      RunProgram({BuildPath("weft"), "explore", "--merge", dir.Path("out"), "--coverage"}).out;
+  uint64_t judged = 0;
+  for (const auto& rule : once.items()) {
+    const uint64_t count = rule.value().at("judged");
+    judged += count;
+    EXPECT_EQ(twice.at(rule.key()).at("judged"), 2 * count);
+    EXPECT_THAT(table, testing::ContainsRegex(rule.key() + " +" + std::to_string(count) + " +" +
+                                              rule.value().at("excused").dump() + "\n"));
+  }
+  EXPECT_GT(judged, 0U);
+}
+
+TEST(ExploreCommand, RefusesASearchThatIsTooLargeAndWritesNothing) {
+  const TempDir dir;
+  const Finished weft =
+      RunProgram({BuildPath("weft"), "explore", dir.Write("s.weft", kOneHandshake), "--exhaustive",
+                  "6", "--out", dir.Path("out")});
+  EXPECT_EQ(weft.status, 2);
+  EXPECT_THAT(weft.err, testing::HasSubstr("try --exhaustive "));
+  EXPECT_TRUE(std::filesystem::is_empty(dir.Path("out")));
+}
+
 TEST(ExploreCommand, CtrlCKeepsWhatWasFound) {
   const TempDir dir;
-  BackgroundProcess weft({BuildPath("weft"), "explore", dir.Write("sabotage.weft", kTableSabotage),
-                          "--time", "10min", "--json", "--out", dir.Path("out")});
+  BackgroundProcess weft({BuildPath("weft"), "explore",
+                          dir.Write("sabotage.weft", kSabotageAfterAHeal), "--time", "10min",
+                          "--json", "--out", dir.Path("out")});
   ASSERT_TRUE(Eventually([&] {
     std::error_code missing;
     const std::filesystem::directory_iterator files(dir.Path("out"), missing);

@@ -4,6 +4,7 @@
 #include <gmock/gmock.h>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "tests/support/process.h"
 
 namespace weft::test {
@@ -23,7 +24,10 @@ class UsersFiles : public testing::Test {
 
 TEST_F(UsersFiles, ARefusedCommandLeavesThemAsTheyWere) {
   dir_.Write("theirs/fabric.topo", "# Ours.\n" + ReadFile(dir_.Path("own/fabric.topo")));
-  ASSERT_EQ(Shell("weft explore --seeds 1:1 --out found && echo old >old.pcap").status, 0);
+  ASSERT_EQ(
+      Shell("weft explore --seeds 1:1 --out found && weft run -q lost-rtu --seed 2 --pcap old.pcap")
+          .status,
+      0);
   const std::string checksums = "md5sum own/* theirs/* found/* old.pcap; ls -A . own theirs";
   const std::string before = Shell(checksums).out;
   for (const auto& [script, cause] : std::vector<std::pair<std::string, std::string>>{
@@ -42,6 +46,92 @@ TEST_F(UsersFiles, ARefusedCommandLeavesThemAsTheyWere) {
     EXPECT_THAT(weft.err, testing::HasSubstr(cause)) << script;
     EXPECT_EQ(Shell(checksums).out, before) << script;
   }
+}
+
+TEST_F(UsersFiles, NoOutputReplacesAFileOfAnotherKind) {
+  for (const char* name : {"a.weft", "b.weft", "d/fabric.topo", "e/lfts.dump", "f/summary.json"}) {
+    dir_.Write(name, "fabric pair\n");
+  }
+  ASSERT_EQ(Shell("weft run b.weft --trace t --pcap p --html h --junit j; cp j t.pcap").status, 0);
+  const std::string checksums = "md5sum *.weft d/* e/* f/* t p h j t.pcap; ls -AR";
+  const std::string before = Shell(checksums).out;
+  for (const char* command :
+       {"run --junit *.weft", "run --trace *.weft", "run --pcap *.weft", "run --html *.weft",
+        "run b.weft --trace p", "run b.weft --pcap t", "run b.weft --html j",
+        "run b.weft --junit h", "run b.weft --pcap new --trace a.weft", "trace pcap t a.weft",
+        "trace pcap t", "trace html t a.weft", "sm --fabric pair --once --trace a.weft",
+        "sm --fabric pair --once --dump d", "sm --fabric pair --once --dump e",
+        "exec --fabric pair --pcap a.weft -- true", "explore --seeds 1:1 --out f"}) {
+    const Finished weft = Shell(absl::StrCat("weft ", command));
+    EXPECT_EQ(weft.status, 2) << command;
+    EXPECT_THAT(weft.err, testing::HasSubstr("so it is not replaced")) << command;
+    EXPECT_EQ(Shell(checksums).out, before) << command;
+  }
+  // With no scenario left, the command line itself is refused.
+  EXPECT_EQ(Shell("weft run --junit a.weft").status, 2);
+  EXPECT_EQ(Shell(checksums).out, before);
+  EXPECT_EQ(Shell("weft run b.weft --trace t --pcap p --html h --junit j").status, 0);
+}
+
+TEST_F(UsersFiles, ARunWithNoVerdictLeavesItsErrorInPlaceOfOldPasses) {
+  dir_.Write("good.weft", "fabric pair\n");
+  dir_.Write("bad.weft", "fabric piar\n");
+  for (const auto& [rest, status, cause] :
+       {std::tuple("bad.weft", 2, "bad.weft:1: "), std::tuple("good.weft --sed 1", 2, "--seed"),
+        std::tuple("", 2, "scenarios is required"),
+        std::tuple("good.weft --pcap /dev/full", 3, "No space"),
+        std::tuple("good.weft >&-", 3, "standard output")}) {
+    ASSERT_EQ(Shell("weft run --junit j.xml good.weft").status, 0);
+    ASSERT_THAT(ReadFile(dir_.Path("j.xml")), testing::HasSubstr("errors=\"0\""));
+    EXPECT_EQ(Shell(absl::StrCat("weft run --junit j.xml ", rest)).status, status) << rest;
+    EXPECT_THAT(ReadFile(dir_.Path("j.xml")),
+                testing::AllOf(testing::HasSubstr("errors=\"1\""), testing::HasSubstr(cause)));
+  }
+}
+
+TEST_F(UsersFiles, AKilledRunLeavesNoOldPasses) {
+  // Opening the pipe returns once the run has begun to read its scenario.
+  Shell(
+      "weft run lost-rtu --junit j.xml; mkfifo s; weft run s --junit j.xml & exec 3>s; kill -9 $!");
+  EXPECT_THAT(ReadFile(dir_.Path("j.xml")), testing::HasSubstr("the run did not end"));
+}
+
+TEST_F(UsersFiles, JUnitGivesRealTimeAndNotSimulatedTime) {
+  ASSERT_EQ(Shell("weft run --junit j.xml <(printf 'fabric pair\\nsleep 100000s')").status, 0);
+  EXPECT_THAT(ReadFile(dir_.Path("j.xml")),
+              testing::ContainsRegex("<testcase [^>]* time=\"[0-9]{1,4}\\.[0-9]*[1-9][0-9]*\""));
+}
+
+TEST_F(UsersFiles, RunningOutOfMemoryIsALackOfTheEnvironment) {
+#if defined(WEFT_SANITIZE)
+  GTEST_SKIP() << "the sanitizers cannot start under a limit on the address space";
+#endif
+  dir_.Write("big.weft", "fabric fattree radix=56\nsm start on=host0\nexpect subnet up\n");
+  const Finished weft = Shell("ulimit -v 120000; weft run big.weft --json --junit j.xml");
+  EXPECT_EQ(weft.status, 3);
+  for (const std::string& text : {weft.out, weft.err, ReadFile(dir_.Path("j.xml"))}) {
+    EXPECT_THAT(text, testing::HasSubstr("out of memory"));
+  }
+}
+
+TEST_F(UsersFiles, CommentsAndBlankLinesLeaveTheDigestAsItIs) {
+  const auto digest = [&](const std::string& text) {
+    dir_.Write("s.weft", text);
+    const Finished weft = Shell("weft run -q s.weft");
+    EXPECT_EQ(weft.status, 0) << weft.err;
+    return weft.out;
+  };
+  const std::vector<std::string> lines = {"fabric pair", "drop SubnGet.* chance=50% count=2",
+                                          "sm start on=host0", "expect subnet up"};
+  const std::string plain = digest(absl::StrJoin(lines, "\n"));
+  EXPECT_EQ(digest("# A note.\n\n" + absl::StrJoin(lines, "   # Why.\n\n# More.\n")), plain);
+  EXPECT_NE(digest(absl::StrJoin(lines, "\n") + "\nsleep 1ms"), plain);
+}
+
+TEST_F(UsersFiles, AScenarioPastALimitIsRefused) {
+  EXPECT_THAT(Shell("yes '' | head -1000001 | weft run -").err,
+              testing::HasSubstr("at most 1000000 lines"));
+  EXPECT_THAT(Shell("seq 257 | xargs | weft run -").err, testing::HasSubstr("limit of 256 words"));
 }
 
 TEST_F(UsersFiles, ADumpMayReplaceItself) {

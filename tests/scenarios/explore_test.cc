@@ -2,12 +2,16 @@
 #include <poll.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
+#include <csignal>
 #include <cstdio>
 #include <cstdlib>
+#include <new>
 #include <set>
 
 #include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
 #include "scenarios/explore/cause.h"
 #include "scenarios/explore/explorer.h"
 #include "scenarios/explore/generator.h"
@@ -69,6 +73,9 @@ TEST(Generator, UsesEveryKindOfLine) {
                            "\nsm sweep ",
                            " lmc=1",
                            " m_key=",
+                           " qos=1",
+                           " chance=",
+                           "ring switches=2 hosts=2",
                            " qpn_reuse=",
                            " timewait_keys=",
                            "\nrefuse ",
@@ -108,6 +115,20 @@ TEST(Isolation, ACrashOrAHangIsAVerdictAndTheRestStillRun) {
                                                        {4, ""},
                                                        {5, ""},
                                                        {6, ""}}));
+}
+
+TEST(Isolation, AWorkerThatRunsOutOfMemoryEndsTheSearchWithNoFinding) {
+  // The first is what operator new does when it fails, and the second is what the kernel does.
+  for (void (*run_out)() : {+[] { std::get_new_handler()(); }, +[] { raise(SIGKILL); }}) {
+    const auto trial = [&](uint64_t index) {
+      if (index == 2) run_out();
+      return Verdict();
+    };
+    EXPECT_THAT(
+        RunIsolated(1, 3, {}, trial,
+                    [](uint64_t, const Verdict& verdict) { EXPECT_EQ(verdict.failure, ""); }),
+        test::FailsWith(absl::StatusCode::kResourceExhausted, "in run 2"));
+  }
 }
 
 TEST(Isolation, ASlowTrialDoesNotHoldUpHalfOfTheRest) {
@@ -174,7 +195,8 @@ TEST(Explorer, GivesTheSameHoweverTheSeedsAreSplit) {
     findings.reserve(e.findings.size());
     for (const auto& [cause, f] : e.findings)
       findings.emplace_back(cause, f.seed, f.runs, f.scenario);
-    return std::tuple(e.runs, e.failures, e.mads, e.simulated.count(), e.coverage, findings);
+    return std::tuple(e.runs, e.failures, e.mads, e.simulated.count(), e.coverage, e.rules,
+                      findings);
   };
   EXPECT_EQ(summary(high), summary(whole));
   EXPECT_EQ(whole.runs, 13U);
@@ -217,6 +239,33 @@ TEST(Generator, TakesAFabricHoweverItsWordsAreParted) {
   }
 }
 
+// No invariant knows which P_Keys a partitions file asks for.
+TEST(Workload, PartitionsAreRightOnceTheFaultsAreMended) {
+  std::string text = "fabric ring switches=3 hosts=2\nsm start on=host0 partitions=\"" +
+                     test::SourcePath("scenarios/library/sm/tenants.conf") + "\"\n";
+  for (const char* pause : {"20us", "100us", "300us", "1s", "15s"})
+    absl::StrAppend(&text, "sleep ", pause, "\n");
+  ASSERT_OK_AND_ASSIGN(const Plan workload, AsWorkload(*PlanOfText(text)));
+  std::string mending = "heal\nresume host0 optional=1\n";
+  for (int i = 0; i < 12; ++i)
+    absl::StrAppend(&mending, "link up switch", i / 4, ":", i % 4 + 1, "\n");
+  int tried = 0;
+  for (uint64_t seed = 1; seed <= 60; ++seed) {
+    ASSERT_OK_AND_ASSIGN(const Plan plan, WithRandomFaults(workload, seed));
+    // These may leave the subnet with no SM, or host3 out of its reach.
+    const auto has = [&](const char* line) { return absl::StrContains(plan.text, line); };
+    if (std::ranges::any_of(std::array{"sm stop", "sm kill", "reboot host0", "poweroff",
+                                       "remove device", "recable", "babble"},
+                            has))
+      continue;
+    ++tried;
+    EXPECT_EQ(
+        FailureOfText(plan.text + mending + "sleep 120s\nexpect p_keys host3 is=0x7fff,0x20\n"), "")
+        << plan.text;
+  }
+  EXPECT_GE(tried, 20);
+}
+
 TEST(Workload, FindsItsFilesFromAnyFolder) {
   const test::TempDir dir;
   dir.Write("lab/p.conf", "Default=0x7fff: ALL=full;\n");
@@ -244,6 +293,19 @@ TEST(Explorer, TriesEachSetOfDeviationsOnce) {
   Exploration result;
   ASSERT_OK(Explorer({}, result).TryAllSchedules(workload, 3));
   EXPECT_EQ(result.runs, 16U);
+}
+
+TEST(Explorer, KnowsItsTotalAndMissesNoScheduleAcrossBatches) {
+  // Five MADs give 90 schedules with two deviations, which is more than one batch of parents.
+  std::string text = "fabric pair\n";
+  for (int i = 0; i < 5; ++i) text += "send RTU from=host0 to=host1\nsleep 10s\n";
+  ASSERT_OK_AND_ASSIGN(const Plan workload, AsWorkload(*PlanOfText(text)));
+  Exploration result;
+  Explorer explorer({.jobs = 2}, result);
+  ASSERT_OK(explorer.TryAllSchedules(workload, 3));
+  EXPECT_EQ(result.runs, 1U + 5 * 3 + 10 * 9 + 10 * 27);
+  ASSERT_TRUE(explorer.total().has_value());
+  EXPECT_EQ(explorer.total().value_or(Explorer::Total()).runs, result.runs);
 }
 
 }  // namespace

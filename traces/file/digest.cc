@@ -125,8 +125,9 @@ class Digest::Hasher {
   }
 
   void Add(const mad::StatementRun& event) {
+    // The line's number is left out, so that comments and blank lines do not change the digest.
     const auto& [line, text] = event;
-    AddAll(line, text);
+    Add(text);
   }
 
   void Add(const mad::DataPackets& packets) {

@@ -8,8 +8,9 @@
 
 namespace weft::traces {
 
-// Hashes every member of every event in an encoding of our own, which does not depend on the
-// machine, the compiler or Protobuf. It is no defence against a forger.
+// Hashes every member of every event, except the line numbers of statements, in an encoding of our
+// own, which does not depend on the machine, the compiler or Protobuf. It is no defence against a
+// forger.
 class Digest final : public mad::EventSink {
  public:
   Digest();
