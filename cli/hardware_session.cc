@@ -31,9 +31,9 @@ absl::StatusOr<std::unique_ptr<HardwareSession>> HardwareSession::Open(
   HardwareSession& self = *session;
   self.loop_.AddSink(self.log_);
   WEFT_ASSIGN_OR_RETURN(self.signals_,
-                        self.loop_.WatchSignals({SIGINT, SIGTERM, SIGHUP},
+                        self.loop_.WatchSignals({SIGINT, SIGTERM, SIGHUP, SIGUSR1},
                                                 [&self](int signal) { self.OnSignal(signal); }));
-  umad::PortChoice choice{.ca = flags.ca, .use = use};
+  umad::PortChoice choice{.ca = flags.ca, .use = use, .guid = flags.guid};
   if (flags.port) choice.number = static_cast<PortNumber>(*flags.port);
   WEFT_ASSIGN_OR_RETURN(self.port_, umad::Port::Open(self.loop_, choice));
   self.port_watch_ = self.port_->WatchPort([&self](mad::PortChange change) {
@@ -54,6 +54,11 @@ absl::Status HardwareSession::StartRecording(const RecordingFlags& flags) {
 }
 
 void HardwareSession::OnSignal(int signal) {
+  if (signal == SIGUSR1) {
+    const absl::Status status = log_.Reopen();
+    if (!status.ok()) loop_.Log(mad::Severity::kError, "umad", std::string(status.message()));
+    return;
+  }
   if (signal == SIGHUP && on_hangup_ != nullptr) return on_hangup_();
   interrupted_ = true;
 }

@@ -26,6 +26,7 @@ struct HardwareFlags {
   std::string backend = "sim";
   std::string ca;
   std::optional<uint64_t> port;
+  Guid guid;  // Of the port; 0 for any.
 };
 
 class HardwareSession {
@@ -37,6 +38,8 @@ class HardwareSession {
 
   umad::EventLoop& loop() { return loop_; }
   umad::Port& port() { return *port_; }
+  // SIGUSR1 reopens its file, if it has one.
+  LogPrinter& log() { return log_; }
 
   // Without a handler, SIGHUP interrupts as SIGINT and SIGTERM do.
   void set_hangup_handler(absl::AnyInvocable<void()> handler) { on_hangup_ = std::move(handler); }

@@ -15,7 +15,7 @@
 #include "mad/multicast_dump.h"
 #include "mad/support/file_reader.h"
 #include "mad/support/status_macros.h"
-#include "sm/config/opensm_conf.h"
+#include "sm/config/guid_files.h"
 
 namespace weft::cli {
 namespace {
@@ -69,13 +69,18 @@ absl::StatusOr<CheckOutcome> CheckDump(const CheckFlags& flags, fabric::Topology
   return outcome;
 }
 
+absl::StatusOr<std::vector<Guid>> ReadGuidList(const std::string& path) {
+  WEFT_ASSIGN_OR_RETURN(const TextFile file, TextFile::Read(path, TextKind::kConfiguration));
+  return sm::ParseGuidList(file);
+}
+
 absl::StatusOr<sm::Options> SmOptionsOf(const CheckFlags& flags) {
   sm::Options options = flags.options;
   if (flags.root_guids) {
-    WEFT_ASSIGN_OR_RETURN(options.root_guids, sm::ReadGuidList(*flags.root_guids));
+    WEFT_ASSIGN_OR_RETURN(options.root_guids, ReadGuidList(*flags.root_guids));
   }
   if (flags.cn_guids) {
-    WEFT_ASSIGN_OR_RETURN(options.compute_node_guids, sm::ReadGuidList(*flags.cn_guids));
+    WEFT_ASSIGN_OR_RETURN(options.compute_node_guids, ReadGuidList(*flags.cn_guids));
   }
   return options;
 }

@@ -6,22 +6,27 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "cli/json.h"
+#include "cli/sm/sm_configuration.h"
 #include "cli/sm/sm_on_hardware.h"
 #include "cli/sm/sm_on_model.h"
 #include "fabric/topology/dump.h"
+#include "mad/support/file_reader.h"
 #include "mad/support/output_file.h"
 #include "mad/support/status_macros.h"
 #include "mad/support/text.h"
-#include "mad/support/text_file.h"
-#include "sm/config/opensm_conf.h"
-#include "sm/config/partitions_conf.h"
 
 namespace weft::cli {
 namespace {
 
 absl::Status CheckFlagsFitBackend(const SmFlags& flags) {
   WEFT_RETURN_IF_ERROR(flags.hardware.Validate());
+  if (flags.detach && flags.stops_by_itself()) {
+    return absl::InvalidArgumentError("--daemon would hide the result of --once or --dry-run");
+  }
   if (!flags.hardware.on_hardware()) {
+    if (flags.detach || !flags.pid_file.empty()) {
+      return absl::InvalidArgumentError("--daemon and --pidfile are for --backend umad");
+    }
     if (!flags.fabric.empty()) return absl::OkStatus();
     return absl::InvalidArgumentError("--fabric is required, or --backend umad for a real subnet");
   }
@@ -35,35 +40,9 @@ absl::Status CheckFlagsFitBackend(const SmFlags& flags) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<sm::Options> ReadOptionFiles(const SmFlags& flags) {
-  sm::Options options;
-  std::vector<std::string> warnings;
-  if (!flags.config.empty()) {
-    WEFT_RETURN_IF_ERROR(sm::ReadOpenSmConf(flags.config, options, warnings));
-  }
-  if (!flags.partitions.empty()) {
-    WEFT_ASSIGN_OR_RETURN(options.partitions, sm::ReadPartitionsConf(flags.partitions, warnings));
-  }
-  if (!flags.root_guids.empty()) {
-    WEFT_ASSIGN_OR_RETURN(options.root_guids, sm::ReadGuidList(flags.root_guids));
-  }
-  for (const std::string& warning : warnings) std::cerr << warning << '\n';
-  return options;
-}
-
-absl::StatusOr<sm::Options> ReadSmOptions(const SmFlags& flags) {
-  WEFT_ASSIGN_OR_RETURN(sm::Options options, ReadOptionFiles(flags));
-  options.lfts_file = flags.lfts_file.value_or(options.lfts_file);
-  options.routing = flags.routing.value_or(options.routing);
-  options.priority = flags.priority.value_or(options.priority);
-  options.lmc = flags.lmc.value_or(options.lmc);
-  options.dry_run = flags.dry_run;
-  WEFT_RETURN_IF_ERROR(options.Validate());
-  return options;
-}
-
-absl::Status CheckOutputsOfSm(const SmFlags& flags, const FileTexts& option_files) {
-  std::vector<std::string> inputs = {flags.lfts_file.value_or("")};
+absl::Status CheckOutputsOfSm(const SmFlags& flags, const sm::Configuration& configuration,
+                              const FileTexts& option_files) {
+  std::vector<std::string> inputs = {configuration.options.lfts_file};
   for (const auto& [path, text] : option_files) inputs.push_back(path);
   std::vector<std::string> dumps;
   if (!flags.dump.empty()) {
@@ -75,24 +54,33 @@ absl::Status CheckOutputsOfSm(const SmFlags& flags, const FileTexts& option_file
   } else {
     inputs.push_back(flags.fabric);
   }
-  return flags.recording.Check(inputs, dumps);
+  WEFT_RETURN_IF_ERROR(flags.recording.Check(inputs, dumps));
+  inputs.push_back(flags.fabric);
+  return CheckOutputs({configuration.process.log_file, flags.pid_file, flags.recording.trace,
+                       flags.recording.pcap, flags.recording.html},
+                      inputs);
 }
 
 absl::StatusOr<sm::Summary> ManageSubnet(const SmFlags& flags) {
   WEFT_RETURN_IF_ERROR(CheckFlagsFitBackend(flags));
-  // The tables of the file engine are read twice, which a pipe would not allow.
-  FileTexts files;
-  const FileCache cache(files);
-  WEFT_ASSIGN_OR_RETURN(const sm::Options options, ReadSmOptions(flags));
-  WEFT_RETURN_IF_ERROR(CheckOutputsOfSm(flags, files));
-  return flags.hardware.on_hardware() ? ManageRealSubnet(flags, options)
-                                      : ManageModelledSubnet(flags, options);
+  FileReader files;
+  WEFT_ASSIGN_OR_RETURN(const sm::Configuration configuration, ReadSmConfiguration(flags, files));
+  for (const std::string& warning : configuration.warnings) std::cerr << warning << '\n';
+  WEFT_RETURN_IF_ERROR(CheckOutputsOfSm(flags, configuration, files.texts()));
+  return flags.hardware.on_hardware() ? ManageRealSubnet(flags, configuration, files.texts())
+                                      : ManageModelledSubnet(flags, configuration);
 }
 
 bool Succeeded(const sm::Summary& summary, const SmFlags& flags) {
   if (flags.dry_run) return summary.problem.empty();
   // A daemon that was told to stop has not failed, whether it was master or standby.
   return summary.subnet_up || (flags.hardware.on_hardware() && !flags.once);
+}
+
+void PrintList(absl::string_view heading, const std::vector<std::string>& lines) {
+  if (lines.empty()) return;
+  std::cout << heading << '\n';
+  for (const std::string& line : lines) std::cout << "  " << Printable(line) << '\n';
 }
 
 void PrintSummary(const sm::Summary& summary, const SmFlags& flags) {
@@ -106,7 +94,11 @@ void PrintSummary(const sm::Summary& summary, const SmFlags& flags) {
                {"routing_reason", summary.routing_reason},
                {"deadlock_free", summary.deadlock_free},
                {"lanes", summary.lanes},
-               {"problem", summary.problem}});
+               {"problem", summary.problem},
+               {"unreached", summary.unreached},
+               {"master", summary.master},
+               {"objections", summary.objections},
+               {"changes", summary.changes}});
     return;
   }
   const std::string routing =
@@ -121,6 +113,13 @@ void PrintSummary(const sm::Summary& summary, const SmFlags& flags) {
                                summary.requests);
   if (!summary.routing_reason.empty()) std::cout << Printable(summary.routing_reason) << '\n';
   if (!summary.problem.empty()) std::cout << Printable(summary.problem) << '\n';
+  if (!summary.master.empty()) {
+    std::cout << "The master is the SM on " << Printable(summary.master) << '\n';
+  } else if (flags.dry_run) {
+    std::cout << "No master was found\n";
+  }
+  PrintList("As master, this SM would change:", summary.changes);
+  PrintList("It holds back:", summary.objections);
 }
 
 }  // namespace

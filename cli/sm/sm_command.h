@@ -4,12 +4,20 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "cli/exit_status.h"
 #include "cli/hardware_session.h"
 #include "cli/recording.h"
 
 namespace weft::cli {
+
+// A flag that sets one of opensm.conf's options.
+struct OptionFlag {
+  std::string flag;  // For messages.
+  std::string option;
+  std::string value;
+};
 
 struct SmFlags {
   bool stops_by_itself() const { return once || dry_run; }
@@ -22,13 +30,16 @@ struct SmFlags {
   std::optional<uint64_t> seed;
   std::string dump;
 
+  // For a real port only.
+  bool detach = false;
+  std::string pid_file;
+
   std::string config;  // An opensm.conf, which the rest of this group overrides.
-  std::string partitions;
-  std::string root_guids;
-  std::optional<std::string> lfts_file;
-  std::optional<std::string> routing;
+  std::vector<OptionFlag> options;
+  std::optional<std::string> routing;  // Unlike routing_engine, it refuses an unknown engine.
   std::optional<int> priority;
   std::optional<int> lmc;
+  bool reconfigure = false;
 
   RecordingFlags recording;
   bool dry_run = false;

@@ -9,6 +9,7 @@ namespace weft::umad {
 namespace {
 
 constexpr unsigned kActiveDeferred = 5;  // An Active port that is recovering from a link error.
+constexpr uint32_t kIsSmDisabled = 1U << 10;  // In the capability mask.
 
 LocalPort FromLibrary(const std::string& ca, Guid node_guid, const umad_port_t& port) {
   const Guid port_guid(be64toh(port.port_guid));
@@ -28,7 +29,8 @@ LocalPort FromLibrary(const std::string& ca, Guid node_guid, const umad_port_t& 
     status.p_keys.emplace_back(key);
   }
   return {ca, std::move(status),
-          port.phys_state == static_cast<unsigned>(mad::PhysicalState::kDisabled)};
+          port.phys_state == static_cast<unsigned>(mad::PhysicalState::kDisabled),
+          (be32toh(port.capmask) & kIsSmDisabled) != 0};
 }
 
 std::vector<std::string> AdapterNames() {

@@ -17,6 +17,8 @@ class Port : public mad::Transport {
  public:
   // `loop` must outlive the Port.
   static absl::StatusOr<std::unique_ptr<Port>> Open(EventLoop& loop, const PortChoice& choice);
+  static absl::StatusOr<std::unique_ptr<Port>> OpenChosen(EventLoop& loop,
+                                                          const ChosenPort& chosen);
 
   // The adapter, as libibverbs also names it: "mlx5_0".
   virtual const std::string& ca_name() const = 0;

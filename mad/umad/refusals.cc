@@ -63,8 +63,10 @@ absl::Status CannotRegister(const LocalPort& port, const mad::Registration& regi
       absl::StrFormat("cannot register class %#04x on %s: %s",
                       static_cast<int>(registration.mgmt_class), port.name(), std::strerror(error));
   if (error == EPROTONOSUPPORT) {
-    return absl::FailedPreconditionError(absl::StrCat(
-        cause, "; the port has no QP0, as a virtual function has none: use the physical function"));
+    return absl::FailedPreconditionError(
+        absl::StrCat(cause,
+                     "; the port has no QP0. On a virtual function, use the physical one; on a "
+                     "multi-plane adapter, add its SMI device with `rdma dev add`"));
   }
   if (error == EACCES || error == EPERM) {
     return absl::PermissionDeniedError(

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <optional>
 #include <set>
 #include <string>
@@ -24,6 +25,7 @@
 namespace weft::scenarios {
 
 class Run;
+class SmSettings;
 
 struct IdName {
   std::string name;
@@ -79,6 +81,10 @@ class Scope {
   const std::set<OptionPlace>& file_options() const { return file_options_; }
   // Statements read files through this, so that a run sees them as they were when it was checked.
   FileReader& files() { return files_; }
+  // What the SM on each port has been told so far, for `sm sweep` to add to.
+  std::map<fabric::PortRef, std::shared_ptr<const SmSettings>>& sm_settings() {
+    return sm_settings_;
+  }
   bool running() const { return run_ != nullptr; }
 
   // The cabled adapters whose CM is on: what `on=*` stands for.
@@ -117,6 +123,7 @@ class Scope {
   Run* run_;
   std::string file_;
   FileReader files_;
+  std::map<fabric::PortRef, std::shared_ptr<const SmSettings>> sm_settings_;
   std::set<OptionPlace> file_options_;
   std::set<NodeId> scripted_;
   std::map<std::string, IdName> ids_;

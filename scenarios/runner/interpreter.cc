@@ -17,6 +17,8 @@ absl::Status Interpreter::Execute(const std::string& line) {
   }
   if (!Plan::Runs(statement)) return absl::OkStatus();
   statement.set_line(line_number_);
+  // Each line sees files as they are now, so that `sm sweep` finds what the user has edited.
+  scope_.files() = FileReader();
   // Compiling declares names even if it fails, and the corrected line will need them.
   Scope trial = scope_;
   WEFT_RETURN_IF_ERROR(Compile(statement, trial).status());

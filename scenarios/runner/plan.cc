@@ -64,7 +64,7 @@ absl::Status ReadCaption(const proto::Statement& statement, Plan& plan) {
 class PlanChecker {
  public:
   explicit PlanChecker(Plan& plan, const Plan* same_fabric = nullptr)
-      : plan_(plan), same_fabric_(same_fabric), cache_(plan.files) {}
+      : plan_(plan), same_fabric_(same_fabric) {}
 
   absl::Status Read(const proto::Statement& statement) {
     if (statement.words().empty()) return absl::OkStatus();
@@ -102,7 +102,6 @@ class PlanChecker {
  private:
   Plan& plan_;
   const Plan* const same_fabric_;
-  const FileCache cache_;
   std::optional<fabric::NodeNames> names_;
   std::optional<Scope> scope_;
 };

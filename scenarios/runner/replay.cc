@@ -72,8 +72,6 @@ Outcome Replay(const Plan& plan, const ReplayOptions& options) {
   traces::Digest digest;
   std::vector<mad::EventSink*> sinks = options.sinks;
   if (options.with_digest) sinks.push_back(&digest);
-  FileTexts files = plan.files;
-  const FileCache cache(files);
   Run run(plan.topology, fabric::NodeNames(plan.topology), options.seed, plan.interests, sinks);
   uint32_t line = 1;
   const absl::Status status = RunAll(plan, options, run, line);

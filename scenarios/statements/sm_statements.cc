@@ -5,104 +5,114 @@
 #include "absl/strings/str_split.h"
 #include "mad/support/status_macros.h"
 #include "mad/support/text.h"
+#include "scenarios/statements/sm_settings.h"
 #include "scenarios/statements/statements.h"
 #include "scenarios/world/subnet_managers.h"
-#include "sm/config/opensm_conf.h"
-#include "sm/config/partitions_conf.h"
 #include "sm/smp/fault_log.h"
 
 namespace weft::scenarios {
 namespace {
 
-// The statement's other keys are laid over what these say.
-sm::Options ReadConfigurationFiles(Arguments& arguments, std::vector<std::string>& warnings) {
-  sm::Options options;
-  if (const auto path = arguments.Path("config")) {
-    const absl::Status status = sm::ReadOpenSmConf(*path, options, warnings);
-    if (!status.ok()) arguments.Fail(status.message());
+void LogAtSm(Run& run, fabric::PortRef port, mad::Severity severity,
+             const std::vector<std::string>& lines) {
+  for (const std::string& line : lines) {
+    run.world().host(port.node)->env().Log(severity, sm::kLogComponent, line);
   }
-  if (const auto path = arguments.Path("partitions")) {
-    options.partitions =
-        arguments.ValueOr(sm::ReadPartitionsConf(*path, warnings), options.partitions);
-  }
-  if (const Argument rules = arguments.Option("partition_rules")) {
-    const absl::StatusOr<TextFile> text = TextFile::FromMemory("partition_rules", rules.Text());
-    options.partitions = arguments.ValueOr(
-        text.ok() ? sm::ParsePartitionsConf(*text, warnings) : text.status(), options.partitions);
-  }
-  if (const auto path = arguments.Path("root_guid_file")) {
-    options.root_guids = arguments.ValueOr(sm::ReadGuidList(*path), {});
-  }
-  if (const auto path = arguments.Path("lfts_file")) options.lfts_file = *path;
-  return options;
 }
 
 Step ReadSmStart(Arguments& arguments) {
+  Scope& scope = arguments.scope();
   const Place on = arguments.Required("on").EndPlace();
-  std::vector<std::string> warnings;
-  sm::Options options = ReadConfigurationFiles(arguments, warnings);
-  const auto read_int = [&](const char* key, int& value) {
-    value = static_cast<int>(arguments.Option(key).Number(31, value));
-  };
-  read_int("priority", options.priority);
-  if (const Argument routing = arguments.Option("routing")) options.routing = routing.Text();
-  read_int("window", options.window);
-  read_int("subnet_timeout", options.subnet_timeout);
-  options.sweep_interval = arguments.Option("sweep").Time(options.sweep_interval);
-  options.smp_retry.timeout = arguments.Option("smp_timeout").Time(options.smp_retry.timeout);
-  read_int("smp_retries", options.smp_retry.retries);
-  options.poll_interval = arguments.Option("poll").Time(options.poll_interval);
-  read_int("poll_limit", options.poll_limit);
-  read_int("recall_above", options.recall_above_nodes);
-  read_int("lmc", options.lmc);
-  read_int("max_op_vls", options.max_operational_vls);
-  options.m_key = MKey(arguments.Option("m_key").Number(64, options.m_key.value()));
-  read_int("m_key_protection", options.m_key_protect_bits);
-  read_int("m_key_lease", options.m_key_lease_seconds);
-  options.sm_key = arguments.Option("sm_key").Number(64, options.sm_key);
-  options.sa_key = arguments.Option("sa_key").Number(64, options.sa_key);
-  options.qos.enabled = arguments.Option("qos").Flag(options.qos.enabled);
-  options.babbling_port_policy =
-      arguments.Option("babbling_port_policy").Flag(options.babbling_port_policy);
-  if (const absl::Status valid = options.Validate(); !valid.ok()) arguments.Fail(valid.message());
-  const fabric::PortRef port{
-      on.node, on.port.value_or(arguments.scope().topology().DefaultPort(on.node).port)};
-  return [=](Run& run) {
-    WEFT_RETURN_IF_ERROR(run.sms().Start(port, options));
-    for (const std::string& warning : warnings) {
-      run.world().host(port.node)->env().Log(mad::Severity::kWarning, sm::kLogComponent, warning);
-    }
+  const fabric::PortRef port{on.node, on.port.value_or(scope.topology().DefaultPort(on.node).port)};
+  const auto settings = std::make_shared<const SmSettings>(arguments);
+  const sm::Configuration configuration = arguments.ValueOr(settings->Load(scope.files()), {});
+  if (const absl::Status valid = configuration.options.Validate(); !valid.ok()) {
+    arguments.Fail(valid.message());
+  }
+  if (!scope.running()) scope.sm_settings()[port] = settings;
+  return [=, &scope](Run& run) {
+    WEFT_RETURN_IF_ERROR(run.sms().Start(port, configuration.options));
+    scope.sm_settings()[port] = settings;
+    LogAtSm(run, port, mad::Severity::kWarning, configuration.warnings);
     return absl::OkStatus();
   };
 }
 
 // Acts on the SM that is running at on=.
-Step OnRunningSm(Arguments& arguments, void (*action)(Run&, fabric::PortRef, sm::SubnetManager&)) {
-  return [on = arguments.Required("on").EndPlace(), action](Run& run) {
+Step OnRunningSm(const Place& on,
+                 std::function<absl::Status(Run&, fabric::PortRef, sm::SubnetManager&)> action) {
+  return [on, action = std::move(action)](Run& run) {
     for (const auto& [port, sm] : run.sms().all()) {
-      if (!on.Includes(port) || sm->state() == sm::State::kStopped) continue;
-      action(run, port, *sm);
-      return absl::OkStatus();
+      if (on.Includes(port) && sm->state() != sm::State::kStopped) return action(run, port, *sm);
     }
     return absl::FailedPreconditionError("no SM is running there");
   };
 }
 
 Step ReadSmStop(Arguments& arguments) {
-  return OnRunningSm(arguments, [](Run& run, fabric::PortRef port, sm::SubnetManager& sm) {
-    sm.Stop();
-    run.world().Resume(port.node);
-  });
+  return OnRunningSm(arguments.Required("on").EndPlace(),
+                     [](Run& run, fabric::PortRef port, sm::SubnetManager& sm) {
+                       sm.Stop();
+                       run.world().Resume(port.node);
+                       return absl::OkStatus();
+                     });
 }
 
 Step ReadSmKill(Arguments& arguments) {
-  return OnRunningSm(
-      arguments, [](Run& run, fabric::PortRef port, sm::SubnetManager&) { run.sms().Kill(port); });
+  return OnRunningSm(arguments.Required("on").EndPlace(),
+                     [](Run& run, fabric::PortRef port, sm::SubnetManager&) {
+                       run.sms().Kill(port);
+                       return absl::OkStatus();
+                     });
+}
+
+// Before the run, this finds the keys with bad values, and reads the files that the run will need.
+void CheckSmSweep(const Place& on, const SmSettings& keys, Arguments& arguments) {
+  Scope& scope = arguments.scope();
+  for (auto& [port, settings] : scope.sm_settings()) {
+    if (!on.Includes(port)) continue;
+    const SmSettings merged = settings->With(keys);
+    const absl::StatusOr<sm::Configuration> configuration = merged.Load(scope.files());
+    if (!configuration.ok()) continue;
+    if (const absl::Status valid = configuration->options.Validate(); !valid.ok()) {
+      arguments.Fail(valid.message());
+    }
+    settings = std::make_shared<const SmSettings>(merged);
+  }
+}
+
+// As on SIGHUP, a mistake in a file is logged and changes nothing. It does not fail the line.
+absl::Status ReloadSm(const SmSettings& keys, Scope& scope, Run& run, fabric::PortRef port,
+                      const sm::SubnetManager& sm) {
+  const sm::Options& running = run.sms().options(port);
+  std::shared_ptr<const SmSettings>& settings = scope.sm_settings()[port];
+  if (settings == nullptr) settings = std::make_shared<const SmSettings>(running);
+  const SmSettings merged = settings->With(keys);
+  absl::StatusOr<sm::Configuration> next = merged.Load(scope.files());
+  absl::Status status = next.status();
+  // In these two states the SM checks the subnet itself before it takes over.
+  if (next.ok() && sm.state() != sm::State::kStandby && sm.state() != sm::State::kNotActive) {
+    status = sm::ReconcileWithRunning(running, *next);
+  }
+  if (!status.ok()) {
+    LogAtSm(run, port, mad::Severity::kError,
+            {absl::StrCat("the configuration stays as it was: ", status.message())});
+    return absl::OkStatus();
+  }
+  WEFT_RETURN_IF_ERROR(run.sms().Reload(port, next->options));
+  settings = std::make_shared<const SmSettings>(merged);
+  LogAtSm(run, port, mad::Severity::kWarning, next->warnings);
+  return absl::OkStatus();
 }
 
 Step ReadSmSweep(Arguments& arguments) {
-  return OnRunningSm(arguments,
-                     [](Run&, fabric::PortRef, sm::SubnetManager& sm) { sm.SweepNow(); });
+  Scope& scope = arguments.scope();
+  const Place on = arguments.Required("on").EndPlace();
+  const SmSettings keys(arguments);
+  if (!scope.running()) CheckSmSweep(on, keys, arguments);
+  return OnRunningSm(on, [keys, &scope](Run& run, fabric::PortRef port, sm::SubnetManager& sm) {
+    return ReloadSm(keys, scope, run, port, sm);
+  });
 }
 
 Step ReadExpectLft(Arguments& arguments) {

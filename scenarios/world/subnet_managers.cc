@@ -57,6 +57,14 @@ absl::Status SubnetManagers::Start(fabric::PortRef port, sm::Options options) {
   return absl::OkStatus();
 }
 
+absl::Status SubnetManagers::Reload(fabric::PortRef port, sm::Options options) {
+  options.lid_store = lid_stores_.at(port.node);
+  WEFT_RETURN_IF_ERROR(sms_.at(port)->Reload(options));
+  directory_.SetOrders(port, OrdersIn(options));
+  options_[port] = std::move(options);
+  return absl::OkStatus();
+}
+
 void SubnetManagers::Kill(fabric::PortRef port) {
   const Running* running =
       world_.Find<Running>(port.node, [&](const Running& one) { return one.port() == port; });

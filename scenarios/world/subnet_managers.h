@@ -25,6 +25,8 @@ class SubnetManagers {
 
   // UNAVAILABLE while the node is off; otherwise the errors of SubnetManager::Create.
   absl::Status Start(fabric::PortRef port, sm::Options options);
+  // REQUIRES: an SM is listed there. The errors are those of SubnetManager::Reload.
+  absl::Status Reload(fabric::PortRef port, sm::Options options);
   // As a crash. It does nothing if no SM is listed there.
   void Kill(fabric::PortRef port);
 

@@ -4,12 +4,17 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
 #include "mad/support/text.h"
 
 namespace weft::sm {
 
 std::string PlainText(absl::string_view line) {
   return absl::StrReplaceAll(line.substr(0, line.find('#')), {{"\u00a0", " "}, {"\u200b", " "}});
+}
+
+std::vector<absl::string_view> ListOf(absl::string_view value) {
+  return absl::StrSplit(value, absl::ByAnyChar(", \t"), absl::SkipEmpty());
 }
 
 std::optional<uint64_t> ParseConfNumber(absl::string_view text) {

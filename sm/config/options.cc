@@ -2,7 +2,7 @@
 
 #include "absl/strings/str_format.h"
 #include "mad/support/status_macros.h"
-#include "sm/routing/engine.h"
+#include "sm/routing/engine_list.h"
 
 namespace weft::sm {
 namespace {
@@ -22,7 +22,9 @@ absl::Status CheckPositive(absl::string_view name, Duration value) {
 
 absl::Status Options::Validate() const {
   WEFT_RETURN_IF_ERROR(ValidateAllButRouting());
-  return routing::MakeEngine(routing, {root_guids, lfts_file}).status();
+  return routing::MakeEngineList(routing,
+                                 {.root_guids = root_guids, .lfts = lfts, .added = added_engines})
+      .status();
 }
 
 absl::Status Options::ValidateAllButRouting() const {
@@ -38,6 +40,12 @@ absl::Status Options::ValidateAllButRouting() const {
   WEFT_RETURN_IF_ERROR(CheckRange("the SM's SL", sm_sl, 0, 15));
   for (const int life : {switch_life_time, head_of_queue_life, head_of_queue_life_at_host}) {
     WEFT_RETURN_IF_ERROR(CheckRange("a packet's lifetime", life, 0, 31));
+  }
+  for (const int count : {vl_stall_count, vl_stall_count_at_host}) {
+    WEFT_RETURN_IF_ERROR(CheckRange("a VL stall count", count, 0, 7));
+  }
+  for (const int threshold : {local_phy_errors_threshold, overrun_errors_threshold}) {
+    WEFT_RETURN_IF_ERROR(CheckRange("an error threshold", threshold, 0, 15));
   }
   if (partitions.empty() || partitions.front().number != kDefaultPartition) {
     return absl::InvalidArgumentError("the default partition must be the first");

@@ -43,9 +43,10 @@ class RuleSplitter {
     for (const TextLine& line : file_) {
       const std::string text = PlainText(line.text);
       for (const char c : text) WEFT_RETURN_IF_ERROR(Take(c, line.number));
-      if (in_properties_ && !absl::EndsWith(absl::StripAsciiWhitespace(text_), "=")) EndItem();
+      absl::StripTrailingAsciiWhitespace(&text_);
+      if (in_properties_ && !absl::EndsWith(text_, "=")) EndItem();
     }
-    if (!in_properties_ && !absl::StripAsciiWhitespace(text_).empty()) EndItem();
+    if (!in_properties_ && !text_.empty()) EndItem();
     if (rule_.definition.empty()) return std::move(rules_);
     const int line = rule_.definition.front().line;
     if (!in_properties_) return MissingColon(line);
@@ -60,9 +61,9 @@ class RuleSplitter {
   }
 
   absl::Status Take(char c, int line) {
-    if (absl::StripAsciiWhitespace(text_).empty()) line_ = line;
-    const bool in_gid =
-        in_properties_ && absl::StartsWithIgnoreCase(absl::StripAsciiWhitespace(text_), "mgid");
+    if (text_.empty() && absl::ascii_isspace(c)) return absl::OkStatus();
+    if (text_.empty()) line_ = line;
+    const bool in_gid = in_properties_ && absl::StartsWithIgnoreCase(text_, "mgid");
     if (c == ',') {
       EndItem();
     } else if (c == ':' && !in_gid) {
@@ -73,8 +74,7 @@ class RuleSplitter {
       }
       in_properties_ = true;
     } else if (c == ';') {
-      if (!in_properties_ && rule_.definition.empty() &&
-          absl::StripAsciiWhitespace(text_).empty()) {
+      if (!in_properties_ && rule_.definition.empty() && text_.empty()) {
         return absl::OkStatus();
       }
       if (!std::exchange(in_properties_, true)) return MissingColon(line);
@@ -104,7 +104,7 @@ class RuleSplitter {
   std::vector<Rule> rules_;
   Rule rule_;
   bool in_properties_ = false;
-  std::string text_;  // Of the item that is being read, which began on `line_`.
+  std::string text_;  // The item that is being read, which began on `line_`; no blank leads it.
   int line_ = 1;
 };
 
@@ -344,16 +344,8 @@ class RuleReader {
 absl::StatusOr<std::vector<Partition>> ParsePartitionsConf(const TextFile& file,
                                                            std::vector<std::string>& warnings) {
   WEFT_ASSIGN_OR_RETURN(const std::vector<Rule> rules, RuleSplitter(file, warnings).Split());
-  if (rules.empty()) {
-    warnings.emplace_back(file.Error(1, "with no rule, hosts can reach only the SM").message());
-  }
+  if (rules.empty()) return std::vector<Partition>();
   return RuleReader(file, warnings).Read(rules);
-}
-
-absl::StatusOr<std::vector<Partition>> ReadPartitionsConf(const std::string& path,
-                                                          std::vector<std::string>& warnings) {
-  WEFT_ASSIGN_OR_RETURN(const TextFile file, TextFile::Read(path));
-  return ParsePartitionsConf(file, warnings);
 }
 
 }  // namespace weft::sm

@@ -10,12 +10,10 @@
 
 namespace weft::sm {
 
-// The default partition comes first, and is there even if the file has no rule for it. What OpenSM
-// would pass over with a complaint is added to `warnings`. Errors are INVALID_ARGUMENT, and both
-// read "FILE:LINE: CAUSE".
+// The result is empty if the file has no rule at all. Otherwise the default partition comes first,
+// even if no rule is for it. What OpenSM would pass over with a complaint is added to `warnings`.
+// Errors are INVALID_ARGUMENT, and both read "FILE:LINE: CAUSE".
 absl::StatusOr<std::vector<Partition>> ParsePartitionsConf(const TextFile& file,
                                                            std::vector<std::string>& warnings);
-absl::StatusOr<std::vector<Partition>> ReadPartitionsConf(const std::string& path,
-                                                          std::vector<std::string>& warnings);
 
 }  // namespace weft::sm

@@ -71,6 +71,7 @@ class TakeoverCheck final : public PortJob {
       // A device that refuses has no more table than it has shown.
       if (!absl::IsFailedPrecondition(block.status())) {
         context().Fail(ref, "Get(P_KeyTable)", block.status());
+        unread_.insert(ref);
       }
       return;
     }
@@ -86,6 +87,9 @@ class TakeoverCheck final : public PortJob {
     PortFindings unnamed;
     FindUnnamedPartitions(unnamed);
     FindUnnamedAddresses(unnamed);
+    for (const PortRef ref : unread_) {
+      unnamed.Add("a P_Key table cannot be read, and may hold any partition", ref);
+    }
     if (unnamed.empty()) return {};
     std::vector<std::string> lines = unnamed.Lines(subnet(), kPortsInObjection);
     lines.emplace_back(
@@ -157,6 +161,7 @@ class TakeoverCheck final : public PortJob {
   const PartitionMap& partitions_;
   TakeoverReport& report_;
   std::map<PortRef, std::vector<PKey>> tables_;  // As far as they have been read.
+  std::set<PortRef> unread_;
 };
 
 }  // namespace

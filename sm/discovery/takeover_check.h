@@ -21,8 +21,8 @@ struct TakeoverReport {
 };
 
 // A job that sends only Gets, and replaces `report` when it finishes. The context's picture must be
-// freshly discovered. A table that cannot be read is a fault in the context's log, and the report
-// is then incomplete. `partitions` and `report` must outlive the job.
+// freshly discovered. A table that cannot be read is a fault in the context's log, and also an
+// objection. `partitions` and `report` must outlive the job.
 std::unique_ptr<Job> MakeTakeoverCheck(const SweepContext& context, const PartitionMap& partitions,
                                        TakeoverReport& report);
 

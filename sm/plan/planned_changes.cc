@@ -26,7 +26,12 @@ void AddChangedSettings(const Subnet& subnet, PortRef ref, const Options& option
   const mad::PortInfo& held = subnet.port(ref).info;
   const mad::PortInfo wanted = WantedPortInfo(subnet, ref, options);
   // A new master writes to every end port, but to a switch's other ports only if they differ.
-  if (!subnet.IsEndPort(ref) && Satisfies(subnet, ref, held, wanted)) return;
+  if (!subnet.IsEndPort(ref) && Satisfies(subnet, ref, held, wanted) && HasTuning(held, wanted)) {
+    return;
+  }
+  if (NeedsLinkReset(subnet, ref, options)) {
+    changes.Add("link taken down and up again, to change its MTU or VLs", ref);
+  }
   for (const mad::FieldSpec& field : mad::SpecsOf(mad::kPortInfo)) {
     const uint64_t from = mad::ReadBits(held.bytes.data(), field.bit_offset, field.bit_width);
     const uint64_t to = mad::ReadBits(wanted.bytes.data(), field.bit_offset, field.bit_width);

@@ -33,6 +33,43 @@ TEST(SmFlags, ABadFileIsExit2WithItsLine) {
   }
 }
 
+TEST(SmFlags, OpenSmsFlagsWork) {
+  const TempDir dir;
+  const Finished run =
+      SmOnStar({"-g", "2c9030000000d", "-R", "ar_ftree,updn", "-l", "1", "-p", "3", "-s", "5", "-t",
+                "100", "-Q", "-z", "-f", dir.Path("log"), "--dump", dir.path()});
+  EXPECT_EQ(run.status, 0) << run.err;
+  EXPECT_THAT(run.out, HasSubstr("updn routing"));
+  EXPECT_THAT(run.err, HasSubstr("Weft has no routing_engine 'ar_ftree'"));
+  EXPECT_THAT(run.err, testing::Not(HasSubstr("subnet up")));
+  EXPECT_THAT(ReadFile(dir.Path("log")), HasSubstr("subnet up"));
+  EXPECT_THAT(ReadFile(dir.Path("fabric.topo")), HasSubstr("lmc 1"));
+  EXPECT_THAT(SmOnStar({"--sm_sl", "16"}).err, HasSubstr("--sm_sl: sm_sl takes 0 to 15"));
+}
+
+TEST(SmFlags, TheLogDoesNotReplaceAnInput) {
+  const TempDir dir;
+  const std::string rules = "A=1 : ALL=full;\n";
+  const std::string path = dir.Write("p.conf", rules);
+  EXPECT_EQ(SmOnStar({"-P", path, "-e", "-f", path}).status, 2);
+  EXPECT_EQ(ReadFile(path), rules);
+}
+
+TEST(SmFlags, ASimulationLeavesTheLogOfTheRealSmAlone) {
+  const TempDir dir;
+  const std::string log = dir.Write("real.log", "kept\n");
+  const std::string config = dir.Write("o.conf", "log_file real.log\naccum_log_file FALSE\n");
+  EXPECT_EQ(SmOnStar({"-F", config}).status, 0);
+  EXPECT_EQ(ReadFile(log), "kept\n");
+}
+
+TEST(SmFlags, ASubnetWithNodesOutOfReachIsNotUp) {
+  const Finished run =
+      RunProgram({BuildPath("weft"), "sm", "--fabric", "ring:switches=130", "--once"});
+  EXPECT_EQ(run.status, 1);
+  EXPECT_THAT(run.out, HasSubstr("Subnet not up"));
+}
+
 TEST(SmFlags, ADryRunPassesWithTheSubnetStillDown) {
   const Finished dry = SmOnStar({"--dry-run", "--json"});
   EXPECT_EQ(dry.status, 0) << dry.err;

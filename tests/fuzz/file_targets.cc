@@ -14,6 +14,7 @@
 #include "scenarios/language/syntax.h"
 #include "scenarios/runner/replay.h"
 #include "scenarios/runner/run.h"
+#include "sm/config/guid_files.h"
 #include "sm/config/opensm_conf.h"
 #include "sm/config/partitions_conf.h"
 #include "tests/fuzz/targets.h"
@@ -95,10 +96,12 @@ void FuzzConfigs(const std::string& bytes) {
   const absl::StatusOr<TextFile> file = TextFile::FromMemory("fuzz.conf", bytes);
   if (!file.ok() || NamesFolder(*file)) return;
   std::vector<std::string> warnings;
-  sm::Options options;
-  sm::ParseOpenSmConf(*file, options, warnings).IgnoreError();
+  sm::Configuration configuration;
+  if (sm::ParseOpenSmConf(*file, configuration).ok()) sm::SettleOptions(configuration);
   sm::ParsePartitionsConf(*file, warnings).IgnoreError();
-  sm::ReadGuidList(PathOfBytes(bytes)).IgnoreError();
+  sm::ParseGuidList(*file).IgnoreError();
+  sm::ParseNodeNameMap(*file).IgnoreError();
+  sm::ParseGuid2Lid(*file, warnings);
 }
 
 void FuzzImport(const std::string& bytes) {

@@ -26,6 +26,10 @@ class Desk(unittest.TestCase):
     def setUp(self) -> None:
         self.folder = Path(self.enterContext(tempfile.TemporaryDirectory(prefix="weft-test-")))
         self.environment = {**os.environ, "PATH": f"{BUILD}:{os.environ['PATH']}"}
+        # An SM would otherwise use this machine's /etc and /var.
+        opensm = self.enterContext(tempfile.TemporaryDirectory(prefix="weft-test-"))
+        for name in ("WEFT_OPENSM_DIR", "OSM_CACHE_DIR", "OSM_TMP_DIR"):
+            self.environment[name] = opensm
 
     def attempt(self, *command: str | Path) -> subprocess.CompletedProcess[str]:
         return subprocess.run(

@@ -47,7 +47,14 @@ class Installed(Desk):
             20,
         )
         self.assertTrue((prefix / "share/man/man1/weft.1").exists())
+        # The unit is there, and neither a link nor a script of the package enables it.
+        self.assertEqual(
+            list((self.folder / "root").rglob("weft-sm.service")),
+            [prefix / "lib/systemd/system/weft-sm.service"],
+        )
+        self.assertNotIn("postinst", self.do("dpkg-deb", "--info", package))
         for words, offered in (
+            ("sm --reco", "--reconfigure"),
             ("tr", "trace"),
             ("trace w", "why"),
             ("run --ht", "--html"),

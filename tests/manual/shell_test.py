@@ -112,16 +112,17 @@ class Shell(Desk):
         else:
             self.do("bash", "-ec", command)
 
+    def test_the_systemd_unit(self) -> None:
+        unit = dict(re.findall(r"(?m)^(\w+)=(.*)", (ROOT / "packaging/weft-sm.service").read_text()))
+        self.environment["WEFT_SM_FLAGS"] = "-p 5"
+        self.check_daemon(unit["ExecStart"].replace("/usr/bin/", "sudo "), unit["ExecReload"])
+
     def test_every_block(self) -> None:
         for page, kind, _, text in fenced_blocks():
-            if kind not in ("shell", "ini") or ("fuzz" in text) != IS_FUZZING_BUILD:
+            if kind != "shell" or ("fuzz" in text) != IS_FUZZING_BUILD:
                 continue
             with self.subTest(page=page.name, block=text[:50]):
-                if kind == "ini":
-                    unit = dict(re.findall(r"(\w+)=(.*)", text))
-                    start = unit["ExecStart"].replace("/usr/local/bin/", "sudo ")
-                    self.check_daemon(start, unit["ExecReload"])
-                elif text.startswith("first$"):
+                if text.startswith("first$"):
                     self.check_two_hosts(text)
                 else:
                     for line in text.splitlines():

@@ -1,6 +1,8 @@
 // OpenSM's files, and what the ports hold when an SM has been given them.
 #include "absl/strings/str_cat.h"
 #include "fabric/topology/load.h"
+#include "mad/support/status_macros.h"
+#include "sm/config/named_files.h"
 #include "sm/config/opensm_conf.h"
 #include "sm/config/partitions_conf.h"
 #include "sm/plan/partition_map.h"
@@ -23,7 +25,14 @@ class ConfigurationTest : public testing::Test {
     return ParsePartitionsConf(*TextFile::FromMemory("p.conf", text), warnings_);
   }
   absl::Status Configure(const std::string& text) {
-    return ParseOpenSmConf(*TextFile::FromMemory("o.conf", text), options_, warnings_);
+    Configuration configuration;
+    FileReader files;
+    WEFT_RETURN_IF_ERROR(ParseOpenSmConf(*TextFile::FromMemory("o.conf", text), configuration));
+    SettleOptions(configuration);
+    WEFT_RETURN_IF_ERROR(ReadNamedFiles(files, configuration));
+    options_ = configuration.options;
+    warnings_ = configuration.warnings;
+    return absl::OkStatus();
   }
   static std::vector<uint16_t> KeysOf(const fabric::Port& port) {
     std::vector<uint16_t> keys;
@@ -79,6 +88,41 @@ TEST_F(ConfigurationTest, GroupsTakeTheirPartitionsKeyAndOneForEachScope) {
                                      HasSubstr("p.conf:4: this IP group")));
 }
 
+TEST_F(ConfigurationTest, NoSpellingGrantsMoreThanItDoesInOpenSm) {
+  ASSERT_OK_AND_ASSIGN(options_.partitions,
+                       Partitions("A=1 : ALL=FULL;\nB=2, defmember=Full : ALL;\n"
+                                  "C=3, DEFMEMBER=full : ALL;\nD=4, defmember=full : ALL, NONE;"));
+  EXPECT_THAT(warnings_,
+              ElementsAre(HasSubstr("p.conf:1: 'FULL' is not full, limited or both in"),
+                          HasSubstr("p.conf:2: 'Full'"), HasSubstr("p.conf:3: the unk")));
+  Testbed bed("star:hosts=2");
+  bed.Start("host0", options_);
+  bed.Run(1s);
+  EXPECT_THAT(KeysOf(bed.PortOf("host1")), ElementsAre(0x7fff, 1, 2, 3, 0x8004));
+}
+
+TEST_F(ConfigurationTest, Indx0IsForTheMembersOfItsOwnRule) {
+  ASSERT_OK_AND_ASSIGN(options_.partitions, Partitions("A=1, indx0 : 0x0002c90300000009;\n"
+                                                       "A=1 : 0x0002c9030000000d;"));
+  Testbed bed("star:hosts=3");
+  bed.Start("host0", options_);
+  bed.Run(1s);
+  EXPECT_THAT(KeysOf(bed.PortOf("host1")), ElementsAre(1, 0x7fff));
+  EXPECT_THAT(KeysOf(bed.PortOf("host2")), ElementsAre(0x7fff, 1));
+}
+
+TEST_F(ConfigurationTest, APartitionsSlIsThatOfItsPathsAndGroups) {
+  ASSERT_OK_AND_ASSIGN(const std::vector<Partition> partitions,
+                       Partitions("A=1, ipoib, sl=2 :\n mgid=ff12::7,scope=5\n ALL=full;"));
+  ASSERT_EQ(partitions.size(), 2);
+  EXPECT_EQ(partitions[1].sl, 2);
+  ASSERT_EQ(partitions[1].groups.size(), 2);
+  EXPECT_EQ(partitions[1].groups[0].Get(kMcMemberRecord.sl), 2);
+  EXPECT_EQ(partitions[1].groups[0].Get(kMcMemberRecord.hop_limit), 0);
+  EXPECT_EQ(partitions[1].groups[1].Get(kMcMemberRecord.sl), 2);
+  EXPECT_EQ(partitions[1].groups[1].Get(kMcMemberRecord.hop_limit), 255);
+}
+
 TEST_F(ConfigurationTest, AMistakeNamesItsLine) {
   const auto fails_with = [](const char* text) {
     return test::FailsWith(absl::StatusCode::kInvalidArgument, text);
@@ -92,7 +136,9 @@ TEST_F(ConfigurationTest, AMistakeNamesItsLine) {
   EXPECT_THAT(Configure("qos yes"), fails_with("takes TRUE or FALSE"));
   EXPECT_THAT(Configure("qos_vlarb_low 0:1,15:1"), fails_with("VL:WEIGHT"));
   EXPECT_THAT(Configure("partition_config_file none.conf"), fails_with("none.conf"));
-  EXPECT_EQ(options_.priority, 0);
+  EXPECT_THAT(Configure("force_link_speed 9"), fails_with("takes 0 to 7, or 15 for all"));
+  EXPECT_THAT(Configure("part_enforce OFF"), fails_with("takes both or in or out or off"));
+  EXPECT_THAT(Configure("no_partition_enforcement true"), fails_with("takes TRUE or FALSE"));
 }
 
 TEST(PKeyLayoutTest, APartitionKeepsItsIndex) {
@@ -109,7 +155,8 @@ TEST_F(ConfigurationTest, AnOpenSmConfReachesThePortsAndIsWrittenOnce) {
                 "log_file /var/log/x\nlfts_file (null)\nqos TRUE\nqos_max_vls 4\nqos_high_limit 6\n"
                 "qos_sl2vl 3,2,5,15\nqos_ca_vlarb_low 1:64, 2:8\n")
           .ok());
-  EXPECT_THAT(warnings_, ElementsAre(testing::EndsWith("ignores them: perfmgr, log_file")));
+  EXPECT_THAT(warnings_,
+              ElementsAre("o.conf:5: Weft cannot honour 'perfmgr TRUE', and ignores it"));
   Testbed bed("ring:switches=3");
   SubnetManager& sm = bed.Start("host0", options_);
   bed.Run(1s);
@@ -154,8 +201,7 @@ TEST_F(ConfigurationTest, AHostWhoseKeysCannotBeWrittenStaysDownAlone) {
 TEST_F(ConfigurationTest, RealFabricsComeUpWithARealPartitionsFile) {
   WEFT_SKIP_WITHOUT_SHARED_DATA();
   const std::string folder = test::SharedPath("topologies/real/");
-  ASSERT_OK_AND_ASSIGN(options_.partitions,
-                       ReadPartitionsConf(folder + "partitions.conf", warnings_));
+  ASSERT_OK_AND_ASSIGN(options_.partitions, Partitions(test::ReadFile(folder + "partitions.conf")));
   EXPECT_EQ(WellKnownGroups(options_.partitions).size(), 5);
   struct Counts {
     const char* file;

@@ -3,11 +3,34 @@
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
+#include <optional>
 #include <sstream>
 
 #include "mad/support/check.h"
 
 namespace weft::test {
+namespace {
+
+// Both OpenSM and `weft sm --backend umad` use /etc and /var unless the environment says otherwise.
+// This gives each test a folder of its own in their place.
+class PrivateOpenSmFolders final : public testing::EmptyTestEventListener {
+  void OnTestStart(const testing::TestInfo& /*test*/) override {
+    folder_.emplace();
+    for (const char* name : {"WEFT_OPENSM_DIR", "OSM_CACHE_DIR", "OSM_TMP_DIR"}) {
+      setenv(name, folder_->path().c_str(), 1);
+    }
+  }
+  void OnTestEnd(const testing::TestInfo& /*test*/) override { folder_.reset(); }
+
+  std::optional<TempDir> folder_;
+};
+
+[[maybe_unused]] const bool kHasPrivateOpenSmFolders = [] {
+  testing::UnitTest::GetInstance()->listeners().Append(new PrivateOpenSmFolders);
+  return true;
+}();
+
+}  // namespace
 
 std::string SourcePath(const std::string& relative) { return WEFT_SOURCE_DIR "/" + relative; }
 

@@ -33,9 +33,43 @@ TEST(ChoosePort, PrefersAnActivePortThenOneWithALink) {
       {{.ca = "mlx4_0", .use = kSm}, "mlx4_0 port 2"},
       {{.number = 2, .use = kSm}, "mlx4_0 port 2"}};
   for (const auto& [choice, name] : cases) {
-    ASSERT_OK_AND_ASSIGN(const LocalPort port, ChoosePort(Machine(), choice));
-    EXPECT_EQ(port.name(), name);
+    ASSERT_OK_AND_ASSIGN(const ChosenPort chosen, ChoosePort(Machine(), choice));
+    EXPECT_EQ(chosen.port.name(), name);
+    EXPECT_FALSE(chosen.smi);
   }
+}
+
+LocalPort ActivePort(const std::string& ca, PortNumber number, uint64_t guid, bool is_sm_disabled) {
+  return {.ca = ca,
+          .status = {.port_guid = Guid(guid), .number = number, .state = PortState::kActive},
+          .is_sm_disabled = is_sm_disabled};
+}
+
+TEST(ChoosePort, AnSmPassesOverAPortThatMayNotRunOne) {
+  const std::vector<LocalPort> ports = {ActivePort("mlx5_0", 1, 0xa, true),
+                                        ActivePort("mlx5_1", 1, 0xb, false)};
+  EXPECT_EQ(ChoosePort(ports, {.use = kSm})->port.ca, "mlx5_1");
+  EXPECT_EQ(ChoosePort(ports, {})->port.ca, "mlx5_0");
+  EXPECT_THAT(ChoosePort(ports, {.use = kSm, .guid = Guid(0xa)}),
+              FailsWith(StatusCode::kFailedPrecondition, "IsSMDisabled"));
+  EXPECT_THAT(ChoosePort(ports, {.use = kSm, .guid = Guid(0xc)}),
+              FailsWith(StatusCode::kNotFound, "0x000000000000000b (mlx5_1 port 1)"));
+}
+
+TEST(ChoosePort, EitherDeviceOfAMultiPlaneAdapterStandsForBoth) {
+  std::vector<LocalPort> ports = {ActivePort("mlx5_0", 1, 0xa, true),
+                                  ActivePort("smi0", 1, 0xa, false),
+                                  ActivePort("smi0", 2, 0xa, false)};
+  ports[1].status.state = PortState::kDown;
+  for (const PortChoice& choice : std::vector<PortChoice>{
+           {.use = kSm}, {.ca = "mlx5_0", .use = kSm}, {.ca = "smi0", .number = 2, .use = kSm}}) {
+    ASSERT_OK_AND_ASSIGN(const ChosenPort chosen, ChoosePort(ports, choice));
+    EXPECT_EQ(chosen.port.name(), "mlx5_0 port 1");
+    EXPECT_EQ(chosen.smi.value_or(LocalPort()).name(), "smi0 port 2");
+  }
+  ASSERT_OK_AND_ASSIGN(const ChosenPort for_cm, ChoosePort(ports, {.ca = "smi0"}));
+  EXPECT_EQ(for_cm.port.ca, "mlx5_0");
+  EXPECT_FALSE(for_cm.smi);
 }
 
 TEST(ChoosePort, GivesTheCauseAndTheRemedy) {
