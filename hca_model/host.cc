@@ -7,6 +7,7 @@
 #include "hca_model/mad/mad_port.h"
 #include "hca_model/qp/adapter.h"
 #include "hca_model/qp/qp.h"
+#include "hca_model/qp/simple_verbs.h"
 #include "mad/support/check.h"
 
 namespace weft::hca_model {
@@ -17,7 +18,8 @@ struct Host::Kernel final : fabric::Software {
         node(id),
         backlog(on.queue(), on.parameters().paused_mad_limit),
         env(on, id, backlog),
-        adapter(on, id, backlog),
+        adapter(on, id),
+        verbs(adapter, backlog),
         ports(spec().is_switch() ? 1 : spec().ports.size()),
         attachment(on.Attach(id, *this)) {}
 
@@ -36,6 +38,7 @@ struct Host::Kernel final : fabric::Software {
   Backlog backlog;
   HostEnv env;
   Adapter adapter;
+  SimpleVerbs verbs;
   std::vector<std::unique_ptr<MadPort>> ports;  // By number; null until software opens one.
   Handle attachment;
 };
@@ -46,7 +49,8 @@ Host::~Host() = default;
 
 NodeId Host::node() const { return kernel_->node; }
 mad::Env& Host::env() { return kernel_->env; }
-mad::Verbs& Host::verbs() { return kernel_->adapter; }
+mad::Verbs& Host::verbs() { return kernel_->verbs; }
+Adapter& Host::adapter() { return kernel_->adapter; }
 
 mad::Transport& Host::transport(PortNumber port) {
   WEFT_CHECK(port < kernel_->ports.size() && (port == 0) == kernel_->spec().is_switch(),

@@ -1,4 +1,4 @@
-// The operating system of one simulated node: what its CM and SM are given in place of hardware.
+// The operating system of one simulated node: what its CM and SM are given in place of a real one.
 #pragma once
 
 #include <cstddef>
@@ -12,6 +12,8 @@
 #include "mad/verbs.h"
 
 namespace weft::hca_model {
+
+class Adapter;
 
 // What the software on a node has not let go of.
 struct Resources {
@@ -35,6 +37,8 @@ class Host {
   // `port` is one of an adapter's, or 0 on a switch.
   mad::Transport& transport(PortNumber port);
   mad::Verbs& verbs();
+  // The whole device, of which verbs() shows a part.
+  Adapter& adapter();
 
   void set_qpn_reuse(QpnReuse reuse);
   // As ibv_query_qp; null if no live QP has that number.

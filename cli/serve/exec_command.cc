@@ -80,6 +80,7 @@ absl::StatusOr<ExitStatus> RunOnFabric(const std::vector<std::string>& command, 
   RaiseDescriptorLimit();
   session.Serve();
   const int status = end.value_or(0);
+  if (status != 0 && session.is_lacking()) return ExitStatus::kLacking;
   return static_cast<ExitStatus>(WIFEXITED(status) ? WEXITSTATUS(status)
                                                    : kSignalBase + WTERMSIG(status));
 }

@@ -26,7 +26,7 @@ void AddServedFabric(CLI::App& app, ServeFlags& flags) {
 
 void AddExec(CLI::App& weft, ExitStatus& status) {
   auto [app, flags] =
-      AddCommand(weft, "exec", "Run a stock libibumad program on a simulated fabric",
+      AddCommand(weft, "exec", "Run a stock InfiniBand program on a simulated fabric",
                  "weft exec --fabric fattree:radix=4 --sm -- iblinkinfo", ExecCommand, status);
   AddServedFabric(app, flags);
   app.add_option("command", flags.command, "The program and its arguments, after --")

@@ -21,6 +21,8 @@
 namespace weft::cli {
 namespace {
 
+constexpr const char* kPreloadedLibrary = "libweft-rdma.so";
+
 // Standard error is the command's too, so by default only trouble is shown.
 class LogFilter final : public mad::EventSink {
  public:
@@ -50,11 +52,30 @@ absl::StatusOr<std::string> FindDropIn(const std::filesystem::path& program_fold
                                           Printable(program_folder.string())));
 }
 
+// `ours` in front of what the variable holds now.
+std::string InFrontOf(const char* variable, const std::string& ours) {
+  const char* others = std::getenv(variable);
+  return others == nullptr || *others == '\0' ? ours : absl::StrCat(ours, ":", others);
+}
+
 absl::StatusOr<Environment> EnvironmentFor(const programs::PrivateSocket& socket) {
-  WEFT_ASSIGN_OR_RETURN(std::string libraries, FindDropIn(ProgramFolder()));
-  const char* others = std::getenv("LD_LIBRARY_PATH");
-  if (others != nullptr && *others != '\0') absl::StrAppend(&libraries, ":", others);
-  return Environment{{"LD_LIBRARY_PATH", libraries}, {dropin::kSocketVariable, socket.path()}};
+  WEFT_ASSIGN_OR_RETURN(const std::string folder, FindDropIn(ProgramFolder()));
+  const std::string preloaded = absl::StrCat(folder, "/", kPreloadedLibrary);
+  if (access(preloaded.c_str(), R_OK) != 0) {
+    return absl::NotFoundError(absl::StrCat(Printable(preloaded), " is missing"));
+  }
+  // LD_PRELOAD cannot hold a space, and the loader finds a bare name in LD_LIBRARY_PATH.
+  const bool has_space = folder.find(' ') != std::string::npos;
+  Environment environment{
+      {"LD_LIBRARY_PATH", InFrontOf("LD_LIBRARY_PATH", folder)},
+      {"LD_PRELOAD", InFrontOf("LD_PRELOAD", has_space ? kPreloadedLibrary : preloaded)},
+      {dropin::kSocketVariable, socket.path()}};
+  // An SM on the simulated fabric must not replace the files of a real subnet's.
+  for (const char* variable : {"OSM_CACHE_DIR", "OSM_TMP_DIR"}) {
+    const char* given = std::getenv(variable);
+    if (given == nullptr || *given == '\0') environment[variable] = socket.folder();
+  }
+  return environment;
 }
 
 // In simulated time, as fast as it goes. Returns why the subnet is not up, or "".

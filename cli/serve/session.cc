@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "cli/exit_status.h"
+#include "mad/support/text.h"
 
 namespace weft::cli {
 namespace {
@@ -27,6 +28,19 @@ class Processes final : public hca_model::Actor {
   const NodeId node_;
 };
 
+// The IDs that programs have of one node's CM.
+class CmUsers final : public hca_model::Actor {
+ public:
+  CmUsers(programs::Server& server, NodeId node) : server_(server), node_(node) {}
+  ~CmUsers() override { Stop(); }
+
+  void Stop() override { server_.OnCmGone(node_); }
+
+ private:
+  programs::Server& server_;
+  const NodeId node_;
+};
+
 }  // namespace
 
 Session::Session(scenarios::Run& run, programs::PrivateSocket& socket, std::string default_nodes)
@@ -41,6 +55,7 @@ Session::~Session() {
   run_.set_pacer(nullptr);
   scenarios::World& world = run_.world();
   for (const hca_model::Host* booted : world.hosts()) {
+    if (const auto* users = world.Find<CmUsers>(booted->node())) world.Kill(booted->node(), *users);
     const Processes* processes = world.Find<Processes>(booted->node());
     if (processes != nullptr) world.Kill(booted->node(), *processes);
   }
@@ -53,6 +68,18 @@ hca_model::Host* Session::host(NodeId node) {
     world.Start(node, std::make_unique<Processes>(server_, node));
   }
   return booted;
+}
+
+cm::Host* Session::cm(NodeId node) {
+  cm::Host* running = run_.cms().on(node);
+  if (running != nullptr && run_.world().Find<CmUsers>(node) == nullptr) {
+    run_.world().Start(node, std::make_unique<CmUsers>(server_, node), run_.cms().actor(node));
+  }
+  return running;
+}
+
+void Session::ReportLack(absl::string_view what) {
+  if (!std::exchange(is_lacking_, true)) std::cerr << "weft: " << Printable(what) << '\n';
 }
 
 void Session::Serve() {
@@ -78,6 +105,7 @@ absl::StatusOr<Handle> Session::BorrowCmClass(NodeId node) {
       run_.applications().all(),
       [&](const scenarios::Application& id) { return id.node == node && id.endpoint != nullptr; });
   if (has_ids) return absl::FailedPreconditionError("the console has IDs on its node");
+  if (server_.HasCmIds(node)) return absl::FailedPreconditionError("rdma_cm has IDs on its node");
   return run_.cms().LendClass(node);
 }
 

@@ -28,11 +28,15 @@ class Session final : private programs::Site {
   void Serve();
   void Stop() { stopped_ = true; }
 
+  // Whether a program has needed something that the machine lacks. That has been reported.
+  bool is_lacking() const { return is_lacking_; }
+
  private:
   fabric::Fabric& fabric() override { return run_.world().fabric(); }
   const fabric::NodeNames& names() const override { return run_.world().names(); }
   hca_model::Host* host(NodeId node) override;
-  cm::Host* cm(NodeId node) override { return run_.cms().on(node); }
+  cm::Host* cm(NodeId node) override;
+  void ReportLack(absl::string_view what) override;
   absl::StatusOr<Handle> BorrowCmClass(NodeId node) override;
   Handle SubmitLine(std::string line, LineDone done) override;
 
@@ -43,6 +47,7 @@ class Session final : private programs::Site {
   Console console_;
   programs::Server server_;
   bool stopped_ = false;
+  bool is_lacking_ = false;
 };
 
 }  // namespace weft::cli

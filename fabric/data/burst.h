@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "mad/address.h"
+#include "mad/events.h"
 #include "mad/ids.h"
 #include "mad/support/time.h"
 #include "mad/verbs.h"
@@ -30,8 +31,26 @@ struct Incarnation {
 
 // Consecutive packets of one message.
 struct Burst {
-  enum class Kind : uint8_t { kSend, kWrite, kReadRequest, kReadResponse, kAck, kDatagram };
-  enum class Syndrome : uint8_t { kAck, kNotReady, kOutOfSequence, kInvalidRequest, kAccessError };
+  enum class Kind : uint8_t {
+    kSend,
+    kWrite,
+    kReadRequest,
+    kReadResponse,
+    kAck,
+    kDatagram,
+    kCompareSwap,
+    kFetchAdd,
+    kAtomicResponse
+  };
+  // From kOutOfSequence on, they are in the order of the NAK codes.
+  enum class Syndrome : uint8_t {
+    kAck,
+    kNotReady,
+    kOutOfSequence,
+    kInvalidRequest,
+    kAccessError,
+    kOperationError
+  };
 
   static uint32_t PacketsFor(uint32_t bytes, uint32_t mtu) {
     return bytes == 0 ? 1 : (bytes - 1) / mtu + 1;
@@ -39,6 +58,10 @@ struct Burst {
 
   uint32_t packets() const { return PacketsFor(length, mtu); }
   bool ends_message() const { return offset + length == message_length; }
+  bool is_atomic() const { return kind == Kind::kCompareSwap || kind == Kind::kFetchAdd; }
+  bool is_response() const {
+    return kind == Kind::kAck || kind == Kind::kReadResponse || kind == Kind::kAtomicResponse;
+  }
   // The payload of its first `count` packets.
   uint32_t PayloadOf(uint32_t count) const {
     return static_cast<uint32_t>(std::min<uint64_t>(uint64_t{count} * mtu, length));
@@ -50,10 +73,12 @@ struct Burst {
   // How many of its packets fit whole into `wire_bytes`.
   uint32_t PacketsWithin(uint64_t wire_bytes) const;
 
+  mad::DataPackets summary() const;
   // "RDMA write from QP 0x40 to QP 0x41 at LID 3 (PSN 0x1a, 4096 bytes)".
   std::string text() const;
 
   Kind kind = Kind::kAck;
+  bool reliable = true;  // False for UC and UD.
   Lid source_lid;
   Lid destination_lid;
   uint8_t sl = 0;
@@ -74,6 +99,14 @@ struct Burst {
   uint32_t length = 0;
   std::shared_ptr<const std::vector<uint8_t>> message;  // Null if the values do not matter.
   std::optional<mad::RemoteMemory> remote;              // Of the message's first byte.
+
+  // The message's last packet carries these.
+  bool solicited = false;
+  std::optional<uint32_t> immediate;
+  std::optional<uint32_t> key_to_invalidate;
+
+  uint64_t compare = 0;
+  uint64_t operand = 0;  // What an atomic swaps in or adds; in its response, what was there before.
 
   Incarnation sender;
   Time sent;

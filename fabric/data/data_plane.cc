@@ -62,11 +62,7 @@ DataPlane::TransferId DataPlane::Submit(PortRef from, Burst burst, OnSent on_sen
     return id;
   }
   if (fate.delayed) {
-    fabric_.Emit(
-        from.node,
-        mad::Logged{mad::Severity::kInfo, "data",
-                    absl::StrCat(burst.text(), " delayed by ", FormatDuration(fate.delay))},
-        fate.set_by);
+    fabric_.Emit(from.node, mad::DataDelayed{burst.summary(), fate.delay}, fate.set_by);
     Abandon(id);
   } else {
     Launch(id);
@@ -220,10 +216,7 @@ void DataPlane::CountViolation(PortRef port, const mad::Field<mad::PortInfo, uin
 
 void DataPlane::RecordLoss(NodeId node, const Burst& burst, absl::string_view reason,
                            mad::EventId condition) {
-  fabric_.Emit(
-      node,
-      mad::Logged{mad::Severity::kInfo, "data", absl::StrCat(burst.text(), " lost: ", reason)},
-      condition);
+  fabric_.Emit(node, mad::DataLost{burst.summary(), reason}, condition);
 }
 
 Stamp DataPlane::BirthOf(PortRef from, Lid lid, Qpn number) const {

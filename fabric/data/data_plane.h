@@ -57,6 +57,7 @@ class DataPlane final : private FlowWatcher {
   // Brings the port counters up to this moment.
   void UpdateCounters() override;
   void CountViolation(PortRef port, const mad::Field<mad::PortInfo, uint16_t>& counter);
+  // `reason` is a constant.
   void RecordLoss(NodeId node, const Burst& burst, absl::string_view reason,
                   mad::EventId condition = {});
 

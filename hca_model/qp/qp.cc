@@ -6,20 +6,39 @@
 #include "absl/strings/str_cat.h"
 #include "hca_model/qp/qp_names.h"
 #include "hca_model/qp/qp_rules.h"
-#include "hca_model/qp/rc_requester.h"
-#include "hca_model/qp/rc_responder.h"
-#include "hca_model/qp/ud_sender.h"
-#include "mad/send_request.h"
+#include "hca_model/transport/rc_requester.h"
+#include "hca_model/transport/responder.h"
+#include "hca_model/transport/unreliable_sender.h"
 #include "mad/support/status_macros.h"
 
 namespace weft::hca_model {
+namespace {
 
-Qp::Qp(Adapter& adapter, const mad::QpOptions& options, Qpn number)
-    : adapter_(adapter),
-      type_(options.type),
-      send_queue_depth_(options.send_queue_depth),
-      receive_queue_depth_(options.receive_queue_depth),
-      incarnation_{.node = adapter.node(), .qpn = number} {
+ibv_wc_opcode CompletionOpcodeOf(ibv_wr_opcode opcode) {
+  switch (opcode) {
+    case IBV_WR_RDMA_WRITE:
+    case IBV_WR_RDMA_WRITE_WITH_IMM:
+      return IBV_WC_RDMA_WRITE;
+    case IBV_WR_RDMA_READ:
+      return IBV_WC_RDMA_READ;
+    case IBV_WR_ATOMIC_CMP_AND_SWP:
+      return IBV_WC_COMP_SWAP;
+    case IBV_WR_ATOMIC_FETCH_AND_ADD:
+      return IBV_WC_FETCH_ADD;
+    case IBV_WR_BIND_MW:
+      return IBV_WC_BIND_MW;
+    case IBV_WR_LOCAL_INV:
+      return IBV_WC_LOCAL_INV;
+    default:
+      return IBV_WC_SEND;
+  }
+}
+
+}  // namespace
+
+Qp::Qp(Adapter& adapter, const Setup& setup, Qpn number)
+    : adapter_(adapter), setup_(setup), incarnation_{.node = adapter.node(), .qpn = number} {
+  adapter_.Add(number, *this);
   BeginIncarnation();
   Report("", QpStateName(state()), "create");
 }
@@ -30,9 +49,8 @@ Qp::~Qp() {
 }
 
 absl::Status Qp::Modify(const mad::QpChange& change) {
-  WEFT_ASSIGN_OR_RETURN(const ibv_qp_state next, CheckTransition(type_, state(), change));
-  const PortNumber port_count = adapter_.fabric().topology().node(adapter_.node()).port_count();
-  WEFT_RETURN_IF_ERROR(CheckValues(change, port_count, adapter_.limits()));
+  WEFT_ASSIGN_OR_RETURN(const ibv_qp_state next, CheckTransition(type(), state(), change));
+  WEFT_RETURN_IF_ERROR(CheckValues(change, adapter_.port_count(), Adapter::kLimits));
   ApplyChange(change, attributes_);
   if (next != state()) Enter(next, "modify");
   return absl::OkStatus();
@@ -43,8 +61,13 @@ void Qp::Fail(absl::string_view trigger, ibv_qp_state state) { Enter(state, trig
 void Qp::Enter(ibv_qp_state next, absl::string_view trigger) {
   Report(QpStateName(state()), QpStateName(next), trigger);
   attributes_.qp_state = next;
+  setup_.owner.OnState(next);
   switch (next) {
     case IBV_QPS_RESET:
+      for (uint32_t left = setup_.shares_receives ? 0 : setup_.receives.posted(); left > 0;
+           --left) {
+        setup_.receives.Take();
+      }
       return BeginIncarnation();
     case IBV_QPS_RTR:
       incarnation_.connected = adapter_.data_plane().NextStamp();
@@ -62,7 +85,8 @@ void Qp::Enter(ibv_qp_state next, absl::string_view trigger) {
     case IBV_QPS_ERR:
       if (send_queue_) send_queue_->Flush();
       if (responder_) responder_->Stop();
-      while (!receives_.empty()) CompleteReceive({.status = IBV_WC_WR_FLUSH_ERR});
+      FlushReceives();
+      if (setup_.shares_receives) Raise(IBV_EVENT_QP_LAST_WQE_REACHED);
       return;
     default:
       return;
@@ -72,8 +96,9 @@ void Qp::Enter(ibv_qp_state next, absl::string_view trigger) {
 void Qp::BeginIncarnation() {
   send_queue_.reset();
   responder_.reset();
-  receives_.clear();
-  sends_undelivered_ = receives_undelivered_ = 0;
+  claimed_.reset();
+  failure_.Release();
+  unsignalled_ = 0;
   attributes_ = {};
   incarnation_.created = adapter_.fabric().queue().now();
   incarnation_.born = adapter_.data_plane().NextStamp();
@@ -85,92 +110,98 @@ void Qp::Report(absl::string_view from, absl::string_view to, absl::string_view 
                          mad::StateChanged{mad::Subject::kQp, number().value(), from, to, trigger});
 }
 
-void Qp::CheckDrained() {
-  if (state() != IBV_QPS_SQD || attributes_.en_sqd_async_notify == 0) return;
-  if (send_queue_ && !send_queue_->drained()) return;
-  attributes_.en_sqd_async_notify = 0;
-  Notify(IBV_EVENT_SQ_DRAINED);
+bool Qp::is_draining() const {
+  return state() == IBV_QPS_SQD && send_queue_ && !send_queue_->drained();
 }
 
-absl::Status Qp::PostSend(mad::SendRequest request) {
+void Qp::CheckDrained() {
+  if (state() != IBV_QPS_SQD || attributes_.en_sqd_async_notify == 0) return;
+  if (is_draining()) return;
+  attributes_.en_sqd_async_notify = 0;
+  Raise(IBV_EVENT_SQ_DRAINED);
+}
+
+absl::Status Qp::PrepareToSend() {
   if (state() < IBV_QPS_RTS) {
     return absl::FailedPreconditionError(
         absl::StrCat("a QP in ", QpStateName(state()), " cannot send"));
   }
-  WEFT_RETURN_IF_ERROR(mad::CheckSendRequest(type_, request));
-  if (sends_undelivered_ >= send_queue_depth_) {
-    return absl::ResourceExhaustedError("the send queue is full");
-  }
-  if (state() == IBV_QPS_SQE || state() == IBV_QPS_ERR) {
-    Notify(CompletionOf(request, IBV_WC_WR_FLUSH_ERR));
-  } else {
-    WEFT_RETURN_IF_ERROR(adapter_.data_plane().Prepare());
-    if (!send_queue_ && type_ == IBV_QPT_RC) send_queue_ = std::make_unique<RcRequester>(*this);
-    if (!send_queue_) send_queue_ = std::make_unique<UdSender>(*this);
-    send_queue_->Post(std::move(request));
-  }
-  ++sends_undelivered_;
-  return absl::OkStatus();
+  return state() >= IBV_QPS_SQE ? absl::OkStatus() : adapter_.data_plane().Prepare();
 }
 
-absl::Status Qp::PostReceive(const mad::ReceiveRequest& request) {
-  if (state() == IBV_QPS_RESET) {
-    return absl::FailedPreconditionError("a QP in RESET takes no receives");
-  }
-  if (receives_undelivered_ >= receive_queue_depth_) {
-    return absl::ResourceExhaustedError("the receive queue is full");
-  }
-  ++receives_undelivered_;
-  receives_.push_back(request);
-  if (state() == IBV_QPS_ERR) CompleteReceive({.status = IBV_WC_WR_FLUSH_ERR});
-  return absl::OkStatus();
+void Qp::PostSend(SendWork work) {
+  if (state() >= IBV_QPS_SQE) return CompleteSend(work, IBV_WC_WR_FLUSH_ERR);
+  if (!send_queue_ && type() == IBV_QPT_RC) send_queue_ = std::make_unique<RcRequester>(*this);
+  if (!send_queue_) send_queue_ = std::make_unique<UnreliableSender>(*this);
+  send_queue_->Post(std::move(work));
 }
 
-void Qp::CompleteReceive(mad::Completion completion) {
-  completion.id = receives_.front().id;
-  completion.opcode = IBV_WC_RECV;
-  receives_.pop_front();
-  Notify(std::move(completion));
+void Qp::CompleteSend(const SendWork& work, ibv_wc_status status, std::vector<uint8_t> bytes_read) {
+  ++unsignalled_;
+  const bool succeeded = status == IBV_WC_SUCCESS;
+  if (succeeded && !setup_.signals_all && (work.flags & IBV_SEND_SIGNALED) == 0) return;
+  setup_.owner.OnSendsRetired(std::exchange(unsignalled_, 0));
+  WorkCompletion completion{
+      {.id = work.id, .status = status, .opcode = CompletionOpcodeOf(work.opcode)}};
+  if (succeeded) {
+    completion.length = work.length;
+    completion.payload = std::move(bytes_read);
+  }
+  Complete(setup_.send_completions, std::move(completion));
+}
+
+void Qp::OnReceivesPosted() {
+  if (state() == IBV_QPS_ERR) FlushReceives();
+}
+
+const ReceiveWork* Qp::ClaimReceive() {
+  if (!claimed_) claimed_ = setup_.receives.Take();
+  return claimed_ ? &*claimed_ : nullptr;
+}
+
+void Qp::CompleteReceive(WorkCompletion completion) {
+  completion.id = std::exchange(claimed_, std::nullopt).value_or(ReceiveWork()).id;
+  if (completion.opcode != IBV_WC_RECV_RDMA_WITH_IMM) completion.opcode = IBV_WC_RECV;
+  Complete(setup_.receive_completions, std::move(completion));
+}
+
+// What a shared queue holds is left for its other QPs.
+void Qp::FlushReceives() {
+  for (uint32_t left = (claimed_ ? 1 : 0) + (setup_.shares_receives ? 0 : setup_.receives.posted());
+       left > 0 && ClaimReceive() != nullptr; --left) {
+    CompleteReceive({{.status = IBV_WC_WR_FLUSH_ERR}});
+  }
+}
+
+void Qp::Complete(CompletionQueue& queue, WorkCompletion completion) {
+  completion.qpn = number();
+  if (queue.Push(std::move(completion)) || state() == IBV_QPS_ERR || failure_.held()) return;
+  // A transport is in the middle of its work, and cannot be flushed now.
+  failure_ = adapter_.After({}, [this] {
+    Raise(IBV_EVENT_QP_FATAL);
+    if (state() != IBV_QPS_ERR) Fail("completion queue overrun");
+  });
 }
 
 absl::Status Qp::CheckGroup(const Gid& mgid, Lid mlid) const {
-  if (type_ != IBV_QPT_UD) return absl::InvalidArgumentError("only a UD QP can be in a group");
+  if (type() != IBV_QPT_UD) return absl::InvalidArgumentError("only a UD QP can be in a group");
   if (IsMulticast(mgid) && IsMulticast(mlid)) return absl::OkStatus();
   return absl::InvalidArgumentError("a group has a multicast GID and a multicast LID");
 }
 
 absl::Status Qp::AttachMulticast(const Gid& mgid, Lid mlid) {
   WEFT_RETURN_IF_ERROR(CheckGroup(mgid, mlid));
-  adapter_.Attach(number(), mgid, mlid);
+  if (adapter_.Attach(number(), mgid, mlid)) ++groups_;
   return absl::OkStatus();
 }
 
 absl::Status Qp::DetachMulticast(const Gid& mgid, Lid mlid) {
   WEFT_RETURN_IF_ERROR(CheckGroup(mgid, mlid));
-  if (adapter_.Detach(number(), mgid, mlid)) return absl::OkStatus();
-  return absl::InvalidArgumentError("the QP is not attached to that group");
-}
-
-void Qp::set_completion_handler(CompletionHandler handler) {
-  on_completion_ = handler ? std::make_shared<CompletionHandler>(std::move(handler)) : nullptr;
-}
-
-void Qp::set_event_handler(EventHandler handler) {
-  on_event_ = handler ? std::make_shared<EventHandler>(std::move(handler)) : nullptr;
-}
-
-void Qp::Deliver(const mad::Completion& completion) {
-  --(completion.opcode == IBV_WC_RECV ? receives_undelivered_ : sends_undelivered_);
-  adapter_.fabric().Emit(adapter_.node(),
-                         mad::Raised{mad::Subject::kQp, number().value(),
-                                     CompletionKind(completion.opcode), completion.status});
-  if (const std::shared_ptr handler = on_completion_) (*handler)(completion);
-}
-
-void Qp::Deliver(ibv_event_type event) {
-  adapter_.fabric().Emit(adapter_.node(),
-                         mad::Raised{mad::Subject::kQp, number().value(), QpEventNames()[event]});
-  if (const std::shared_ptr handler = on_event_) (*handler)(event);
+  if (!adapter_.Detach(number(), mgid, mlid)) {
+    return absl::InvalidArgumentError("the QP is not attached to that group");
+  }
+  --groups_;
+  return absl::OkStatus();
 }
 
 }  // namespace weft::hca_model

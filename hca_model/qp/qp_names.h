@@ -10,7 +10,7 @@ namespace weft::hca_model {
 
 // Each list is indexed by its enum.
 absl::Span<const absl::string_view> QpStateNames();
-absl::Span<const absl::string_view> QpEventNames();  // Up to the last that concerns a QP.
+absl::Span<const absl::string_view> QpEventNames();  // Up to PATH_MIG_ERR.
 absl::Span<const absl::string_view> CompletionStatusNames();
 
 // "RESET", "INIT", "RTR" and so on; "UNKNOWN" for what is no state.

@@ -3,15 +3,25 @@
 
 #include "hca_model/qp/qp.h"
 #include "hca_model/qp/qp_rules.h"
-#include "hca_model/qp/rc_responder.h"
-#include "hca_model/qp/send_queue.h"
+#include "hca_model/transport/rc_responder.h"
+#include "hca_model/transport/send_queue.h"
+#include "hca_model/transport/unreliable_responders.h"
 
 namespace weft::hca_model {
+namespace {
+
+std::unique_ptr<Responder> NewResponder(Qp& qp) {
+  if (qp.type() == IBV_QPT_RC) return std::make_unique<RcResponder>(qp);
+  if (qp.type() == IBV_QPT_UC) return std::make_unique<UcResponder>(qp);
+  return std::make_unique<UdResponder>(qp);
+}
+
+}  // namespace
 
 using fabric::Burst;
 
 uint32_t Qp::mtu() const {
-  const unsigned code = type_ == IBV_QPT_RC
+  const unsigned code = type() != IBV_QPT_UD
                             ? static_cast<unsigned>(attributes_.path_mtu)
                             : adapter_.fabric().port(port()).info.Get(mad::kPortInfo.neighbor_mtu);
   return 128U << code;
@@ -23,13 +33,17 @@ Burst Qp::NewBurst(Burst::Kind kind) const {
                     .qpn = Qpn(attributes_.dest_qp_num),
                     .sl = path.sl,
                     .path_bits = path.src_path_bits};
-  if (path.is_global != 0) peer.grh = {mad::ReadGid(path.grh.dgid.raw), path.grh.sgid_index};
+  if (path.is_global != 0) {
+    peer.grh = {mad::ReadGid(path.grh.dgid.raw), path.grh.sgid_index, path.grh.hop_limit,
+                path.grh.traffic_class, path.grh.flow_label};
+  }
   return NewBurst(kind, peer);
 }
 
 Burst Qp::NewBurst(Burst::Kind kind, const mad::Address& to) const {
   const fabric::Port& own = adapter_.fabric().port(port());
   return {.kind = kind,
+          .reliable = type() == IBV_QPT_RC,
           .source_lid = own.LidWith(to.path_bits),
           .destination_lid = to.lid,
           .sl = to.sl,
@@ -46,12 +60,11 @@ void Qp::Receive(PortNumber port, const Burst& burst) {
   if (const std::optional<absl::string_view> refusal = Admit(port, burst)) {
     return adapter_.data_plane().RecordLoss(adapter_.node(), burst, *refusal);
   }
-  if (burst.kind == Burst::Kind::kDatagram) return ReceiveDatagram(burst);
-  if (burst.kind == Burst::Kind::kAck || burst.kind == Burst::Kind::kReadResponse) {
+  if (burst.is_response()) {
     if (send_queue_) send_queue_->OnResponse(burst);
     return;
   }
-  if (!responder_) responder_ = std::make_unique<RcResponder>(*this);
+  if (!responder_) responder_ = NewResponder(*this);
   responder_->OnRequest(burst);
 }
 
@@ -59,7 +72,9 @@ void Qp::Receive(PortNumber port, const Burst& burst) {
 std::optional<absl::string_view> Qp::Admit(PortNumber port, const Burst& burst) {
   if (state() < IBV_QPS_RTR || state() == IBV_QPS_ERR) return "the QP is not receiving";
   const bool is_datagram = burst.kind == Burst::Kind::kDatagram;
-  if (is_datagram != (type_ == IBV_QPT_UD)) return "the QP is of another type";
+  if (is_datagram != (type() == IBV_QPT_UD) || burst.reliable != (type() == IBV_QPT_RC)) {
+    return "the QP is of another type";
+  }
 
   const fabric::PortRef at{adapter_.node(), port};
   const fabric::Port& own = adapter_.fabric().port(at);
@@ -72,7 +87,7 @@ std::optional<absl::string_view> Qp::Admit(PortNumber port, const Burst& burst) 
   const bool migrates =
       !by_primary && burst.migrated && attributes_.path_mig_state == IBV_MIG_ARMED;
   if (migrates && !came_by(attributes_.alt_port_num, attributes_.alt_ah_attr)) {
-    Notify(IBV_EVENT_PATH_MIG_ERR);
+    Raise(IBV_EVENT_PATH_MIG_ERR);
     return "it came by neither of the QP's paths";
   }
   if (!by_primary && !migrates) return "it did not come by the QP's path";
@@ -90,34 +105,10 @@ std::optional<absl::string_view> Qp::Admit(PortNumber port, const Burst& burst) 
   return std::nullopt;
 }
 
-void Qp::ReceiveDatagram(const Burst& burst) {
-  const mad::ReceiveRequest* receive = next_receive();
-  if (receive == nullptr) {
-    return adapter_.data_plane().RecordLoss(adapter_.node(), burst, "no receive is posted");
-  }
-  if (burst.length > receive->length) {
-    CompleteReceive({.status = IBV_WC_LOC_LEN_ERR});
-    return Fail("receive too short");
-  }
-  mad::Address from{.lid = burst.source_lid,
-                    .qpn = burst.sender.qpn,
-                    .q_key = burst.q_key,
-                    .sl = burst.sl,
-                    .p_key_index = attributes_.pkey_index,
-                    .grh = burst.grh};
-  if (IsUnicast(burst.destination_lid)) {
-    from.path_bits = adapter_.fabric().port(port()).PathBitsOf(burst.destination_lid);
-  }
-  if (from.grh) from.grh = {.gid = burst.source_gid};
-  mad::Completion completion{.length = burst.length, .from = from};
-  if (burst.message) completion.payload = *burst.message;
-  CompleteReceive(std::move(completion));
-}
-
 bool Qp::Migrate() {
   if (attributes_.path_mig_state != IBV_MIG_ARMED) return false;
   TakeAlternatePath(attributes_);
-  Notify(IBV_EVENT_PATH_MIG);
+  Raise(IBV_EVENT_PATH_MIG);
   if (send_queue_) send_queue_->OnMigrated();
   return true;
 }

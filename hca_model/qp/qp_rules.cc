@@ -20,7 +20,7 @@ struct Masks {
 struct Transition {
   ibv_qp_state from;
   ibv_qp_state to;
-  Masks rc;
+  Masks connected;
   Masks ud;
 };
 
@@ -38,6 +38,9 @@ constexpr int kUdRunning = IBV_QP_CUR_STATE | IBV_QP_QKEY;
 constexpr int kRcDrained =
     kRcInit | kRcRequester | kRcTunable | IBV_QP_AV | IBV_QP_MAX_DEST_RD_ATOMIC;
 
+// A UC QP has all the other attributes of an RC QP.
+constexpr int kOnlyForRc = kRcRequester | IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER;
+
 // Besides these, any state leads to RESET, and any but RESET to ERR, with no attributes.
 constexpr auto kQpTransitions = std::to_array<Transition>({
     {IBV_QPS_RESET, IBV_QPS_INIT, {kRcInit, 0}, {kUdInit, 0}},
@@ -54,17 +57,22 @@ constexpr auto kQpTransitions = std::to_array<Transition>({
     {IBV_QPS_RTS, IBV_QPS_SQD, {0, IBV_QP_EN_SQD_ASYNC_NOTIFY}, {0, IBV_QP_EN_SQD_ASYNC_NOTIFY}},
     {IBV_QPS_SQD, IBV_QPS_SQD, {0, kRcDrained}, {0, kUdKeys}},
     {IBV_QPS_SQD, IBV_QPS_RTS, {0, kRcRunning}, {0, kUdRunning}},
-    {IBV_QPS_SQE, IBV_QPS_RTS, {}, {0, kUdRunning}},  // Only a UD QP gets to SQE.
+    {IBV_QPS_SQE, IBV_QPS_RTS, {0, IBV_QP_CUR_STATE | IBV_QP_ACCESS_FLAGS}, {0, kUdRunning}},
 });
 
 std::optional<Masks> MasksOf(ibv_qp_type type, ibv_qp_state from, ibv_qp_state to) {
   if (to == IBV_QPS_RESET || (to == IBV_QPS_ERR && from != IBV_QPS_RESET)) return Masks();
   for (const Transition& transition : kQpTransitions) {
-    if (transition.from == from && transition.to == to) {
-      return type == IBV_QPT_RC ? transition.rc : transition.ud;
-    }
+    if (transition.from != from || transition.to != to) continue;
+    if (type == IBV_QPT_UD) return transition.ud;
+    const int unused = type == IBV_QPT_UC ? kOnlyForRc : 0;
+    return Masks{transition.connected.required & ~unused, transition.connected.optional & ~unused};
   }
   return std::nullopt;
+}
+
+uint8_t GidIndexOf(const ibv_ah_attr& path) {
+  return path.is_global != 0 ? path.grh.sgid_index : 0;
 }
 
 }  // namespace
@@ -94,6 +102,7 @@ absl::Status CheckValues(const mad::QpChange& change, PortNumber port_count,
                          const mad::AdapterLimits& limits) {
   constexpr uint32_t kLargestExponent = 31;
   constexpr uint32_t kMostRetries = 7;
+  constexpr uint32_t kLastSl = 15;
   constexpr uint32_t kLastPKeyIndex = fabric::kPKeysPerPort - 1;
   struct Range {
     int bit;
@@ -107,6 +116,11 @@ absl::Status CheckValues(const mad::QpChange& change, PortNumber port_count,
       {IBV_QP_PORT, "port_num", a.port_num, 1, port_count},
       {IBV_QP_PKEY_INDEX, "pkey_index", a.pkey_index, 0, kLastPKeyIndex},
       {IBV_QP_AV, "ah_attr.port_num", a.ah_attr.port_num, 1, port_count},
+      {IBV_QP_AV, "ah_attr.sl", a.ah_attr.sl, 0, kLastSl},
+      {IBV_QP_AV, "ah_attr.grh.sgid_index", GidIndexOf(a.ah_attr), 0, fabric::kGuidsPerPort - 1},
+      {IBV_QP_ALT_PATH, "alt_ah_attr.sl", a.alt_ah_attr.sl, 0, kLastSl},
+      {IBV_QP_ALT_PATH, "alt_ah_attr.grh.sgid_index", GidIndexOf(a.alt_ah_attr), 0,
+       fabric::kGuidsPerPort - 1},
       {IBV_QP_PATH_MTU, "path_mtu", a.path_mtu, IBV_MTU_256, IBV_MTU_4096},
       {IBV_QP_DEST_QPN, "dest_qp_num", a.dest_qp_num, 0, kLastQpn.value()},
       {IBV_QP_TIMEOUT, "timeout", a.timeout, 0, kLargestExponent},

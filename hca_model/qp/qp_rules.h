@@ -1,4 +1,4 @@
-// What ibv_modify_qp accepts for RC and UD queue pairs.
+// What ibv_modify_qp accepts for RC, UC and UD queue pairs.
 #pragma once
 
 #include <infiniband/verbs.h>

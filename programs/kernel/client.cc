@@ -8,6 +8,8 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "fabric/data/data_plane.h"
+#include "mad/support/text.h"
 #include "programs/kernel/devices.h"
 
 namespace weft::programs {
@@ -24,23 +26,24 @@ constexpr size_t kMostBytesPerRead = size_t{256} << 10;
 bool IsWellFormed(const Request& request) {
   const size_t most =
       request.operation == Operation::kSend ? dropin::kMaxRequestSize : kMaxOtherRequestSize;
-  return request.magic == dropin::kMagic && request.operation <= Operation::kConsole &&
+  return request.magic == dropin::kMagic && request.operation <= dropin::kLastOperation &&
          request.size <= most;
 }
 
-// An empty reply is one packet, so it goes whole or not at all.
-bool ReplyWithDescriptor(int socket, int descriptor) {
-  dropin::Reply reply;
-  iovec part{&reply, sizeof(reply)};
-  alignas(cmsghdr) char control[CMSG_SPACE(sizeof(descriptor))] = {};
+// As `recv`, but it keeps the first few descriptors that come with the bytes.
+ssize_t Receive(int socket, iovec part, std::vector<umad::Descriptor>& descriptors) {
+  alignas(cmsghdr) char control[CMSG_SPACE(dropin::kMaxDescriptors * sizeof(int))];
   msghdr message{
       .msg_iov = &part, .msg_iovlen = 1, .msg_control = control, .msg_controllen = sizeof(control)};
-  cmsghdr* rights = CMSG_FIRSTHDR(&message);
-  rights->cmsg_len = CMSG_LEN(sizeof(descriptor));
-  rights->cmsg_level = SOL_SOCKET;
-  rights->cmsg_type = SCM_RIGHTS;
-  std::memcpy(CMSG_DATA(rights), &descriptor, sizeof(descriptor));
-  return sendmsg(socket, &message, MSG_DONTWAIT | MSG_NOSIGNAL) > 0;
+  const ssize_t count = recvmsg(socket, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+  const cmsghdr* rights = count < 0 ? nullptr : CMSG_FIRSTHDR(&message);
+  for (size_t at = 0; rights != nullptr && CMSG_LEN(at) < rights->cmsg_len; at += sizeof(int)) {
+    int received = -1;
+    std::memcpy(&received, CMSG_DATA(rights) + at, sizeof(received));
+    descriptors.emplace_back(received);
+    if (descriptors.size() > dropin::kMaxDescriptors) descriptors.pop_back();
+  }
+  return count;
 }
 
 }  // namespace
@@ -75,7 +78,7 @@ void Client::Read() {
     if (missing == 0) break;
     request_.resize(have + std::min(missing, budget));
     const ssize_t count =
-        recv(socket_.get(), &request_[have], request_.size() - have, MSG_DONTWAIT);
+        Receive(socket_.get(), {&request_[have], request_.size() - have}, descriptors_);
     if (count == 0 || (count < 0 && errno != EAGAIN)) return End();
     request_.resize(have + std::max<ssize_t>(count, 0));
     if (count < 0) return;
@@ -85,16 +88,30 @@ void Client::Read() {
   if (request_.size() != sizeof(Request) + request.size) return;
   const std::string whole = std::exchange(request_, {});
   Serve(request, absl::string_view(whole).substr(sizeof(Request)));
+  descriptors_.clear();
   WatchSocket();
 }
 
 void Client::Serve(const Request& request, absl::string_view body) {
-  services_.issm_files.Look();
+  if (request.operation != Operation::kCommand) services_.issm_files.Look();
   switch (request.operation) {
     case Operation::kDescribe:
     case Operation::kIsSmPath:
     case Operation::kOpen:
-      return ServeDevice(request, body.empty() ? services_.default_nodes : body);
+    case Operation::kSysfs:
+    case Operation::kAddresses:
+    case Operation::kOpenVerbs:
+    case Operation::kOpenRdmaCm:
+      return ServeNodes(request, body.empty() ? services_.default_nodes : body);
+    case Operation::kMemory:
+      return Reply(TakeMemory());
+    case Operation::kCommand:
+      return ServeCommand(body);
+    case Operation::kResolve:
+      return Resolve(body);
+    case Operation::kLack:
+      services_.site.ReportLack(body);
+      return Reply(0);
     case Operation::kRegister:
     case Operation::kUnregister:
     case Operation::kSend:
@@ -109,17 +126,91 @@ void Client::Serve(const Request& request, absl::string_view body) {
   }
 }
 
-void Client::ServeDevice(const Request& request, absl::string_view nodes) {
-  Site& site = services_.site;
-  const auto places = FindPlaces(site.fabric().topology(), site.names(), nodes);
+void Client::ServeNodes(const Request& request, absl::string_view nodes) {
+  const Site& site = services_.site;
+  const auto places = FindPlaces(services_.site.fabric().topology(), site.names(), nodes);
   if (!places.ok()) {
     return Reply(-ENODEV, absl::StrCat(dropin::kNodeVariable, ": ", places.status().message()));
   }
   if (request.device >= places->size()) return Reply(-ENODEV);
-  const Place& place = (*places)[request.device];
+  if (request.operation == Operation::kAddresses) return ListAddresses(*places);
+  if (request.operation == Operation::kOpenVerbs) {
+    return OpenDeviceFile(request, {(*places)[request.device]});
+  }
+  if (request.operation == Operation::kOpenRdmaCm) return OpenDeviceFile(request, *places);
+  if (request.operation != Operation::kSysfs) return ServeUmadDevice(request, *places);
+  const absl::StatusOr<std::string> root = services_.sysfs.Refresh(*places);
+  if (!root.ok()) services_.site.ReportLack(root.status().message());
+  root.ok() ? Reply(0, *root) : Reply(-EIO);
+}
+
+void Client::ListAddresses(const std::vector<Place>& places) {
+  const fabric::Fabric& fabric = services_.site.fabric();
+  std::string addresses;
+  for (const Place& place : places) {
+    for (int port = 1; port <= fabric.topology().node(place.node).port_count(); ++port) {
+      const auto address = services_.addresses.Of({place.node, static_cast<PortNumber>(port)});
+      if (address) absl::StrAppend(&addresses, BytesOf(*address));
+    }
+  }
+  Reply(std::max(DefaultPort(fabric, places.front()) - 1, 0), addresses);
+}
+
+void Client::OpenDeviceFile(const Request& request, std::vector<Place> places) {
+  Site& site = services_.site;
+  std::erase_if(places, [&](const Place& place) {
+    return site.fabric().topology().node(place.node).is_switch();
+  });
+  if (places.empty()) return Reply(-ENODEV, "a switch has no verbs device");
+  for (const Place& place : places) {
+    if (site.fabric().powered(place.node)) continue;
+    return Reply(-ENODEV,
+                 absl::StrCat(QuotedIfNeeded(site.names()[place.node]), " is powered off"));
+  }
+  if (const absl::Status ready = site.fabric().data_plane().Prepare(); !ready.ok()) {
+    site.ReportLack(ready.message());
+    return Reply(-ENODEV);
+  }
+  const umad::Descriptor file =
+      request.operation == Operation::kOpenVerbs
+          ? services_.device_files.OpenVerbs(places.front().node, unused_verbs_file_)
+          : services_.device_files.OpenRdmaCm(std::move(places));
+  if (!file.is_open() || !Reply(file)) Reply(-errno);
+}
+
+int Client::TakeMemory() {
+  if (descriptors_.empty() || !ProcessMemory::Accepts(descriptors_.front().get())) return -EBADF;
+  memory_ = std::make_shared<ProcessMemory>(std::move(descriptors_.front()));
+  return 0;
+}
+
+void Client::ServeCommand(absl::string_view bytes) {
+  if (!memory_ || descriptors_.empty()) return Reply(-EBADF);
+  Command command{bytes, memory_, descriptors_.size() > 1 ? IdOf(descriptors_[1].get()) : FileId()};
+  const FileId file = IdOf(descriptors_.front().get());
+  // Our copies would keep a file open that the program closes as soon as it has the reply.
+  descriptors_.clear();
+  const int error = services_.device_files.Write(file, command);
+  if (error != 0 || !command.new_descriptor.is_open()) return Reply(-error);
+  if (!Reply(command.new_descriptor, BytesOf(command.new_descriptor_address))) Reply(-errno);
+}
+
+void Client::Resolve(absl::string_view name) {
+  const std::optional<NodeId> node = services_.site.names().Lookup(name);
+  const std::optional<uint32_t> address =
+      node ? services_.addresses.Of({*node, DefaultPort(services_.site.fabric(), {*node})})
+           : std::nullopt;
+  if (!address) return Reply(0);
+  Reply(1, absl::StrCat(*address >> 24, ".", *address >> 16 & 0xff, ".", *address >> 8 & 0xff, ".",
+                        *address & 0xff));
+}
+
+void Client::ServeUmadDevice(const Request& request, const std::vector<Place>& places) {
+  Site& site = services_.site;
+  const Place& place = places[request.device];
   const dropin::Device device = DescribeDevice(site.fabric(), place);
   if (request.operation == Operation::kDescribe) {
-    return Reply(static_cast<int>(places->size()), std::string(dropin::BytesOf(device)));
+    return Reply(static_cast<int>(places.size()), BytesOf(device));
   }
 
   if (request.port < device.first_port || request.port > device.last_port) return Reply(-EINVAL);
@@ -138,7 +229,7 @@ void Client::Open(fabric::PortRef ref) {
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) return Reply(-errno);
   umad::Descriptor ours(ends[0]);
   const umad::Descriptor theirs(ends[1]);
-  if (!ReplyWithDescriptor(socket_.get(), theirs.get())) return Reply(-EIO);
+  if (!Reply(theirs)) return Reply(-EIO);
   port_.emplace(services_.site, services_.pacer, ref, std::move(ours));
   port_watch_ = services_.pacer.Watch(ends[0], POLLIN, [this] { End(); });
 }
@@ -155,7 +246,24 @@ int Client::ServePort(Operation operation, absl::string_view body) {
 
 void Client::Reply(int result, absl::string_view bytes) {
   const dropin::Reply reply{result, static_cast<uint32_t>(bytes.size())};
-  outbox_.Write(absl::StrCat(std::string(dropin::BytesOf(reply)), bytes));
+  outbox_.Write(absl::StrCat(BytesOf(reply), bytes));
+}
+
+// So short a reply is one packet, which goes whole or not at all.
+bool Client::Reply(const umad::Descriptor& descriptor, absl::string_view bytes) {
+  const int sent = descriptor.get();
+  std::string reply =
+      absl::StrCat(BytesOf(dropin::Reply{0, static_cast<uint32_t>(bytes.size())}), bytes);
+  iovec part{reply.data(), reply.size()};
+  alignas(cmsghdr) char control[CMSG_SPACE(sizeof(sent))] = {};
+  msghdr message{
+      .msg_iov = &part, .msg_iovlen = 1, .msg_control = control, .msg_controllen = sizeof(control)};
+  cmsghdr* rights = CMSG_FIRSTHDR(&message);
+  rights->cmsg_len = CMSG_LEN(sizeof(sent));
+  rights->cmsg_level = SOL_SOCKET;
+  rights->cmsg_type = SCM_RIGHTS;
+  std::memcpy(CMSG_DATA(rights), &sent, sizeof(sent));
+  return sendmsg(socket_.get(), &message, MSG_DONTWAIT | MSG_NOSIGNAL) > 0;
 }
 
 }  // namespace weft::programs

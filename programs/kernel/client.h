@@ -8,8 +8,10 @@
 #include <vector>
 
 #include "mad/umad/descriptor.h"
+#include "programs/kernel/device_files.h"
 #include "programs/kernel/outbox.h"
 #include "programs/kernel/site.h"
+#include "programs/kernel/sysfs.h"
 #include "programs/kernel/umad/issm_files.h"
 #include "programs/kernel/umad/open_port.h"
 #include "programs/preload/protocol.h"
@@ -21,6 +23,9 @@ struct Services {
   Site& site;
   Pacer& pacer;
   IsSmFiles& issm_files;
+  Sysfs& sysfs;
+  const IpAddresses& addresses;
+  DeviceFiles& device_files;
   std::string default_nodes;  // For a client that names none.
 };
 
@@ -37,20 +42,31 @@ class Client {
   void Read();
   void End();
   void Serve(const dropin::Request& request, absl::string_view body);
-  void ServeDevice(const dropin::Request& request, absl::string_view nodes);
+  void ServeNodes(const dropin::Request& request, absl::string_view nodes);
+  void ServeUmadDevice(const dropin::Request& request, const std::vector<Place>& places);
+  void ListAddresses(const std::vector<Place>& places);
+  void OpenDeviceFile(const dropin::Request& request, std::vector<Place> places);
+  int TakeMemory();
+  void ServeCommand(absl::string_view bytes);
+  void Resolve(absl::string_view name);
   int ServePort(dropin::Operation operation, absl::string_view body);
   void Open(fabric::PortRef ref);
   void Reply(int result, absl::string_view bytes = "");
+  // False if the reply could not be sent.
+  bool Reply(const umad::Descriptor& descriptor, absl::string_view bytes = "");
 
   Services& services_;
   const umad::Descriptor socket_;
   const std::function<void()> on_end_;
-  std::string request_;  // As far as it has come.
+  std::string request_;                        // As far as it has come.
+  std::vector<umad::Descriptor> descriptors_;  // Those that came with it.
   Outbox outbox_;
   Handle console_line_;
   Handle socket_watch_;
   std::optional<OpenPort> port_;
   Handle port_watch_;
+  std::shared_ptr<ProcessMemory> memory_;
+  Handle unused_verbs_file_;
 };
 
 }  // namespace weft::programs

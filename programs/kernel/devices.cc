@@ -36,12 +36,11 @@ absl::StatusOr<Place> FindPlace(const fabric::Topology& topology, const fabric::
 
 dropin::DevicePort DescribePort(const fabric::Port& port) {
   const uint32_t capabilities = port.info.Get(mad::kPortInfo.capability_mask);
-  const mad::LinkRate rate = mad::LinkRate::Of(port.info, capabilities).value_or(mad::LinkRate());
   dropin::DevicePort shown{
       .gid_prefix = port.gid().prefix,
       .guid = port.guid.value(),
       .capability_mask = capabilities,
-      .gigabits_per_second = mad::SaRateMbps(rate.sa_rate()) / 1000,
+      .gigabits_per_second = mad::SaRateMbps(RateOf(port).sa_rate()) / 1000,
       .lid = port.lid().value(),
       .sm_lid = port.sm_lid().value(),
       .lmc = port.lmc(),
@@ -70,6 +69,11 @@ absl::StatusOr<std::vector<Place>> FindPlaces(const fabric::Topology& topology,
     }
   }
   return places;
+}
+
+mad::LinkRate RateOf(const fabric::Port& port) {
+  return mad::LinkRate::Of(port.info, port.info.Get(mad::kPortInfo.capability_mask))
+      .value_or(mad::LinkRate());
 }
 
 PortNumber DefaultPort(const fabric::Fabric& fabric, const Place& place) {

@@ -25,6 +25,9 @@ absl::StatusOr<std::vector<Place>> FindPlaces(const fabric::Topology& topology,
 // The port that was named, or else the first that is Active, or else the first with a cable.
 PortNumber DefaultPort(const fabric::Fabric& fabric, const Place& place);
 
+// Of the link that an end port has, or would have.
+mad::LinkRate RateOf(const fabric::Port& port);
+
 dropin::Device DescribeDevice(const fabric::Fabric& fabric, const Place& place);
 
 }  // namespace weft::programs

@@ -35,12 +35,4 @@ class Outbox {
   Handle writable_;
 };
 
-// The struct at the start of `bytes`; what they lack of it is zero.
-template <typename Struct>
-Struct StructAt(absl::string_view bytes) {
-  Struct value{};
-  bytes.copy(reinterpret_cast<char*>(&value), sizeof(value));
-  return value;
-}
-
 }  // namespace weft::programs

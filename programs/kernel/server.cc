@@ -8,7 +8,11 @@ Server::Server(Site& site, Pacer& pacer, PrivateSocket& socket, std::string defa
     : queue_(site.fabric().queue()),
       socket_(socket),
       issm_files_(site, socket.folder()),
-      services_{site, pacer, issm_files_, std::move(default_nodes)} {
+      sysfs_(site.fabric(), socket.folder()),
+      addresses_(site.fabric().topology()),
+      device_files_(site, pacer, addresses_),
+      services_{
+          site, pacer, issm_files_, sysfs_, addresses_, device_files_, std::move(default_nodes)} {
   Listen();
 }
 
@@ -38,6 +42,7 @@ void Server::Adopt(umad::Descriptor socket) {
 void Server::OnPowerOff(NodeId node) {
   std::erase_if(clients_, [&](const auto& client) { return client.second->HasPortOn(node); });
   issm_files_.Forget(node);
+  device_files_.OnPowerOff(node);
 }
 
 }  // namespace weft::programs

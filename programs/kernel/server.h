@@ -25,6 +25,9 @@ class Server {
 
   // Closes all that programs have open on the node. It must be called before the node loses power.
   void OnPowerOff(NodeId node);
+  // Deletes the rdma_cm IDs of the node's programs. It must be called before the node's CM goes.
+  void OnCmGone(NodeId node) { device_files_.OnCmGone(node); }
+  bool HasCmIds(NodeId node) const { return device_files_.HasCmIds(node); }
 
  private:
   void Listen();
@@ -33,6 +36,9 @@ class Server {
   sim::EventQueue& queue_;
   PrivateSocket& socket_;
   IsSmFiles issm_files_;
+  Sysfs sysfs_;
+  const IpAddresses addresses_;
+  DeviceFiles device_files_;
   Services services_;
   std::map<uint64_t, std::unique_ptr<Client>> clients_;
   uint64_t last_client_ = 0;

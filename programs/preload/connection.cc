@@ -4,17 +4,33 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include <atomic>
+#include <cstdio>
 #include <cstdlib>
 #include <cstring>
 
 namespace weft::dropin {
 namespace {
 
-bool WriteAll(int socket, std::string_view bytes) {
+// The descriptors go with the first byte.
+bool WriteAll(int socket, std::string_view bytes, std::span<const int> descriptors) {
+  alignas(cmsghdr) char control[CMSG_SPACE(kMaxDescriptors * sizeof(int))] = {};
   while (!bytes.empty()) {
-    const ssize_t count = send(socket, bytes.data(), bytes.size(), MSG_NOSIGNAL);
-    if (count < 0 && errno != EINTR) return false;
-    if (count > 0) bytes.remove_prefix(count);
+    iovec part{const_cast<char*>(bytes.data()), bytes.size()};
+    msghdr message{.msg_iov = &part, .msg_iovlen = 1};
+    if (!descriptors.empty()) {
+      message.msg_control = control;
+      message.msg_controllen = CMSG_SPACE(descriptors.size_bytes());
+      cmsghdr* rights = CMSG_FIRSTHDR(&message);
+      rights->cmsg_len = CMSG_LEN(descriptors.size_bytes());
+      rights->cmsg_level = SOL_SOCKET;
+      rights->cmsg_type = SCM_RIGHTS;
+      std::memcpy(CMSG_DATA(rights), descriptors.data(), descriptors.size_bytes());
+    }
+    const ssize_t count = TEMP_FAILURE_RETRY(sendmsg(socket, &message, MSG_NOSIGNAL));
+    if (count < 0) return false;
+    bytes.remove_prefix(count);
+    descriptors = {};
   }
   return true;
 }
@@ -45,6 +61,14 @@ bool ReadExactly(int socket, void* buffer, size_t size) {
   return true;
 }
 
+Answer Explained(Answer answer) {
+  static constinit std::atomic_flag explained;
+  if (answer.result < 0 && !answer.bytes.empty() && !explained.test_and_set()) {
+    std::fprintf(stderr, "weft: %s\n", answer.bytes.c_str());
+  }
+  return answer;
+}
+
 Connection::Connection() {
   const Uncancellable uncancellable;
   const char* path = std::getenv(kSocketVariable);
@@ -55,7 +79,7 @@ Connection::Connection() {
     return;
   }
   std::memcpy(address.sun_path, path, std::strlen(path));
-  socket_ = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+  socket_ = ::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
   const auto* generic = reinterpret_cast<const sockaddr*>(&address);
   if (socket_ < 0 || TEMP_FAILURE_RETRY(connect(socket_, generic, sizeof(address))) != 0) {
     const char* cause = std::strerror(errno);
@@ -68,7 +92,7 @@ Connection::~Connection() {
   if (socket_ >= 0) close(socket_);
 }
 
-Answer Connection::Call(Request request, std::string_view body) {
+Answer Connection::Call(Request request, std::string_view body, std::span<const int> descriptors) {
   if (!problem_.empty()) return {-ENODEV, problem_};
   if (body.size() > kMaxRequestSize) return {-ENOMEM};
   const Uncancellable uncancellable;
@@ -76,10 +100,10 @@ Answer Connection::Call(Request request, std::string_view body) {
   request.size = body.size();
   Reply reply;
   Answer answer;
-  if (!WriteAll(socket_, std::string(BytesOf(request)).append(body)) ||
-      !ReadReply(socket_, reply, answer.descriptor)) {
-    return {-EIO};
+  if (!WriteAll(socket_, std::string(BytesOf(request)).append(body), descriptors)) {
+    return {errno == EBADF ? -EBADF : -EIO};
   }
+  if (!ReadReply(socket_, reply, answer.descriptor)) return {-EIO};
   answer.bytes.resize(reply.size);
   if (!ReadExactly(socket_, answer.bytes.data(), reply.size)) return {-EIO};
   answer.result = reply.result;

@@ -1,4 +1,4 @@
-// The drop-in's line to the server. Results are as the protocol's: a negative one is an errno.
+// A program's line to the server. Results are as the protocol's: a negative one is an errno.
 #pragma once
 
 #include <pthread.h>
@@ -6,6 +6,7 @@
 #include <cerrno>
 #include <cstddef>
 #include <mutex>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -40,13 +41,21 @@ class Connection {
   ~Connection();
 
   // ENODEV, with a message, if there was no server; EIO if it has gone since.
-  Answer Call(Request request, std::string_view body);
+  Answer Call(Request request, std::string_view body, std::span<const int> descriptors = {});
+
+  int socket() const { return socket_; }
+  // For a socket that the program has closed behind our back.
+  void Disown() { socket_ = -1; }
 
  private:
   std::mutex mutex_;
   int socket_ = -1;
   std::string problem_;
 };
+
+// Prints the message of the first failure that has one, since an errno cannot say that the name of
+// a node is misspelt.
+Answer Explained(Answer answer);
 
 // False if the socket ends or fails first.
 bool ReadExactly(int socket, void* buffer, size_t size);

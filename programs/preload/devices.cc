@@ -4,7 +4,6 @@
 #include <infiniband/umad.h>
 
 #include <algorithm>
-#include <atomic>
 #include <cstdio>
 #include <cstring>
 #include <utility>
@@ -21,15 +20,9 @@ static_assert(std::tuple_size_v<decltype(Device::ports)> == UMAD_CA_MAX_PORTS);
 
 std::string CaName(size_t index) { return "weft" + std::to_string(index); }
 
-// An errno cannot say that a node's name is misspelt, so the cause is printed, once.
 Answer CallAboutNode(Connection& connection, const Request& request) {
-  static std::atomic_flag explained;
   const char* nodes = std::getenv(kNodeVariable);
-  Answer answer = connection.Call(request, nodes == nullptr ? "" : nodes);
-  if (answer.result < 0 && !answer.bytes.empty() && !explained.test_and_set()) {
-    std::fprintf(stderr, "weft: %s\n", answer.bytes.c_str());
-  }
-  return answer;
+  return Explained(connection.Call(request, nodes == nullptr ? "" : nodes));
 }
 
 std::vector<Device> Devices() {

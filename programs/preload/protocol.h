@@ -1,5 +1,5 @@
-// What the drop-in libibumad and `weft` say to each other over a local stream socket. Both are
-// built together and run on one machine, so structs cross it as they are.
+// What the libraries in this folder and `weft` say to each other over a local stream socket. All
+// are built together and run on one machine, so structs cross it as they are.
 //
 // A client sends a Request and `size` more bytes, and waits for a Reply and its `size` more bytes.
 // The Reply to kOpen also carries a second socket, on which the port's MADs arrive: each is an
@@ -18,9 +18,20 @@ inline constexpr const char* kSocketVariable = "WEFT_SOCKET";
 inline constexpr const char* kNodeVariable = "WEFT_NODE";
 
 // Changes whenever this file does.
-inline constexpr uint32_t kMagic = 0x57656601;
+inline constexpr uint32_t kMagic = 0x57656602;
 // Of a MAD that is sent by RMPP; all other requests are far smaller.
 inline constexpr uint32_t kMaxRequestSize = 256U << 20;
+
+// Of what a program writes to a device file.
+inline constexpr uint32_t kMaxCommandSize = 4096;
+inline constexpr size_t kMaxDescriptors = 2;  // In one request.
+
+// The permissions that mark a verbs or rdma_cm file, wherever its descriptor has been passed.
+inline constexpr unsigned kDeviceFileMode = 01600;
+// A verbs file begins with a byte for each QPN, which is 1 while that QP is in ERR.
+inline constexpr uint32_t kErrorFlagsSize = 1U << 24;
+// Of the network that the ports' IPv4 addresses are in.
+inline constexpr uint32_t kNetmask = 0xffff'0000;
 
 // The first three are followed by the value of kNodeVariable.
 enum class Operation : uint32_t {
@@ -31,7 +42,20 @@ enum class Operation : uint32_t {
   kUnregister,  // Followed by the ID, as a uint32_t.
   kSend,        // Followed by an ib_user_mad.
   kConsole,     // Followed by a scenario line. Replies with an exit status and a message.
+
+  // The next four are followed by the value of kNodeVariable.
+  kSysfs,       // Replies with the folder that stands for "/".
+  kAddresses,   // Replies with each port's IPv4 address as a uint32_t, and the default's index.
+  kOpenVerbs,   // Replies with a descriptor.
+  kOpenRdmaCm,  // The same.
+  kMemory,      // Carries the descriptor of /proc/self/mem; kCommand needs it.
+  // Carries a device file's descriptor, then any that the command names, and is followed by what
+  // the program wrote. If the reply has a descriptor, its bytes say where that one's number goes.
+  kCommand,
+  kResolve,  // Followed by a host name. If it is a node's, replies with 1 and the dotted address.
+  kLack,     // Followed by what the machine lacks, for the user.
 };
+inline constexpr Operation kLastOperation = Operation::kLack;
 
 struct Request {
   uint32_t magic = kMagic;

@@ -188,7 +188,7 @@ void UmadAgent::OnMessage(const mad::Message& message) {
 void UmadAgent::Deliver(ib_user_mad_t header, mad::ByteSpan start, mad::ByteSpan rest) {
   header.agent_id = id_;
   header.length = sizeof(header) + start.size() + rest.size();
-  std::string bytes(dropin::BytesOf(header));
+  std::string bytes(BytesOf(header));
   outbox_.Write(bytes.append(start.begin(), start.end()).append(rest.begin(), rest.end()));
 }
 

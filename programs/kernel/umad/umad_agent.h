@@ -17,6 +17,7 @@
 #include "mad/rmpp_sender.h"
 #include "mad/transport.h"
 #include "programs/kernel/outbox.h"
+#include "programs/kernel/struct_bytes.h"
 #include "programs/preload/protocol.h"
 
 namespace weft::programs {

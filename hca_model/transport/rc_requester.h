@@ -6,45 +6,40 @@
 
 #include <cstdint>
 #include <deque>
-#include <memory>
 #include <vector>
 
-#include "hca_model/qp/qp.h"
-#include "hca_model/qp/send_queue.h"
+#include "hca_model/transport/send_queue.h"
 
 namespace weft::hca_model {
 
 class RcRequester final : public SendQueue {
  public:
-  // `qp` has reached RTS.
-  explicit RcRequester(Qp& qp) : qp_(qp) {}
+  using SendQueue::SendQueue;
 
-  void Post(mad::SendRequest request) override;
   void Resume() override { SendNext(); }
-  void Flush() override;
-  bool drained() const override { return works_.empty() || works_.front().first >= begun_; }
+  bool drained() const override { return works_.empty(); }
   void OnResponse(const fabric::Burst& burst) override;
   void OnMigrated() override { retries_used_ = 0; }
 
  private:
   struct Work {
-    bool is_read() const { return request.opcode == IBV_WR_RDMA_READ; }
-
-    mad::SendRequest request;
-    std::shared_ptr<const std::vector<uint8_t>> payload;
+    SendWork request;
     uint64_t first = 0;  // Its packets are those from `first` up to `end`.
     uint64_t end = 0;
     std::vector<uint8_t> bytes_read;
   };
 
-  // The work that packet `next_` belongs to, or null if it has to wait.
-  const Work* NextWork() const;
+  bool HasRoomFor(const SendWork& work) const override;
+  void FlushBegun() override;
+  // The work that packet `next_` belongs to, which it begins if need be. Null if that has to wait.
+  const Work* NextWork();
   void SendNext();
-  fabric::Burst BurstOf(const Work& work, uint64_t packets) const;
   Psn PsnOf(uint64_t packet) const;
 
   void OnAck(const fabric::Burst& ack);
-  void OnReadResponse(const fabric::Burst& response);
+  // Of a read or an atomic.
+  void OnDataResponse(const fabric::Burst& response);
+  bool Place(Work& work, uint64_t offset, absl::Span<const uint8_t> bytes) const;
   void OnNotReady(uint8_t rnr_timer);
   // Takes the packets before `packet` as acknowledged, but none of an unanswered read or behind it.
   void AcknowledgeUpTo(uint64_t packet, const fabric::Burst& evidence);
@@ -58,12 +53,13 @@ class RcRequester final : public SendQueue {
   void CompleteOldest(ibv_wc_status status);
   void FailOldest(ibv_wc_status status);
 
-  Qp& qp_;
-  std::deque<Work> works_;
-  uint64_t acknowledged_ = 0;  // The oldest packet that is not.
-  uint64_t next_ = 0;          // The first that has not left since the last retry.
-  uint64_t begun_ = 0;         // Past the last that was ever sent.
-  uint64_t posted_ = 0;
+  std::deque<Work> works_;      // Those that are begun.
+  uint32_t awaiting_data_ = 0;  // How many of them are reads and atomics.
+  uint64_t bytes_held_ = 0;     // What they have read from memory.
+  uint64_t acknowledged_ = 0;   // The oldest packet that is not.
+  uint64_t next_ = 0;           // The first that has not left since the last retry.
+  uint64_t begun_ = 0;          // Past the last that was ever sent.
+  uint64_t numbered_ = 0;       // Past the last of `works_`.
   // After going back it sends one packet, and waits to hear how far the responder has come.
   bool probing_ = false;
   uint8_t retries_used_ = 0;
