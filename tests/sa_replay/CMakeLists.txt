@@ -1,3 +1,0 @@
-# The differential test of the SA, in tests/interop, runs this on the drop-in.
-add_executable(sa_replay sa_replay.cc)
-target_link_libraries(sa_replay PRIVATE PkgConfig::RdmaCore)
