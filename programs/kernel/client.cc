@@ -210,7 +210,7 @@ void Client::ServeUmadDevice(const Request& request, const std::vector<Place>& p
   const Place& place = places[request.device];
   const dropin::Device device = DescribeDevice(site.fabric(), place);
   if (request.operation == Operation::kDescribe) {
-    return Reply(static_cast<int>(places.size()), BytesOf(device));
+    return Reply(static_cast<int>(places.size()), programs::BytesOf(device));
   }
 
   if (request.port < device.first_port || request.port > device.last_port) return Reply(-EINVAL);
@@ -246,14 +246,14 @@ int Client::ServePort(Operation operation, absl::string_view body) {
 
 void Client::Reply(int result, absl::string_view bytes) {
   const dropin::Reply reply{result, static_cast<uint32_t>(bytes.size())};
-  outbox_.Write(absl::StrCat(BytesOf(reply), bytes));
+  outbox_.Write(absl::StrCat(programs::BytesOf(reply), bytes));
 }
 
 // So short a reply is one packet, which goes whole or not at all.
 bool Client::Reply(const umad::Descriptor& descriptor, absl::string_view bytes) {
   const int sent = descriptor.get();
   std::string reply =
-      absl::StrCat(BytesOf(dropin::Reply{0, static_cast<uint32_t>(bytes.size())}), bytes);
+      absl::StrCat(programs::BytesOf(dropin::Reply{0, static_cast<uint32_t>(bytes.size())}), bytes);
   iovec part{reply.data(), reply.size()};
   alignas(cmsghdr) char control[CMSG_SPACE(sizeof(sent))] = {};
   msghdr message{
