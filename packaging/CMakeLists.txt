@@ -33,7 +33,7 @@ install(FILES weft.1 DESTINATION share/man/man1)
 install(FILES completion.sh DESTINATION share/bash-completion/completions RENAME weft)
 install(FILES weft-sm.service DESTINATION lib/systemd/system)
 install(PROGRAMS explore-on-slurm.sh DESTINATION share/weft)
-install(FILES ../README.md DESTINATION share/doc/weft)
+install(FILES ../README.md ../CHANGELOG.md DESTINATION share/doc/weft)
 install(DIRECTORY ../docs ../examples DESTINATION share/doc/weft)
 
 set(CPACK_GENERATOR DEB)

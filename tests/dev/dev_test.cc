@@ -65,7 +65,8 @@ TEST_F(Dev, SaysThatTestsWereSkippedAndFailsIfAskedTo) {
   CtestReports("notrun", 0);
   const Finished dev = Run({"test"});
   EXPECT_EQ(dev.status, 0);
-  EXPECT_THAT(dev.err, HasSubstr("2 test runs were skipped"));
+  EXPECT_THAT(dev.err, HasSubstr("1 test runs were skipped"));
+  EXPECT_THAT(Run({"test", "--all"}).err, HasSubstr("3 test runs were skipped"));
   EXPECT_EQ(Run({"test", "--no-skips"}).status, 1);
 }
 
@@ -73,9 +74,27 @@ TEST_F(Dev, FailsIfATestOrAMutantDoes) {
   CtestReports("fail", 8);
   EXPECT_EQ(Run({"test"}).status, 1);
   CtestReports("run", 0);
-  EXPECT_EQ(Run({"test", "--no-skips"}).status, 0);
+  EXPECT_EQ(Run({"test", "--all", "--no-skips"}).status, 0);
   Program("tests/mutants/run.py", "exit 1");
+  EXPECT_EQ(Run({"test", "--all"}).status, 1);
+  EXPECT_EQ(Run({"test", "--rest"}).status, 1);
+}
+
+TEST_F(Dev, FailsIfTheBuildDoes) {
+  CtestReports("run", 0);
+  Program("bin/cmake", "case $* in *--build*) ;; *) exit 1 ;; esac");
   EXPECT_EQ(Run({"test"}).status, 1);
+  Program("bin/cmake", "case $* in *--build*) exit 1 ;; esac");
+  EXPECT_EQ(Run({"test"}).status, 1);
+}
+
+TEST_F(Dev, TheQuickTestsNeedNoBrowserAndNoGuest) {
+  CtestReports("run", 0);
+  Program("bin/dpkg-query", "exit 1");
+  const Finished quick = Run({"test"});
+  EXPECT_THAT(quick.err, HasSubstr("the quick tests took"));
+  EXPECT_THAT(quick.err, Not(testing::ContainsRegex("chromium|qemu|mutants")));
+  EXPECT_THAT(Run({"test", "--all"}).err, testing::ContainsRegex("chromium.*qemu"));
 }
 
 TEST_F(Dev, RefusesBadUsage) {

@@ -103,7 +103,7 @@ class Shell(Desk):
         for placeholder, value in PLACEHOLDERS.items():
             command = command.replace(placeholder, value)
         command = command.replace(" build free", " build/edit free")
-        if command == "./dev test":
+        if command.startswith("./dev test"):
             return  # That is what runs this test.
         if command.endswith("sm --backend umad"):
             self.check_daemon(command)
