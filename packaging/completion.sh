@@ -15,7 +15,7 @@ _weft() {
     command+=("$word")
   done
   if [[ $current == -* ]]; then
-    choices=$(grep -E '^  -' <<<"$help" | cut -d' ' -f3 | grep -oE -- '--[a-z_-]+')
+    choices=$(grep -E '^  -' <<<"$help" | cut -d' ' -f3 | grep -oE -- '--[[:alnum:]_-]+')
   elif [[ ${command[1]:-} == run && -n $current ]] && ! compgen -f -- "$current" >/dev/null; then
     choices=$("${command[0]}" list 2>/dev/null | cut -d' ' -f1)
   fi

@@ -44,6 +44,20 @@ constexpr OpenSmFlag kFlagsWithArgument[] = {
     {"-G,--io_guid_file", "io_guid_file", "FILE", ""},
     {"-X,--guid_routing_order_file", "guid_routing_order_file", "FILE", ""},
     {"--prefix_routes_file", "prefix_routes_file", "FILE", ""},
+    {"-M,--lid_matrix_file", "lid_matrix_dump_file", "FILE", ""},
+    {"-S,--sadb_file", "sa_db_file", "FILE", ""},
+    {"-m,--ids_guid_file", "ids_guid_file", "FILE", ""},
+    {"-i,--ignore_guids", "port_prof_ignore_file", "FILE", ""},
+    {"-w,--hop_weights_file", "hop_weights_file", "FILE", ""},
+    {"-O,--dimn_ports_file,--port_search_ordering_file", "port_search_ordering_file", "FILE", ""},
+    {"--torus_config", "torus_config", "FILE", ""},
+    {"-H,--max_reverse_hops", "max_reverse_hops", "N", ""},
+    {"--scatter-ports", "scatter_ports", "N", ""},
+    {"--lash_start_vl", "lash_start_vl", "N", ""},
+    {"--nue_max_num_vls", "nue_max_num_vls", "N", ""},
+    {"-C,--console-port", "console_port", "N", ""},
+    {"--perfmgr_sweep_time_s", "perfmgr_sweep_time_s", "N", ""},
+    {"--cc_key", "cc_key", "N", ""},
 };
 
 constexpr OpenSmFlag kFlagsWithoutArgument[] = {
@@ -60,7 +74,16 @@ constexpr OpenSmFlag kFlagsWithoutArgument[] = {
     {"-A,--ucast_cache", "use_ucast_cache", "TRUE", ""},
     {"-y,--stay_on_fatal", "exit_on_fatal", "FALSE", ""},
     {"-I,--inactive", "sm_inactive", "TRUE", ""},
+    {"--port-shifting", "port_shifting", "TRUE", ""},
+    {"--guid_routing_order_no_scatter", "guid_routing_order_no_scatter", "TRUE", ""},
+    {"--do_mesh_analysis", "do_mesh_analysis", "TRUE", ""},
+    {"--perfmgr", "perfmgr", "TRUE", ""},
+    {"--congestion_control", "congestion_control", "TRUE", ""},
 };
+
+// What OpenSM's -d0 to -d3 turn on.
+constexpr const char* kDebugOptions[] = {"ignore_other_sm", "single_thread", "force_log_flush",
+                                         "disable_multicast"};
 
 std::string LastNameOf(absl::string_view names) {
   return std::string(names.substr(names.rfind(',') + 1));
@@ -86,6 +109,12 @@ void AddOpenSmFlags(CLI::App& app, SmFlags& flags) {
     };
     app.add_flag_callback(flag.names, add, flag.help)->group(group_of(flag));
   }
+  const auto add_debug = [&flags](const std::vector<int>& levels) {
+    for (const int level : levels) flags.options.push_back({"-d", kDebugOptions[level], "TRUE"});
+  };
+  app.add_option_function<std::vector<int>>("-d,--debug", add_debug)
+      ->check(CLI::Range(0, static_cast<int>(std::size(kDebugOptions)) - 1))
+      ->group("");
 }
 
 }  // namespace

@@ -52,18 +52,20 @@ absl::Status LayFlagsOver(const SmFlags& flags, sm::Configuration& configuration
 }
 
 absl::Status TryReload(const SmFlags& flags, mad::Env& env, sm::SubnetManager& sm,
-                       sm::Options& running) {
+                       sm::Configuration& running) {
   FileReader files;
   WEFT_ASSIGN_OR_RETURN(sm::Configuration next, ReadSmConfiguration(flags, files));
+  // This holds with --reconfigure too: that was leave for the start, perhaps months ago.
+  WEFT_RETURN_IF_ERROR(sm::CheckNoFileIsLost(running, next));
   // In these two states the SM checks the subnet itself before it takes over.
   if (sm.state() != sm::State::kStandby && sm.state() != sm::State::kNotActive) {
-    WEFT_RETURN_IF_ERROR(sm::ReconcileWithRunning(running, next));
+    sm::KeepRunningAddresses(running.options, next);
   }
-  next.options.lid_store = running.lid_store;
+  next.options.lid_store = running.options.lid_store;
   WEFT_RETURN_IF_ERROR(sm.Reload(next.options));
-  running = std::move(next.options);
-  for (std::string& warning : next.warnings) {
-    env.Log(mad::Severity::kWarning, sm::kLogComponent, std::move(warning));
+  running = std::move(next);
+  for (const std::string& warning : running.warnings) {
+    env.Log(mad::Severity::kWarning, sm::kLogComponent, warning);
   }
   return absl::OkStatus();
 }
@@ -103,7 +105,8 @@ absl::Status OpenSmLog(const sm::ProcessOptions& process, LogPrinter& log) {
   return error ? CannotWrite(process.log_file, error.value()) : absl::OkStatus();
 }
 
-void ReloadSm(const SmFlags& flags, mad::Env& env, sm::SubnetManager& sm, sm::Options& running) {
+void ReloadSm(const SmFlags& flags, mad::Env& env, sm::SubnetManager& sm,
+              sm::Configuration& running) {
   const absl::Status status = TryReload(flags, env, sm, running);
   if (!status.ok()) {
     env.Log(mad::Severity::kError, sm::kLogComponent,

@@ -19,8 +19,9 @@ absl::StatusOr<sm::Configuration> ReadSmConfiguration(const SmFlags& flags, File
 // Sends `log` where `process` asks.
 absl::Status OpenSmLog(const sm::ProcessOptions& process, LogPrinter& log);
 
-// Reads the files again for `sm`, whose options are `running`, and logs the outcome in `env`.
+// Reads the files again for `sm`, whose configuration is `running`, and logs the outcome in `env`.
 // After a mistake both stay as they are.
-void ReloadSm(const SmFlags& flags, mad::Env& env, sm::SubnetManager& sm, sm::Options& running);
+void ReloadSm(const SmFlags& flags, mad::Env& env, sm::SubnetManager& sm,
+              sm::Configuration& running);
 
 }  // namespace weft::cli

@@ -52,13 +52,13 @@ absl::StatusOr<sm::Summary> ManageRealSubnet(const SmFlags& flags,
       HardwareSession::Open(port, umad::PortUse::kSubnetManagement, flags.recording));
   umad::EventLoop& loop = session->loop();
 
-  sm::Options options = configuration.options;
-  options.lid_store = std::make_shared<LidFile>(DefaultLidFilePath(), loop);
+  sm::Configuration running = configuration;
+  running.options.lid_store = std::make_shared<LidFile>(DefaultLidFilePath(), loop);
   bool settled = false;
-  WEFT_ASSIGN_OR_RETURN(const auto sm, sm::SubnetManager::Create(loop, session->port(), options,
-                                                                 [&](const sm::Summary& sweep) {
-                                                                   settled = sweep.settled;
-                                                                 }));
+  WEFT_ASSIGN_OR_RETURN(
+      const auto sm,
+      sm::SubnetManager::Create(loop, session->port(), running.options,
+                                [&](const sm::Summary& sweep) { settled = sweep.settled; }));
   // These come after the port is ours, so that a second SM leaves the first one's files alone.
   WEFT_RETURN_IF_ERROR(OpenSmLog(configuration.process, session->log()));
   WEFT_ASSIGN_OR_RETURN(const Handle pid_file, WritePidFile(flags.pid_file));
@@ -72,7 +72,7 @@ absl::StatusOr<sm::Summary> ManageRealSubnet(const SmFlags& flags,
   }
   if (background) background->Detach();
 
-  session->set_hangup_handler([&] { ReloadSm(flags, loop, *sm, options); });
+  session->set_hangup_handler([&] { ReloadSm(flags, loop, *sm, running); });
   absl::Status status = session->RunUntil([&] { return settled && flags.stops_by_itself(); });
   sm::Summary summary = sm->summary();
   sm->Stop();

@@ -64,7 +64,7 @@ void RunUntilSignal(sim::EventQueue& queue, LogPrinter& log, absl::FunctionRef<v
 
 absl::StatusOr<sm::Summary> ManageModelledSubnet(const SmFlags& flags,
                                                  const sm::Configuration& configuration) {
-  sm::Options options = configuration.options;
+  sm::Configuration running = configuration;
   const uint64_t seed = flags.seed.value_or(scenarios::kDefaultSeed);
   WEFT_ASSIGN_OR_RETURN(fabric::Topology topology, fabric::LoadFabric(flags.fabric));
   const fabric::NodeNames names(topology);
@@ -85,7 +85,7 @@ absl::StatusOr<sm::Summary> ManageModelledSubnet(const SmFlags& flags,
   bool settled = false;
   WEFT_ASSIGN_OR_RETURN(
       const auto sm,
-      sm::SubnetManager::Create(host.env(), host.transport(port.port), options,
+      sm::SubnetManager::Create(host.env(), host.transport(port.port), running.options,
                                 [&](const sm::Summary& sweep) { settled = sweep.settled; }));
   while (!settled && queue.RunNext()) {
   }
@@ -99,7 +99,7 @@ absl::StatusOr<sm::Summary> ManageModelledSubnet(const SmFlags& flags,
         fabric::DumpFabric(fabric.Snapshot(), fabric.forwarding_tables(), flags.dump));
   }
   if (!flags.stops_by_itself()) {
-    RunUntilSignal(queue, log, [&] { ReloadSm(flags, host.env(), *sm, options); });
+    RunUntilSignal(queue, log, [&] { ReloadSm(flags, host.env(), *sm, running); });
   }
   sm::Summary summary = sm->summary();
   sm->Stop();

@@ -90,14 +90,17 @@ absl::Status ReloadSm(const SmSettings& keys, Scope& scope, Run& run, fabric::Po
   const SmSettings merged = settings->With(keys);
   absl::StatusOr<sm::Configuration> next = merged.Load(scope.files());
   absl::Status status = next.status();
-  // In these two states the SM checks the subnet itself before it takes over.
-  if (next.ok() && sm.state() != sm::State::kStandby && sm.state() != sm::State::kNotActive) {
-    status = sm::ReconcileWithRunning(running, *next);
+  if (next.ok() && !next->options.reconfigure) {
+    status = sm::CheckNoFileIsLost({.options = running}, *next);
   }
   if (!status.ok()) {
     LogAtSm(run, port, mad::Severity::kError,
             {absl::StrCat("the configuration stays as it was: ", status.message())});
     return absl::OkStatus();
+  }
+  // In these two states the SM checks the subnet itself before it takes over.
+  if (sm.state() != sm::State::kStandby && sm.state() != sm::State::kNotActive) {
+    sm::KeepRunningAddresses(running, *next);
   }
   WEFT_RETURN_IF_ERROR(run.sms().Reload(port, next->options));
   settings = std::make_shared<const SmSettings>(merged);

@@ -60,14 +60,24 @@ void SettleOptions(Configuration& configuration) {
   ReportUnsupportedOptions(configuration);
 }
 
-absl::Status ReconcileWithRunning(const Options& running, Configuration& next) {
-  Options& options = next.options;
-  if (options.reconfigure) return absl::OkStatus();
-  if (running.partitions_are_given && !options.partitions_are_given) {
+absl::Status CheckNoFileIsLost(const Configuration& running, const Configuration& next) {
+  if (!running.opensm_conf.empty() && next.opensm_conf.empty()) {
+    return absl::FailedPreconditionError(absl::StrCat(
+        Printable(running.opensm_conf),
+        " is now missing or empty, which would reset every key and option; if that is meant, "
+        "restart the SM"));
+  }
+  if (running.options.partitions_are_given && !next.options.partitions_are_given) {
     return absl::FailedPreconditionError(
         "the partitions file is now missing or empty, which would let every port reach every "
         "other; if that is meant, write the rule 'Default=0x7fff, ipoib : ALL=full ;'");
   }
+  return absl::OkStatus();
+}
+
+void KeepRunningAddresses(const Options& running, Configuration& next) {
+  Options& options = next.options;
+  if (options.reconfigure) return;
   const auto keep = [&](absl::string_view name, auto& value, const auto& running_value) {
     if (value == running_value) return;
     value = running_value;
@@ -78,7 +88,6 @@ absl::Status ReconcileWithRunning(const Options& running, Configuration& next) {
   keep("subnet_prefix", options.gid_prefix, running.gid_prefix);
   keep("lmc", options.lmc, running.lmc);
   keep("lmc_esp0", options.lmc_on_enhanced_port0, running.lmc_on_enhanced_port0);
-  return absl::OkStatus();
 }
 
 }  // namespace weft::sm

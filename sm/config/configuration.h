@@ -64,6 +64,8 @@ struct Configuration {
   // The folder that stands for kOpenSmFolder, and whose files are read even if no option names
   // them. If it is empty, only what is named is read.
   std::string default_folder;
+  // The opensm.conf that has been read. It is empty if there was none, or it held no option.
+  std::string opensm_conf;
   // Whether `options` has its partitions already, so that no file is to be read for them.
   bool has_partition_rules = false;
 
@@ -83,9 +85,12 @@ struct Configuration {
 // Resolves the options that depend on each other, and reports those that Weft does not have.
 void SettleOptions(Configuration& configuration);
 
+// FAILED_PRECONDITION if `next` has lost all of opensm.conf or all partition rules, as it does when
+// their file is missing or empty for a moment.
+absl::Status CheckNoFileIsLost(const Configuration& running, const Configuration& next);
+
 // Prepares `next` to replace the options of a master. Unless `next` may reconfigure the subnet, it
-// keeps the running prefix and LMC, with a warning; and FAILED_PRECONDITION if it has lost all
-// partition rules, as it does when their file is missing or empty for a moment.
-absl::Status ReconcileWithRunning(const Options& running, Configuration& next);
+// keeps the running prefix and LMC, with a warning.
+void KeepRunningAddresses(const Options& running, Configuration& next);
 
 }  // namespace weft::sm

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <optional>
 #include <utility>
 
 #include "absl/functional/function_ref.h"
@@ -28,6 +29,21 @@ bool IsAbsent(const std::string& path, const FileReader& files) {
                                               std::filesystem::file_type::not_found;
 }
 
+// Of the first line that is neither blank nor a comment.
+std::optional<int> FirstStatement(const TextFile& file) {
+  for (const TextLine& line : file) {
+    if (!absl::StripAsciiWhitespace(PlainText(line.text)).empty()) return line.number;
+  }
+  return std::nullopt;
+}
+
+// A generated opensm.conf names each default file whether it exists or not, in the folder that its
+// OpenSM was built for.
+bool IsDefaultOfSomeBuild(const std::string& path, absl::string_view name) {
+  return absl::EndsWith(path, absl::StrCat("/etc/opensm", name)) ||
+         absl::EndsWith(path, absl::StrCat("/etc/rdma", name));
+}
+
 class NamedFileReader {
  public:
   NamedFileReader(FileReader& files, Configuration& configuration)
@@ -35,15 +51,17 @@ class NamedFileReader {
 
   absl::Status ReadAll() {
     const NamedFiles named = configuration_.files;
+    std::vector<std::string>& warnings = configuration_.warnings;
     if (!configuration_.has_partition_rules) {
-      WEFT_RETURN_IF_ERROR(Read(OrDefault(named.partitions, "/partitions.conf"), [&](auto& file) {
-        return SetPartitionRules(file, configuration_);
-      }));
+      // Without its rules, a subnet that has just been powered on would be open to all.
+      const NamedFile rules =
+          OrDefault(named.partitions, "/partitions.conf", configuration_.refusals);
+      WEFT_RETURN_IF_ERROR(
+          Read(rules, [&](auto& file) { return SetPartitionRules(file, configuration_); }));
     }
     if (options_.qos.enabled) {
-      WEFT_RETURN_IF_ERROR(Read(OrDefault(named.qos_policy, "/qos-policy.conf"), [&](auto& file) {
-        return Store(ParseQosPolicy(file, configuration_.warnings), options_.qos.policy);
-      }));
+      WEFT_RETURN_IF_ERROR(Read(OrDefault(named.qos_policy, "/qos-policy.conf", warnings),
+                                [&](auto& file) { return SetQosPolicy(file); }));
     } else {
       WarnOfUnusedQos();
     }
@@ -53,33 +71,36 @@ class NamedFileReader {
     WEFT_RETURN_IF_ERROR(Read(named.compute_node_guids, [&](auto& file) {
       return Store(ParseGuidList(file), options_.compute_node_guids);
     }));
-    WEFT_RETURN_IF_ERROR(Read(IfPresent(named.node_names), [&](auto& file) {
+    WEFT_RETURN_IF_ERROR(Read(IfPresent(named.node_names, warnings), [&](auto& file) {
       return Store(ParseNodeNameMap(file), options_.node_names);
     }));
-    WEFT_RETURN_IF_ERROR(Read(OrDefault(named.prefix_routes, "/prefix-routes.conf"),
+    WEFT_RETURN_IF_ERROR(Read(OrDefault(named.prefix_routes, "/prefix-routes.conf", warnings),
                               [&](auto& file) { return RefusePrefixRoutes(file); }));
     return ReadTables(named.lfts);
   }
 
  private:
   // The file to read for an option whose default is the file `name` in OpenSM's folder.
-  NamedFile OrDefault(NamedFile file, absl::string_view name) {
+  NamedFile OrDefault(NamedFile file, absl::string_view name, std::vector<std::string>& remarks) {
     const std::string& folder = configuration_.default_folder;
     const bool is_from_flag = !file.path.empty() && file.origin.file.empty();
     if (is_from_flag) return file;
-    if (file.path.empty() || file.path == absl::StrCat(kOpenSmFolder, name)) {
-      if (!folder.empty()) file = {.path = absl::StrCat(folder, name)};
+    const std::string usual = folder.empty() ? "" : absl::StrCat(folder, name);
+    if (!usual.empty() && (file.path.empty() || file.path == absl::StrCat(kOpenSmFolder, name))) {
+      file = {.path = usual};
+    }
+    if (file.path == usual || (file.is_absolute && IsDefaultOfSomeBuild(file.path, name))) {
       return file.path.empty() || IsAbsent(file.path, files_) ? NamedFile() : file;
     }
-    // Another build of OpenSM has another folder, and names the file whether it exists or not.
-    return file.is_absolute && absl::EndsWith(file.path, name) ? IfPresent(file) : file;
+    // This may be a vendor's default, or a file on another machine.
+    return file.is_absolute && absl::EndsWith(file.path, name) ? IfPresent(file, remarks) : file;
   }
 
-  // For a file that opensm.conf names, and whose absence is worth no more than a warning.
-  NamedFile IfPresent(const NamedFile& file) {
+  // For a file that opensm.conf names, and whose absence is no error but a line in `remarks`.
+  NamedFile IfPresent(const NamedFile& file, std::vector<std::string>& remarks) {
     if (file.origin.file.empty() || !IsAbsent(file.path, files_)) return file;
-    configuration_.warnings.push_back(absl::StrCat(file.origin.place, ": ", Printable(file.path),
-                                                   " does not exist, and is left out"));
+    remarks.push_back(absl::StrCat(file.origin.place, ": ", Printable(file.path),
+                                   " does not exist, and is left out"));
     return {};
   }
 
@@ -110,15 +131,19 @@ class NamedFileReader {
     return Read(named, parse, TextKind::kPasted);
   }
 
+  absl::Status SetQosPolicy(const TextFile& file) {
+    if (FirstStatement(file)) {
+      return Store(ParseQosPolicy(file, configuration_.warnings), options_.qos.policy);
+    }
+    configuration_.warnings.push_back(absl::StrCat(Printable(file.name()), " holds no policy"));
+    return absl::OkStatus();
+  }
+
   absl::Status RefusePrefixRoutes(const TextFile& file) {
-    for (const TextLine& line : file) {
-      if (absl::StripAsciiWhitespace(PlainText(line.text)).empty()) continue;
-      configuration_.refusals.emplace_back(
-          file.Error(
-                  line.number,
-                  "Weft cannot honour prefix_routes_file: its SA gives no path to another subnet")
-              .message());
-      break;
+    constexpr absl::string_view kCause =
+        "Weft cannot honour prefix_routes_file: its SA gives no path to another subnet";
+    if (const std::optional<int> line = FirstStatement(file)) {
+      configuration_.refusals.emplace_back(file.Error(*line, kCause).message());
     }
     return absl::OkStatus();
   }

@@ -74,6 +74,7 @@ absl::Status ParseOpenSmConf(const TextFile& file, Configuration& configuration)
       return file.Error(line.number, absl::StrCat("expected an option and its value, as in 'lmc 2'",
                                                   ", not '", Printable(text), "'"));
     }
+    configuration.opensm_conf = file.name();
     const Origin origin{absl::StrCat(Printable(file.name()), ":", line.number), file.name()};
     const absl::Status status = setters.Set(option->name, option->value, origin);
     if (status.ok()) continue;

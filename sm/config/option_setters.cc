@@ -271,7 +271,15 @@ class OptionSetters::Table {
   void AddProcessOptions() {
     constexpr uint64_t kVerboseAndAbove = 0x7c;
     ProcessOptions& process = configuration_.process;
-    const auto set_guid = [&process](uint64_t guid) { process.port_guid = Guid(guid); };
+    // NVIDIA's OpenSM takes a list of ports, of which the first is the main one.
+    const auto set_guid = [this, &process](absl::string_view value) {
+      const absl::string_view first = absl::StripAsciiWhitespace(value.substr(0, value.find(',')));
+      if (first.size() < value.size()) {
+        configuration_.warnings.push_back(
+            absl::StrCat(origin_.place, ": Weft runs on one port, and takes the first guid"));
+      }
+      return InRange(0, UINT64_MAX, [&](uint64_t guid) { process.port_guid = Guid(guid); })(first);
+    };
     const auto set_flags = [&process](uint64_t flags) {
       process.is_verbose = (flags & kVerboseAndAbove) != 0;
     };
@@ -282,7 +290,7 @@ class OptionSetters::Table {
       return absl::OkStatus();
     };
     setters_.insert({
-        {"guid", InRange(0, UINT64_MAX, set_guid)},
+        {"guid", set_guid},
         {"log_flags", InRange(0, UINT8_MAX, set_flags)},
         {"log_file", set_log},
         {"accum_log_file", Switch(process.appends_to_log)},

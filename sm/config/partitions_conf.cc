@@ -2,6 +2,7 @@
 
 #include <infiniband/umad_sa_mcm.h>
 
+#include <map>
 #include <optional>
 #include <set>
 #include <utility>
@@ -178,17 +179,19 @@ class RuleReader {
       number = ParseConfNumber(head.name).value_or(0);  // A key with no name.
     }
     number &= kDefaultPartition;
-    for (Partition& partition : partitions_) {
-      if (number != 0 ? partition.number == number
-                      : !head.name.empty() && partition.name == head.name) {
-        return &partition;
-      }
+    if (const auto found = by_number_.find(number); found != by_number_.end()) {
+      return &partitions_[found->second];
+    }
+    if (const auto found = by_name_.find(head.name); number == 0 && found != by_name_.end()) {
+      return &partitions_[found->second];
     }
     while (number == 0 && ++last_generated_ < kDefaultPartition) {
       if (!named_numbers_.contains(last_generated_)) number = last_generated_;
     }
     if (number == 0) return file_.Error(head.line, "no P_Key is left for this partition");
     named_numbers_.insert(number);
+    by_number_.emplace(number, partitions_.size());
+    if (!head.name.empty()) by_name_.emplace(head.name, partitions_.size());
     return &partitions_.emplace_back(Partition{head.name, static_cast<uint16_t>(number)});
   }
 
@@ -329,6 +332,9 @@ class RuleReader {
   const TextFile& file_;
   std::vector<std::string>& warnings_;
   std::vector<Partition> partitions_ = {{.name = "Default", .number = kDefaultPartition}};
+  // Indices into `partitions_`. A name stands for the first partition that had it.
+  std::map<uint64_t, size_t> by_number_ = {{kDefaultPartition, 0}};
+  std::map<std::string, size_t> by_name_ = {{"Default", 0}};
   std::set<uint64_t> named_numbers_;
   uint64_t last_generated_ = 0;
   std::set<Gid> mgids_;

@@ -47,6 +47,15 @@ TEST(SmFlags, OpenSmsFlagsWork) {
   EXPECT_THAT(SmOnStar({"--sm_sl", "16"}).err, HasSubstr("--sm_sl: sm_sl takes 0 to 15"));
 }
 
+TEST(SmFlags, OpenSmsOtherFlagsGetALineEach) {
+  const Finished run = SmOnStar({"-d2", "-d0", "--scatter-ports", "8", "--perfmgr", "-vv"});
+  EXPECT_EQ(run.status, 0) << run.err;
+  for (const char* option : {"ignore_other_sm TRUE", "scatter_ports 8", "perfmgr TRUE"}) {
+    EXPECT_THAT(run.err, HasSubstr(std::string("cannot honour '") + option));
+  }
+  EXPECT_EQ(SmOnStar({"-d4"}).status, 2);
+}
+
 TEST(SmFlags, TheLogDoesNotReplaceAnInput) {
   const TempDir dir;
   const std::string rules = "A=1 : ALL=full;\n";
@@ -74,6 +83,13 @@ TEST(SmFlags, ADryRunPassesWithTheSubnetStillDown) {
   const Finished dry = SmOnStar({"--dry-run", "--json"});
   EXPECT_EQ(dry.status, 0) << dry.err;
   EXPECT_THAT(dry.out, HasSubstr("\"subnet_up\": false"));
+}
+
+TEST(SmFlags, TheSharedCasesPass) {
+  WEFT_SKIP_WITHOUT_SHARED_DATA();
+  const Finished run = RunProgram({BuildPath("weft"), "run", SharedPath("cases/sm")});
+  EXPECT_EQ(run.status, 0) << run.out << run.err;
+  EXPECT_THAT(run.out, HasSubstr("qos-policy.weft"));
 }
 
 }  // namespace

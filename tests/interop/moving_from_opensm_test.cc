@@ -85,10 +85,12 @@ TEST_F(MovingFromOpenSm, WithNoFlagsNothingChangesBesideItOrAfterIt) {
   const std::string before = SettingsOfTenants();
   ASSERT_THAT(before, testing::AllOf(HasSubstr("0x8020"), HasSubstr("LMC:1"), HasSubstr("0xfec0")));
 
-  const Process dry_run = StartWeft(ours_, "host3", {"--dry-run"});
+  const std::string names = ours_.Write("names", "0x0002c90300000004 \"admin1\"\n");
+  const Process dry_run = StartWeft(ours_, "host3", {"--dry-run", "--node-name-map", names});
   EXPECT_EQ(dry_run->Wait(), 0);
-  for (const char* text : {"The master is the SM on \"host0", "P_Keys from 0x7fff,0x8010 to 0xffff",
-                           "lmc from 1 to 0", "gid_prefix from 0xfec0", "--reconfigure"}) {
+  for (const char* text :
+       {"The master is the SM on \"admin1", "P_Keys from 0x7fff,0x8010 to 0xffff",
+        "lmc from 1 to 0", "gid_prefix from 0xfec0", "--reconfigure"}) {
     EXPECT_THAT(dry_run->out(), HasSubstr(text));
   }
 
@@ -173,7 +175,8 @@ TEST_F(MovingFromOpenSm, TheFileThatOpenSmWritesLoadsInSilence) {
 
 TEST_F(MovingFromOpenSm, SighupRevokesATenantAndAMistakeChangesNothing) {
   ours_.Write("partitions.conf", kRedAndBlue);
-  const Process weft = StartWeft(ours_, "host0");
+  ours_.Write("opensm.conf", "sm_priority 3\n");
+  const Process weft = StartWeft(ours_, "host0", {"--reconfigure"});
   ASSERT_TRUE(weft->WaitForOutput("subnet up"));
   const std::string before = SettingsOfTenants();
 
@@ -186,6 +189,12 @@ TEST_F(MovingFromOpenSm, SighupRevokesATenantAndAMistakeChangesNothing) {
   }
 
   ours_.Write("partitions.conf", "Blue=0x20 : 0x0002c9030000000d=full ;\n");
+  std::filesystem::remove(ours_.Path("opensm.conf"));
+  weft->Signal(SIGHUP);
+  ASSERT_TRUE(weft->WaitForOutput("opensm.conf is now missing"));
+  EXPECT_EQ(SettingsOfTenants(), before);
+
+  ours_.Write("opensm.conf", "sm_priority 3\n");
   weft->Signal(SIGHUP);
   EXPECT_TRUE(Eventually([&] { return !absl::StrContains(KeysAt(2), "0x8010"); }));
   EXPECT_THAT(KeysAt(3), HasSubstr("0x7fff 0x8020"));

@@ -55,6 +55,7 @@ class Installed(Desk):
         self.assertNotIn("postinst", self.do("dpkg-deb", "--info", package))
         for words, offered in (
             ("sm --reco", "--reconfigure"),
+            ("sm --hon", "--honor_guid2lid"),
             ("tr", "trace"),
             ("trace w", "why"),
             ("run --ht", "--html"),

@@ -107,19 +107,44 @@ TEST_F(OptionFilesTest, OptionsThatDependOnEachOtherAreSettled) {
   EXPECT_EQ(read.options.m_key_lease_seconds, 11);
 }
 
-TEST_F(OptionFilesTest, AMasterKeepsItsAddressesAndNeverLosesAllItsRules) {
-  folder_.Write("partitions.conf", "A=0x10 : ALL=full;\n");
+TEST_F(OptionFilesTest, AMasterKeepsItsAddresses) {
   ASSERT_OK_AND_ASSIGN(const Configuration running, Load("lmc 2\n"));
   ASSERT_OK_AND_ASSIGN(Configuration edited, Load("sm_priority 3\n"));
-  EXPECT_TRUE(ReconcileWithRunning(running.options, edited).ok());
+  KeepRunningAddresses(running.options, edited);
   EXPECT_EQ(edited.options.lmc, 2);
   EXPECT_EQ(edited.options.priority, 3);
   EXPECT_THAT(edited.warnings, ElementsAre(HasSubstr("lmc stays as it is")));
+}
 
+TEST_F(OptionFilesTest, AFileThatHasBeenEmptiedIsAMistake) {
+  folder_.Write("partitions.conf", "A=0x10 : ALL=full;\n");
+  ASSERT_OK_AND_ASSIGN(const Configuration running, Load("m_key 7\n"));
+  EXPECT_OK(CheckNoFileIsLost(running, Load("m_key 0\n").value()));
+  EXPECT_THAT(CheckNoFileIsLost(running, Load("# m_key 7\n").value()),
+              test::FailsWith(absl::StatusCode::kFailedPrecondition, "opensm.conf is now missing"));
   folder_.Write("partitions.conf", "");
-  ASSERT_OK_AND_ASSIGN(Configuration emptied, Load("lmc 2\n"));
-  EXPECT_THAT(ReconcileWithRunning(running.options, emptied),
-              test::FailsWith(absl::StatusCode::kFailedPrecondition, "missing or empty"));
+  EXPECT_THAT(CheckNoFileIsLost(running, Load("m_key 7\n").value()),
+              test::FailsWith(absl::StatusCode::kFailedPrecondition, "partitions file is now"));
+}
+
+TEST_F(OptionFilesTest, OnlyADefaultPartitionsFileMayBeMissing) {
+  for (const std::string folder : {"", "/usr/local/etc/opensm", "/etc/rdma"}) {
+    const std::string path = folder_.path() + folder + "/partitions.conf";
+    ASSERT_OK_AND_ASSIGN(const Configuration read, Load("partition_config_file " + path));
+    EXPECT_THAT(read.warnings, IsEmpty()) << path;
+    EXPECT_THAT(read.refusals, IsEmpty()) << path;
+  }
+  ASSERT_OK_AND_ASSIGN(const Configuration unmounted,
+                       Load("partition_config_file " + folder_.Path("nfs/partitions.conf")));
+  EXPECT_THAT(unmounted.refusals, ElementsAre(HasSubstr("nfs/partitions.conf does not exist")));
+}
+
+TEST_F(OptionFilesTest, AListOfPortsAndAnEmptyPolicyLoad) {
+  folder_.Write("qos-policy.conf", "# None yet\n");
+  ASSERT_OK_AND_ASSIGN(const Configuration read, Load("guid 0x11,0x12\nqos TRUE\n"));
+  EXPECT_EQ(read.process.port_guid, Guid(0x11));
+  EXPECT_EQ(read.options.qos.policy, nullptr);
+  EXPECT_THAT(read.warnings, ElementsAre(HasSubstr("first guid"), HasSubstr("holds no policy")));
 }
 
 TEST_F(OptionFilesTest, ListsOfGuidsAndNamesAreRead) {
