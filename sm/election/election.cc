@@ -66,12 +66,12 @@ class SmControlJob final : public Job {
 
 }  // namespace
 
-std::vector<PeerSm> FindPeerSms(const Subnet& subnet) {
+std::vector<PeerSm> FindPeerSms(const Subnet& subnet, bool is_dry_run) {
   std::vector<PeerSm> peers;
   for (const PortRef ref : subnet.EndPorts()) {
     const Port& port = subnet.port(ref);
     const bool is_sm = (port.info.Get(mad::kPortInfo.capability_mask) & mad::kIsSm) != 0;
-    if (!is_sm || ref == subnet.sm_port()) continue;
+    if (!is_sm || (ref == subnet.sm_port() && !is_dry_run)) continue;
     peers.push_back({.guid = port.guid,
                      .lid = port.info.Get(mad::kPortInfo.lid),
                      .path = port.path,

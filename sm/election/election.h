@@ -29,7 +29,8 @@ struct PeerSm {
   bool may_hide_key = false;
 };
 
-std::vector<PeerSm> FindPeerSms(const Subnet& subnet);
+// The ports that have IsSM. A dry run does not set it, so there even our own port may have a peer.
+std::vector<PeerSm> FindPeerSms(const Subnet& subnet, bool is_dry_run = false);
 
 // Whether `a` has the higher priority or, at equal priorities, the lower GUID.
 bool Outranks(const mad::SmInfo& a, const mad::SmInfo& b);

@@ -125,7 +125,7 @@ void Sweeper::CheckTakeover(Done done) {
 }
 
 void Sweeper::SurveyPeers(Done done) {
-  peers_ = FindPeerSms(*draft_);
+  peers_ = FindPeerSms(*draft_, options_.dry_run);
   AskPeers(std::move(done));
 }
 

@@ -94,6 +94,10 @@ TEST_F(MovingFromOpenSm, WithNoFlagsNothingChangesBesideItOrAfterIt) {
     EXPECT_THAT(dry_run->out(), HasSubstr(text));
   }
 
+  const Process on_its_port = StartWeft(ours_, "host0", {"--dry-run"});
+  EXPECT_EQ(on_its_port->Wait(), 0);
+  EXPECT_THAT(on_its_port->out(), HasSubstr("The master is the SM on \"host0"));
+
   // With the higher priority, it would be handed the subnet if it asked.
   ours_.Write("opensm.conf", "sm_priority 15\nsminfo_polling_timeout 50\npolling_retry_number 1\n");
   const Process beside = StartWeft(ours_, "host3");
