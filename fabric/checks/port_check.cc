@@ -25,7 +25,8 @@ mad::LinkRate UsualRateAt(const Topology& topology, PortRef end) {
     if (joins_switches(port) == joins_switches(topology.port(end))) alike.push_back(port.rate);
   }
   std::vector<mad::LinkRate>& rates = alike.size() > 1 ? alike : all;
-  std::ranges::stable_sort(rates, {}, &mad::LinkRate::data_bits_per_second);
+  std::ranges::stable_sort(rates, {},
+                           [](mad::LinkRate rate) { return rate.data_bits_per_second(); });
   return rates[rates.size() / 2];
 }
 

@@ -19,7 +19,7 @@ class Qp;
 // It must outlive its QPs.
 class Adapter final : private fabric::DataSink {
  public:
-  static constexpr mad::AdapterLimits kLimits;
+  static constexpr mad::AdapterLimits kLimits{};
 
   // `fabric` must outlive it.
   Adapter(fabric::Fabric& fabric, NodeId node);
