@@ -10,7 +10,7 @@ if(SIMGRID_VERSION VERSION_LESS 3.32 OR SIMGRID_VERSION VERSION_GREATER_EQUAL 3.
   message(FATAL_ERROR "Weft builds with SimGrid 3.32 to 3.36, but found ${SIMGRID_VERSION}. "
     "Install one of those, and put the folder of its simgrid.pc in PKG_CONFIG_PATH.")
 endif()
-add_library(weft_simgrid MODULE module/simgrid_engine.cc)
+add_library(weft_simgrid MODULE module/simgrid_engine.cc module/solve_schedule.cc)
 target_include_directories(weft_simgrid PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(weft_simgrid PRIVATE PkgConfig::SIMGRID)
 set_target_properties(weft_simgrid PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

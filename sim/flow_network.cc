@@ -98,7 +98,7 @@ void FlowNetwork::Wake() {
   CatchUp();
   // Each busy period starts the engine's clock afresh, so its age does not affect rounding.
   if (flows_.empty()) return LeaveEngine();
-  const double end = std::ceil(engine_->NextEnd() - SharingEngine::kPrecision / 2);
+  const double end = std::ceil(engine_->NextChange() - SharingEngine::kPrecision / 2);
   WakeAt(std::max(origin_ + Duration(static_cast<int64_t>(end)), queue_.now() + Duration(1)));
 }
 

@@ -1,4 +1,5 @@
-// Flows of bytes that share links max-min fairly, and end as steps of an EventQueue.
+// Flows of bytes that share links max-min fairly, and end as steps of an EventQueue. Among very
+// many flows the shares may lag a little; see sim/module/solve_schedule.h.
 #pragma once
 
 #include <cstdint>

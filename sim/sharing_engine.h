@@ -34,8 +34,9 @@ class SharingEngine {
   virtual void Cancel(uint64_t flow) = 0;
   virtual double BytesLeft(uint64_t flow) = 0;
 
-  // When the first flow ends unless one is started or cancelled before. Some flow is running.
-  virtual double NextEnd() = 0;
+  // When a flow ends or the shares change, unless one is started or cancelled before. Some flow is
+  // running.
+  virtual double NextChange() = 0;
   // Returns the flows that ended on the way, in rising order.
   virtual std::vector<uint64_t> AdvanceTo(double time) = 0;
 

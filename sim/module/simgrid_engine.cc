@@ -18,6 +18,7 @@
 #include <utility>
 #include <vector>
 
+#include "sim/module/solve_schedule.h"
 #include "sim/sharing_engine.h"
 
 namespace weft::sim {
@@ -76,6 +77,7 @@ class SimGridEngine final : public SharingEngine {
     while (!flows_.empty()) Cancel(flows_.begin()->first);
     UpdateRates();
     lent_.clear();
+    schedule_ = SolveSchedule();
     now_ = 0;
   }
 
@@ -83,36 +85,47 @@ class SimGridEngine final : public SharingEngine {
     // SimGrid is given a size at which it never takes the flow for finished.
     constexpr uint64_t kEndless = uint64_t{1} << 60;
     root_->route.clear();
-    for (const Link& link : links) root_->route.push_back(Lend(link)->get_impl());
     Flow& flow = flows_[number];
+    for (const Link& link : links) {
+      flow.links.push_back(Lend(link));
+      root_->route.push_back(pool_[flow.links.back()]->get_impl());
+    }
     flow.number = number;
     flow.comm = s4u::Comm::sendto_async(source_, target_, kEndless);
     if (network_ == nullptr) network_ = FindNetworkModel();
     flow.action = &network_->get_started_action_set()->back();
-    flow.bytes_left = static_cast<double>(bytes);
-    flow.counted_at = now_;
+    flow.bytes_left = flow.least_told = static_cast<double>(bytes);
+    flow.began = flow.counted_at = now_;
     by_action_.emplace(flow.action, &flow);
+    schedule_.NoteStart(flow, flow.bytes_left);
   }
 
   void Cancel(uint64_t number) override {
     Flow flow = std::move(flows_.extract(number).mapped());
     ends_.erase({flow.end, number});
     by_action_.erase(flow.action);
+    schedule_.NoteEnd(flow, now_);
     flow.comm->cancel();
     cancelled_.push_back(std::move(flow.comm));
   }
 
-  double BytesLeft(uint64_t number) override { return flows_.at(number).BytesLeftAt(now_); }
+  double BytesLeft(uint64_t number) override {
+    Flow& flow = flows_.at(number);
+    flow.least_told = std::min(flow.least_told, flow.BytesLeftAt(now_));
+    return flow.least_told;
+  }
 
-  double NextEnd() override {
-    UpdateRates();
-    return ends_.begin()->first;
+  double NextChange() override {
+    if (schedule_.due() < now_ + kPrecision) UpdateRates();
+    return ends_.empty() ? schedule_.due() : std::min(schedule_.due(), ends_.begin()->first);
   }
 
   std::vector<uint64_t> AdvanceTo(double time) override {
     std::vector<uint64_t> ended;
-    while (!flows_.empty() && NextEnd() < time + kPrecision) {
-      now_ = std::clamp(ends_.begin()->first, now_, std::max(now_, time));
+    while (!flows_.empty()) {
+      const double next = NextChange();
+      if (next >= time + kPrecision) break;
+      now_ = std::clamp(next, now_, std::max(now_, time));
       while (!ends_.empty() && ends_.begin()->first < now_ + kPrecision) {
         ended.push_back(ends_.begin()->second);
         Cancel(ended.back());
@@ -124,7 +137,7 @@ class SimGridEngine final : public SharingEngine {
   }
 
  private:
-  struct Flow {
+  struct Flow : FlowShare {
     double BytesLeftAt(double time) const {
       return std::max(bytes_left - rate * (time - counted_at), 0.0);
     }
@@ -134,8 +147,7 @@ class SimGridEngine final : public SharingEngine {
     const resource::Action* action = nullptr;  // The network model's side of `comm`.
     double bytes_left = 0;                     // At the time `counted_at`.
     double counted_at = 0;
-    double rate = 0;  // In bytes a nanosecond.
-    double end = 0;   // When it ends if its rate holds.
+    double least_told = 0;  // A credit may be negative, but bytes that have passed stay so.
   };
 
   // The first flow shows which of the engine's models is the network's, since no other has work.
@@ -152,23 +164,30 @@ class SimGridEngine final : public SharingEngine {
     // A cancelled flow keeps its share until the engine has run, if only for no time.
     if (!cancelled_.empty()) engine_->run_until(0);
     cancelled_.clear();
-    if (flows_.empty()) return;
+    if (flows_.empty()) return schedule_.EndSolve();
     network_->next_occurring_event(0);
     for (resource::ActionHeap& changed = network_->get_action_heap(); !changed.empty();) {
       const resource::Action* action = changed.pop();
       Flow& flow = *by_action_.at(action);
-      const double rate = action->get_rate();
-      if (rate == flow.rate) continue;
-      ends_.erase({flow.end, flow.number});
-      flow.bytes_left = flow.BytesLeftAt(now_);
-      flow.counted_at = now_;
-      flow.rate = rate;
-      flow.end = now_ + flow.bytes_left / rate;
-      ends_.emplace(flow.end, flow.number);
+      const double old_lifetime = flow.lifetime();
+      if (const double rate = action->get_rate(); rate != flow.rate) SetRate(flow, rate);
+      schedule_.NoteShare(flow, old_lifetime);
     }
+    schedule_.EndSolve();
   }
 
-  s4u::Link* Lend(const Link& link) {
+  void SetRate(Flow& flow, double rate) {
+    ends_.erase({flow.end, flow.number});
+    const double credit = schedule_.CreditOf(flow, rate, now_);
+    flow.bytes_left = std::max(flow.BytesLeftAt(now_) - credit, 0.0);
+    flow.counted_at = now_;
+    flow.rate = rate;
+    flow.end = now_ + flow.bytes_left / rate;
+    ends_.emplace(flow.end, flow.number);
+  }
+
+  // Returns a place in the pool.
+  size_t Lend(const Link& link) {
     const double bytes_per_nanosecond = static_cast<double>(link.bits_per_second) / 8e9;
     const size_t index = lent_.try_emplace(link.id, lent_.size()).first->second;
     if (index == pool_.size()) {
@@ -176,7 +195,8 @@ class SimGridEngine final : public SharingEngine {
     } else if (pool_[index]->get_bandwidth() != bytes_per_nanosecond) {
       pool_[index]->set_bandwidth(bytes_per_nanosecond);
     }
-    return pool_[index];
+    schedule_.SetCapacity(index, bytes_per_nanosecond);
+    return index;
   }
 
   s4u::Engine* const engine_ = StartSimGrid();
@@ -194,6 +214,7 @@ class SimGridEngine final : public SharingEngine {
   std::set<std::pair<double, uint64_t>>
       ends_;  // Each flow that has a rate: its end and its number.
   std::vector<s4u::CommPtr> cancelled_;
+  SolveSchedule schedule_;
   double now_ = 0;
 };
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "sim/random.h"
+#include "tests/sim/flow_workload.h"
 
 namespace weft::sim {
 namespace {
@@ -109,6 +110,31 @@ TEST(FlowNetworkTest, AWorldDoesNotDependOnThoseBeforeIt) {
     rig.Finish();
   }
   EXPECT_EQ(run(0, true), first);
+}
+
+TEST(FlowNetworkTest, FewFlowsEndExactlyAsMaxMinSharingSays) {
+  const std::vector<PlannedFlow> flows = RandomFlows(4, 200, 1000, 1'500'000, 1'000'000, 1);
+  EXPECT_LT(WorstError(flows, SimulatedEnds(flows)), 1e-6);
+}
+
+TEST(FlowNetworkTest, ManyFlowsEndWithinOnePercentOfIt) {
+  for (const uint64_t spread : {0, 1'000'000}) {
+    const std::vector<PlannedFlow> flows = RandomFlows(4, 700, 1000, 1'500'000, spread, 1);
+    const double error = WorstError(flows, SimulatedEnds(flows));
+    EXPECT_LT(error, 0.01) << spread;
+    EXPECT_GT(error, 1e-6) << "no solve has served several changes";
+  }
+}
+
+// Its share is so small at first that its life seems 300 times as long as it is.
+TEST(FlowNetworkTest, AFlowThatIsLeftAloneOnALinkGetsItAtOnce) {
+  std::vector<PlannedFlow> flows;
+  for (int flow = 0; flow < 300; ++flow) {
+    flows.push_back({{Plain(1)}, 100'000});
+    flows.push_back({{Plain(2)}, 1'000'000});
+  }
+  flows.push_back({{Plain(1)}, 100'000, 29'990'000});
+  EXPECT_LT(WorstError(flows, SimulatedEnds(flows)), 0.01);
 }
 
 TEST(FlowNetworkTest, LeavesSigintToTheProgram) {
