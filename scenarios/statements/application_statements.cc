@@ -106,13 +106,6 @@ absl::Status OpenEach(Run& run, const Opening& opening, const IdCall& call) {
   return outcomes.status();
 }
 
-// An ID belongs to a whole adapter, so a port would be passed over in silence.
-void RefusePort(Arguments& arguments, const Opening& opening) {
-  if (opening.places.empty() || !opening.places[0].port) return;
-  arguments.Fail(
-      "an ID serves all ports of its adapter; write on=NODE, and give a port to 'connect'");
-}
-
 bool ReadIsAuto(Arguments& arguments, const char* key) {
   return arguments.Option(key).Choice({"auto", "manual"}) == 0;
 }
@@ -153,7 +146,6 @@ std::optional<ibv_mtu> ReadMtu(Arguments& arguments) {
 
 Step ReadCreate(Arguments& arguments) {
   const Opening opening = ReadOpening(arguments, /*may_exist=*/false, /*makes_group=*/false);
-  RefusePort(arguments, opening);
   return [=](Run& run) {
     return OpenEach(run, opening, [](Application&) { return absl::OkStatus(); });
   };
@@ -161,7 +153,6 @@ Step ReadCreate(Arguments& arguments) {
 
 Step ReadListen(Arguments& arguments) {
   const Opening opening = ReadOpening(arguments, /*may_exist=*/true, /*makes_group=*/false);
-  RefusePort(arguments, opening);
   opening.id.root->has_members = true;
   arguments.scope().AddRole(opening.id, IdRole::kListener);
   cm::ListenOptions options{.service = ServiceId(arguments.Required("service").Number(64))};
@@ -286,14 +277,10 @@ Step ReadAccept(Arguments& arguments) {
 
 Step ReadReject(Arguments& arguments) {
   const IdSelector id = ReadId(arguments);
-  const auto reason = ReadOptional<cm::RejectReason>(arguments, "reason", 16);
+  const cm::RejectReason reason =
+      ReadOptional<cm::RejectReason>(arguments, "reason", 16).value_or(cm::RejectReason::kConsumer);
   const std::vector<uint8_t> data = arguments.Option("private").Bytes();
-  return OnId(id, [=](Application& on) {
-    if (reason && on.state() == cm::State::kSidrReqRcvd) {
-      return absl::InvalidArgumentError("a SIDR_REP has no reason; its status is 2");
-    }
-    return on.endpoint->Reject(reason.value_or(cm::RejectReason::kConsumer), data);
-  });
+  return OnId(id, [=](Application& on) { return on.endpoint->Reject(reason, data); });
 }
 
 Step ReadMra(Arguments& arguments) {

@@ -64,11 +64,22 @@ TEST(ConnectOptions, AreRefusedWhereTheyCannotHold) {
       {connect + " mtu=1500", "mtu= takes 256, 512, 1024, 2048 or 4096"},
       {connect + " initiator_depth=17", "initiator_depth is at most 16"},
       {connect + "\nsleep 1s\naccept s.0 retry_count=1", "give it to 'connect'"},
-      {"sidr c on=host1 to=host2 service=1\nsleep 1s\naccept s.0 rnr_retry=1", "a UD QP"},
-      {"sidr c on=host1 to=host2 service=1\nsleep 1s\nreject s.0 reason=5", "has no reason"},
-      {"listen t on=host1:1 service=2", "serves all ports"}};
+      {"sidr c on=host1 to=host2 service=1\nsleep 1s\naccept s.0 rnr_retry=1", "a UD QP"}};
   for (const auto& [lines, cause] : cases)
     EXPECT_THAT(FailureWithListener(lines), HasSubstr(cause));
+}
+
+TEST(ApplicationOptions, AnIdThatNamesAPortServesItsWholeAdapter) {
+  EXPECT_EQ(FailureOfText("fabric star hosts=2 ports=2\nsm start on=host0\nexpect subnet up\n"
+                          "listen s on=host1:1 service=1\ncreate c on=host0:2\n"
+                          "connect c to=host1:2 service=1\nexpect event c ESTABLISHED"),
+            "");
+}
+
+TEST(ApplicationOptions, ASidrRequestIsRejectedWithStatusTwoWhateverTheReason) {
+  EXPECT_EQ(FailureWithListener("sidr c on=host1 to=host2 service=1\nsleep 1s\n"
+                                "reject s.0 reason=5\nexpect event c UNREACHABLE reason=2"),
+            "");
 }
 
 TEST(GroupCalls, FailIfTheyReachNoId) {
