@@ -37,6 +37,13 @@ Handle DataPlane::Attach(NodeId node, DataSink& sink) {
 }
 
 Handle DataPlane::Send(PortRef from, Burst burst, OnSent on_sent) {
+  if (watcher_ != nullptr) {
+    on_sent = [this, sender = burst.sender, is_response = burst.is_response(),
+               tell_sender = std::move(on_sent)](uint32_t packets) mutable {
+      watcher_->OnLeft(sender, is_response, packets);
+      if (tell_sender) tell_sender(packets);
+    };
+  }
   return Handle([this, id = Submit(from, std::move(burst), std::move(on_sent))] {
     const auto found = transfers_.find(id);
     if (found == transfers_.end()) return;
@@ -52,6 +59,7 @@ DataPlane::TransferId DataPlane::Add(Transfer transfer) {
 
 DataPlane::TransferId DataPlane::Submit(PortRef from, Burst burst, OnSent on_sent) {
   burst.sent = queue_.now();
+  if (watcher_ != nullptr) watcher_->OnSubmitted(from, burst);
   const Fate fate = faults_.ApplyToData(
       burst.kind == Burst::Kind::kAck ? Fault::Target::kAck : Fault::Target::kData, from.node,
       hardware_.LastHolder(burst.destination_lid));
@@ -172,6 +180,7 @@ void DataPlane::Deliver(PortRef to, const Burst& burst, size_t cables) {
   transfers_.at(id).step = queue_.After(latency, [this, id] {
     const Transfer arrived = std::move(transfers_.extract(id).mapped());
     const PortRef end = arrived.path.end;
+    if (watcher_ != nullptr) watcher_->OnArrived(end, arrived.burst);
     if (DataSink* sink = sinks_[end.node.value()]) return sink->OnBurst(end.port, arrived.burst);
     RecordLoss(end.node, arrived.burst, "no such QP", hardware_.node(end.node).changed_by);
   });

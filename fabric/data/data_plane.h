@@ -28,6 +28,17 @@ class DataSink {
   virtual Stamp BirthOf(Qpn number) const = 0;
 };
 
+// Sees what the queue pairs give to the fabric and get from it, just before they act on it.
+class BurstWatcher {
+ public:
+  virtual ~BurstWatcher() = default;
+
+  virtual void OnSubmitted(PortRef from, const Burst& burst) = 0;
+  // See DataPlane::OnSent.
+  virtual void OnLeft(const Incarnation& sender, bool is_response, uint32_t packets) = 0;
+  virtual void OnArrived(PortRef at, const Burst& burst) = 0;
+};
+
 class DataPlane final : private FlowWatcher {
  public:
   // Told how many packets have left the sender: all, unless the path changed under them. What is
@@ -40,6 +51,8 @@ class DataPlane final : private FlowWatcher {
 
   // A node has at most one at a time.
   Handle Attach(NodeId node, DataSink& sink);
+  // `watcher` replaces the last, and must live as long as bursts are sent.
+  void set_watcher(BurstWatcher& watcher) { watcher_ = &watcher; }
 
   // Must succeed before the first burst is sent. See FlowNetwork::Prepare.
   absl::Status Prepare() { return flows_.Prepare(); }
@@ -110,6 +123,7 @@ class DataPlane final : private FlowWatcher {
   FaultList& faults_;
   sim::FlowNetwork flows_;
   std::vector<DataSink*> sinks_;  // By node.
+  BurstWatcher* watcher_ = nullptr;
   std::map<TransferId, Transfer> transfers_;
   TransferId last_id_ = 0;
   sim::EventQueue::Ticket path_check_ = 0;

@@ -177,13 +177,14 @@ Step ReadUd(Arguments& arguments) {
   };
 }
 
-template <absl::Status (mad::QueuePair::*Call)(const Gid&, Lid)>
+template <bool Attaches>
 Step ReadAttachOrDetach(Arguments& arguments) {
   const IdSelector id = ReadId(arguments);
-  return OnId(id, [group = ReadMulticastGroup(arguments)](Application& on) {
-    if (on.qp() == nullptr) return absl::FailedPreconditionError("it has no QP");
-    return (on.qp()->*Call)(group.mgid, group.mlid);
-  });
+  return [id, group = ReadMulticastGroup(arguments)](Run& run) {
+    return CallEach(id, [&](Application& on) {
+      return run.traffic().SetAttached(on, group.mgid, group.mlid, Attaches);
+    });
+  };
 }
 
 }  // namespace
@@ -193,8 +194,8 @@ std::vector<Verb> DataVerbs() {
   return {{"post", kCall, ReadPost},
           {"receive", kCall, ReadReceive},
           {"ud", kCall, ReadUd},
-          {"attach", kCall, ReadAttachOrDetach<&mad::QueuePair::AttachMulticast>},
-          {"detach", kCall, ReadAttachOrDetach<&mad::QueuePair::DetachMulticast>}};
+          {"attach", kCall, ReadAttachOrDetach<true>},
+          {"detach", kCall, ReadAttachOrDetach<false>}};
 }
 
 }  // namespace weft::scenarios

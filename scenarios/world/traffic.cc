@@ -14,8 +14,16 @@ std::shared_ptr<Batch> Traffic::NewBatch(const std::string& name) {
 absl::StatusOr<mad::QueuePair*> Traffic::Watch(Application& application) {
   mad::QueuePair* qp = application.qp();
   if (qp == nullptr) return absl::FailedPreconditionError("it has no QP");
-  qp->set_completion_handler([this](const mad::Completion& done) { OnCompletion(done); });
+  qp->set_completion_handler([this, &application](const mad::Completion& done) {
+    if (watcher_ != nullptr) watcher_->OnCompletion(application, done);
+    OnCompletion(done);
+  });
   return qp;
+}
+
+absl::Status Traffic::Report(absl::Status status) const {
+  if (watcher_ != nullptr) watcher_->AfterCall(status);
+  return status;
 }
 
 void Traffic::Expect(const Application& application, const std::shared_ptr<Batch>& batch) {
@@ -30,7 +38,8 @@ absl::Status Traffic::PostSend(Application& application, const std::shared_ptr<B
   request.id = ++last_id_;
   do {
     request.length = static_cast<uint32_t>(std::min<uint64_t>(bytes, mad::kLongestMessage));
-    WEFT_RETURN_IF_ERROR(qp->PostSend(request));
+    if (watcher_ != nullptr) watcher_->BeforePost(application, request);
+    WEFT_RETURN_IF_ERROR(Report(qp->PostSend(request)));
     Expect(application, batch);
     bytes -= request.length;
   } while (bytes != 0);
@@ -45,9 +54,18 @@ absl::Status Traffic::PostSend(Application& application, const std::shared_ptr<B
 absl::Status Traffic::PostReceive(Application& application, const std::shared_ptr<Batch>& batch,
                                   uint32_t bytes) {
   WEFT_ASSIGN_OR_RETURN(mad::QueuePair* const qp, Watch(application));
-  WEFT_RETURN_IF_ERROR(qp->PostReceive({.id = ++last_id_, .length = bytes}));
+  const mad::ReceiveRequest request{.id = ++last_id_, .length = bytes};
+  if (watcher_ != nullptr) watcher_->BeforePost(application, request);
+  WEFT_RETURN_IF_ERROR(Report(qp->PostReceive(request)));
   Expect(application, batch);
   return absl::OkStatus();
+}
+
+absl::Status Traffic::SetAttached(Application& application, const Gid& mgid, Lid mlid,
+                                  bool attaches) {
+  WEFT_ASSIGN_OR_RETURN(mad::QueuePair* const qp, Watch(application));
+  if (watcher_ != nullptr) watcher_->BeforeAttach(application, mgid, mlid, attaches);
+  return Report(attaches ? qp->AttachMulticast(mgid, mlid) : qp->DetachMulticast(mgid, mlid));
 }
 
 void Traffic::OnCompletion(const mad::Completion& completion) {

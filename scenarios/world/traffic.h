@@ -29,6 +29,19 @@ struct Batch {
   std::vector<Result> results;  // In the order of their completion.
 };
 
+// Sees each call on an application's QP just before it is made, and what becomes of it.
+class WorkWatcher {
+ public:
+  virtual ~WorkWatcher() = default;
+
+  virtual void BeforePost(const Application& application, const mad::SendRequest& request) = 0;
+  virtual void BeforePost(const Application& application, const mad::ReceiveRequest& request) = 0;
+  virtual void BeforeAttach(const Application& application, const Gid& mgid, Lid mlid,
+                            bool attaches) = 0;
+  virtual void AfterCall(const absl::Status& status) = 0;
+  virtual void OnCompletion(const Application& application, const mad::Completion& completion) = 0;
+};
+
 class Traffic {
  public:
   // `world` must outlive it.
@@ -51,6 +64,12 @@ class Traffic {
   absl::Status PostReceive(Application& application, const std::shared_ptr<Batch>& batch,
                            uint32_t bytes);
 
+  // Attaches its QP to a multicast group, or detaches it.
+  absl::Status SetAttached(Application& application, const Gid& mgid, Lid mlid, bool attaches);
+
+  // `watcher` replaces the last, and must outlive the QPs.
+  void set_watcher(WorkWatcher& watcher) { watcher_ = &watcher; }
+
   bool has_sent() const { return !posters_.empty(); }
   // Who had last posted a send to that QP number by `time`; null if nobody had.
   const Application* PosterOf(NodeId node, Qpn qpn, Time time) const;
@@ -67,7 +86,11 @@ class Traffic {
   void Expect(const Application& application, const std::shared_ptr<Batch>& batch);
   void OnCompletion(const mad::Completion& completion);
 
+  // Tells the watcher how a call has ended.
+  absl::Status Report(absl::Status status) const;
+
   World& world_;
+  WorkWatcher* watcher_ = nullptr;
   std::map<std::string, std::shared_ptr<Batch>> batches_;
   const Batch no_batch_;
   std::map<uint64_t, Work> works_;  // By ID.
