@@ -111,7 +111,8 @@ void CmDuties::OnSent(const mad::Event& event, const mad::MadSent& sent) {
   const auto found = ids_.find(Key(event.node, sent.mad.Get(mad::kReq.local_comm_id)));
   if (found == ids_.end()) return;
   const Id& id = found->second;
-  if (event.cause == retry_) {
+  // What a program's call sends has no cause.
+  if (event.cause == retry_ && retry_ != mad::EventId()) {
     repeats_only_unanswered_.Judge(AwaitsAnswerTo(*message, id.state), event,
                                    "a message is repeated in a state that awaits no answer to it");
   }
