@@ -7,8 +7,13 @@ namespace weft::cli {
 
 void AddRecording(CLI::App& app, RecordingFlags& flags) {
   app.add_option("--trace", flags.trace, "Record every event")->type_name("FILE");
-  app.add_option("--pcap", flags.pcap, "Capture every MAD, for Wireshark")->type_name("FILE");
+  app.add_option("--pcap", flags.pcap, "Capture the packets, for Wireshark")->type_name("FILE");
   app.add_option("--html", flags.html, "Draw the run on one page")->type_name("FILE");
+}
+
+void AddTraceData(CLI::App& app, RecordingFlags& flags) {
+  app.add_flag("--trace-data", flags.trace_data, "Keep data packets in the trace too")
+      ->needs("--trace");
 }
 
 void AddHardware(CLI::App& app, HardwareFlags& flags) {

@@ -58,6 +58,8 @@ CLI::Option* AddNumberBetween(CLI::App& app, const std::string& name, uint64_t l
 }
 
 void AddRecording(CLI::App& app, RecordingFlags& flags);
+// For a command whose runs carry data. It follows AddRecording.
+void AddTraceData(CLI::App& app, RecordingFlags& flags);
 void AddHardware(CLI::App& app, HardwareFlags& flags);
 void AddJson(CLI::App& app, bool& json);
 void AddCmPort(CLI::App& app, CmPortFlags& flags);

@@ -51,6 +51,7 @@ absl::StatusOr<Recording> Recording::Start(const RecordingFlags& flags,
                                            const traces::TraceHeader& header) {
   WEFT_RETURN_IF_ERROR(CheckKindsOfOldFiles(flags));
   Recording recording;
+  recording.traces_data_ = flags.trace_data;
   if (!flags.html.empty()) {
     WEFT_ASSIGN_OR_RETURN(recording.page_, traces::PageWriter::Create(flags.html, header));
   }
@@ -65,6 +66,12 @@ absl::StatusOr<Recording> Recording::Start(const RecordingFlags& flags,
 
 std::vector<mad::EventSink*> Recording::sinks() const {
   std::vector<mad::EventSink*> sinks = {trace_.get(), pcap_.get(), page_.get()};
+  std::erase(sinks, nullptr);
+  return sinks;
+}
+
+std::vector<mad::PacketSink*> Recording::packet_sinks() const {
+  std::vector<mad::PacketSink*> sinks = {traces_data_ ? trace_.get() : nullptr, pcap_.get()};
   std::erase(sinks, nullptr);
   return sinks;
 }

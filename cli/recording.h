@@ -23,6 +23,7 @@ struct RecordingFlags {
   std::string trace;
   std::string pcap;
   std::string html;
+  bool trace_data = false;  // Whether the trace holds data packets, as a capture always does.
 };
 
 class Recording {
@@ -32,6 +33,7 @@ class Recording {
                                          const traces::TraceHeader& header);
 
   std::vector<mad::EventSink*> sinks() const;
+  std::vector<mad::PacketSink*> packet_sinks() const;
 
   // Returns the first error of any write.
   absl::Status Finish(const traces::TraceEnd& end);
@@ -40,6 +42,7 @@ class Recording {
   std::unique_ptr<traces::TraceWriter> trace_;
   std::unique_ptr<traces::PcapWriter> pcap_;
   std::unique_ptr<traces::PageWriter> page_;
+  bool traces_data_ = false;
 };
 
 }  // namespace weft::cli

@@ -13,6 +13,7 @@ void AddRun(CLI::App& weft, ExitStatus& status) {
       ->type_name("FILE_OR_DIR");
   AddSeed(app, flags.seed);
   AddRecording(app, flags.recording);
+  AddTraceData(app, flags.recording);
   app.add_option("--junit", flags.junit, "Write the results as JUnit XML")->type_name("FILE");
   AddJson(app, flags.json);
   app.add_flag("-q,--quiet", flags.quiet, "Print no ladder");

@@ -86,6 +86,7 @@ absl::StatusOr<Outcome> ReplayOne(HardwareRunner* hardware, const Plan& plan, co
   header.files = plan.files;
   WEFT_ASSIGN_OR_RETURN(Recording recording, Recording::Start(flags.recording, header));
   options.sinks = recording.sinks();
+  options.packet_sinks = recording.packet_sinks();
   traces::CauseGraph causes(names.all());  // A run on hardware cannot be repeated.
   if (hardware != nullptr) options.sinks.push_back(&causes);
   WEFT_ASSIGN_OR_RETURN(Outcome outcome, show_ladder

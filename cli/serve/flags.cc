@@ -20,6 +20,7 @@ void AddServedFabric(CLI::App& app, ServeFlags& flags) {
   app.add_flag("-v,--verbose", flags.verbose, "Show its whole log, not only warnings");
   AddSeed(app, flags.seed);
   AddRecording(app, flags.recording);
+  AddTraceData(app, flags.recording);
 }
 
 }  // namespace

@@ -9,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "cli/log_printer.h"
 #include "cli/serve/session.h"
+#include "fabric/data/data_plane.h"
 #include "fabric/topology/load.h"
 #include "mad/support/paths.h"
 #include "mad/support/status_macros.h"
@@ -120,6 +121,7 @@ absl::StatusOr<ExitStatus> SetUpAndServe(
   sinks.push_back(&log);
   if (flags.recording.any()) sinks.push_back(&digest);
   scenarios::Run run(topology, names, flags.seed, {}, sinks);
+  run.world().fabric().data_plane().Capture(recording.packet_sinks());
 
   std::string problem;
   if (flags.sm) {

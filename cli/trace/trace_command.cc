@@ -147,6 +147,9 @@ absl::StatusOr<ExitStatus> ConvertTrace(const TraceFlags& flags, std::string Rec
   WEFT_RETURN_IF_ERROR(CheckOutputs({output}, {flags.trace}));
   WEFT_ASSIGN_OR_RETURN(Recording recording, Recording::Start(outputs, trace.reader->header()));
   mad::EventSink& sink = *recording.sinks().front();
+  trace.reader->WatchPackets([&, sinks = recording.packet_sinks()](const mad::DataPacket& packet) {
+    if (!sinks.empty() && trace.filter.Passes(packet)) sinks.front()->OnPacket(packet);
+  });
   trace.ForEach([&](const mad::Event& event, bool passes) {
     if (passes) sink.OnEvent(event);
   });

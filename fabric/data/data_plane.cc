@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "fabric/data/packet_bytes.h"
 #include "fabric/destination.h"
 #include "fabric/multicast.h"
 #include "mad/support/check.h"
@@ -76,7 +77,7 @@ DataPlane::TransferId DataPlane::Submit(PortRef from, Burst burst, OnSent on_sen
     Launch(id);
   }
   for (uint32_t copies = fate.duplicates + (fate.delayed ? 1 : 0); copies > 0; --copies) {
-    const TransferId copy = Add({from, burst});
+    const TransferId copy = Add({.from = from, .burst = burst, .is_copy = true});
     transfers_.at(copy).step = queue_.After(fate.delay, [this, copy] { Launch(copy); });
   }
   return id;
@@ -85,7 +86,7 @@ DataPlane::TransferId DataPlane::Submit(PortRef from, Burst burst, OnSent on_sen
 void DataPlane::Abandon(TransferId id) {
   transfers_.at(id).step = queue_.At(queue_.now(), [this, id] {
     Transfer transfer = std::move(transfers_.extract(id).mapped());
-    if (transfer.on_sent) transfer.on_sent(transfer.burst.packets());
+    OnLeft(transfer, transfer.burst.packets());
   });
 }
 
@@ -141,6 +142,12 @@ void DataPlane::Finish(TransferId id, uint32_t packets) {
   } else if (packets != 0) {
     Deliver(transfer.path.end, transfer.burst, transfer.path.cables.size());
   }
+  OnLeft(transfer, packets);
+}
+
+void DataPlane::OnLeft(Transfer& transfer, uint32_t packets) {
+  if (transfer.is_copy) return;
+  CapturePackets(transfer.burst, packets, transfer.from.node, queue_.now(), packet_sinks_);
   if (transfer.on_sent) transfer.on_sent(packets);
 }
 

@@ -12,6 +12,7 @@
 #include "fabric/fabric.h"
 #include "fabric/fault_list.h"
 #include "fabric/hardware.h"
+#include "mad/data_packet.h"
 #include "mad/support/handle.h"
 #include "sim/flow_network.h"
 
@@ -74,6 +75,9 @@ class DataPlane final : private FlowWatcher {
   void RecordLoss(NodeId node, const Burst& burst, absl::string_view reason,
                   mad::EventId condition = {});
 
+  // `sinks` are given the packets that leave their senders, and must outlive the plane.
+  void Capture(std::vector<mad::PacketSink*> sinks) { packet_sinks_ = std::move(sinks); }
+
   size_t bursts_in_flight() const { return transfers_.size(); }
 
   // The truth about incarnations.
@@ -97,6 +101,7 @@ class DataPlane final : private FlowWatcher {
     uint32_t packets_counted = 0;
     sim::FlowNetwork::FlowId flow = 0;
     sim::EventQueue::Ticket step = 0;
+    bool is_copy = false;  // A fault has made it, and its sender has not.
   };
 
   TransferId Add(Transfer transfer);
@@ -109,6 +114,7 @@ class DataPlane final : private FlowWatcher {
   void Cut(TransferId id);
   // Sends the first `packets` on to their destination, and tells the sender.
   void Finish(TransferId id, uint32_t packets);
+  void OnLeft(Transfer& transfer, uint32_t packets);
   void Count(Transfer& transfer, uint32_t packets);
   void Replicate(PortRef from, const Burst& burst);
   void Deliver(PortRef to, const Burst& burst, size_t cables);
@@ -124,6 +130,7 @@ class DataPlane final : private FlowWatcher {
   sim::FlowNetwork flows_;
   std::vector<DataSink*> sinks_;  // By node.
   BurstWatcher* watcher_ = nullptr;
+  std::vector<mad::PacketSink*> packet_sinks_;
   std::map<TransferId, Transfer> transfers_;
   TransferId last_id_ = 0;
   sim::EventQueue::Ticket path_check_ = 0;

@@ -1,7 +1,7 @@
 #include "fabric/data/packet_bytes.h"
 
 #include <algorithm>
-#include <utility>
+#include <iterator>
 
 namespace weft::fabric {
 namespace {
@@ -22,16 +22,21 @@ void Put(Bytes& bytes, uint64_t value, int size) {
 
 // One packet of a burst.
 struct Slice {
-  Slice(const Burst& burst, uint32_t index)
-      : offset(burst.offset + burst.PayloadOf(index)),
+  // It keeps at most `most` bytes of the payload.
+  Slice(const Burst& burst, uint32_t place, uint32_t most = UINT32_MAX)
+      : index(place),
+        offset(burst.offset + burst.PayloadOf(index)),
         payload(burst.PayloadOf(index + 1) - burst.PayloadOf(index)),
-        padding(-payload % 4),
         is_first(offset == 0),
-        is_last(offset + payload == burst.message_length) {}
+        is_last(offset + payload == burst.message_length) {
+    payload = std::min(payload, most);
+  }
 
+  uint32_t padding() const { return -payload % 4; }
+
+  uint32_t index;
   uint32_t offset;
   uint32_t payload;
-  uint32_t padding;
   bool is_first;
   bool is_last;
 };
@@ -114,42 +119,45 @@ void PutExtendedHeaders(Bytes& bytes, const Burst& burst, const Slice& slice) {
 }
 
 // The BTH, and the headers that follow it.
-Bytes TransportHeaders(const Burst& burst, uint32_t index) {
-  const Slice slice(burst, index);
+Bytes TransportHeaders(const Burst& burst, const Slice& slice) {
   const uint8_t service = burst.kind == Burst::Kind::kDatagram ? 0x60 : burst.reliable ? 0 : 0x20;
   // A burst's ACK holds the next PSN that is expected, and a real one the last that was taken.
   const bool is_plain_ack =
       burst.kind == Burst::Kind::kAck && burst.syndrome == Burst::Syndrome::kAck;
-  const bool wants_ack = burst.reliable && !burst.is_response() && index + 1 == burst.packets();
+  const bool wants_ack =
+      burst.reliable && !burst.is_response() && slice.index + 1 == burst.packets();
   Bytes bytes;
   Put(bytes, service | OperationOf(burst, slice), 1);
   Put(bytes,
       (burst.solicited && slice.is_last ? 0x80 : 0) | (burst.migrated ? 0x40 : 0) |
-          slice.padding << 4,
+          slice.padding() << 4,
       1);
   Put(bytes, burst.p_key.value(), 2);
   Put(bytes, burst.destination_qp.value() & kLow24Bits, 4);
   Put(bytes, wants_ack ? 0x80 : 0, 1);
-  Put(bytes, burst.psn.value() + index - (is_plain_ack ? 1 : 0), 3);
+  Put(bytes, burst.psn.value() + slice.index - (is_plain_ack ? 1 : 0), 3);
   PutExtendedHeaders(bytes, burst, slice);
   return bytes;
 }
 
 // From the BTH to the ICRC.
-uint32_t TransportLength(const Burst& burst, uint32_t index) {
-  const Slice slice(burst, index);
-  return TransportHeaders(burst, index).size() + slice.payload + slice.padding + kInvariantCrcSize;
+uint32_t TransportLength(const Burst& burst, const Slice& slice) {
+  return TransportHeaders(burst, slice).size() + slice.payload + slice.padding() +
+         kInvariantCrcSize;
 }
 
-}  // namespace
+// From the LRH to the ICRC.
+uint32_t CountedLength(const Burst& burst, const Slice& slice) {
+  return kLrhSize + (burst.grh ? kGrhSize : 0) + TransportLength(burst, slice);
+}
 
-std::vector<uint8_t> GrhOf(const Burst& burst, uint32_t index) {
+Bytes GlobalHeader(const Burst& burst, const Slice& slice) {
   constexpr uint32_t kVersion = 6;
   constexpr uint8_t kNextIsBth = 0x1b;
   const mad::Grh grh = burst.grh.value_or(mad::Grh());
   Bytes bytes;
   Put(bytes, kVersion << 28 | grh.traffic_class << 20 | (grh.flow_label & 0xf'ffff), 4);
-  Put(bytes, TransportLength(burst, index), 2);
+  Put(bytes, TransportLength(burst, slice), 2);
   Put(bytes, kNextIsBth, 1);
   Put(bytes, grh.hop_limit, 1);
   for (const Gid& gid : {burst.source_gid, grh.gid}) {
@@ -159,30 +167,41 @@ std::vector<uint8_t> GrhOf(const Burst& burst, uint32_t index) {
   return bytes;
 }
 
-PacketStart StartOfPacket(const Burst& burst, uint32_t index, uint32_t payload_limit) {
+Bytes PacketOf(const Burst& burst, const Slice& slice) {
   constexpr uint8_t kNextIsBth = 2;
   constexpr uint8_t kNextIsGrh = 3;
-  const uint32_t counted = kLrhSize + (burst.grh ? kGrhSize : 0) + TransportLength(burst, index);
+  const uint32_t counted = CountedLength(burst, slice);
   Bytes bytes;
-  Put(bytes, 0, 1);  // The model has one virtual lane for data.
+  Put(bytes, 0, 1);  // The virtual lane changes from link to link.
   Put(bytes, burst.sl << 4 | (burst.grh ? kNextIsGrh : kNextIsBth), 1);
   Put(bytes, burst.destination_lid.value(), 2);
   Put(bytes, counted / 4, 2);
   Put(bytes, burst.source_lid.value(), 2);
-  const auto append = [&](const Bytes& more) {
-    bytes.insert(bytes.end(), more.begin(), more.end());
-  };
-  if (burst.grh) append(GrhOf(burst, index));
-  append(TransportHeaders(burst, index));
-
-  const Slice slice(burst, index);
-  const uint32_t shown = std::min(slice.payload, payload_limit);
-  const size_t headers = bytes.size();
-  bytes.resize(shown == slice.payload ? counted + kVariantCrcSize : headers + shown);
+  if (burst.grh) std::ranges::copy(GlobalHeader(burst, slice), std::back_inserter(bytes));
+  std::ranges::copy(TransportHeaders(burst, slice), std::back_inserter(bytes));
   if (burst.message) {
-    std::copy_n(burst.message->data() + slice.offset, shown, bytes.data() + headers);
+    std::copy_n(burst.message->data() + slice.offset, slice.payload, std::back_inserter(bytes));
   }
-  return {std::move(bytes), counted + kVariantCrcSize};
+  bytes.resize(counted + kVariantCrcSize);
+  return bytes;
+}
+
+}  // namespace
+
+std::vector<uint8_t> GrhOf(const Burst& burst, uint32_t index) {
+  return GlobalHeader(burst, Slice(burst, index));
+}
+
+void CapturePackets(const Burst& burst, uint32_t count, NodeId sender, Time time,
+                    absl::Span<mad::PacketSink* const> sinks) {
+  if (sinks.empty()) return;
+  for (uint32_t index = 0; index < count; ++index) {
+    if (index == kCapturedAtEachEnd) index = std::max(index, count - kCapturedAtEachEnd);
+    const mad::DataPacket packet{time, sender,
+                                 PacketOf(burst, Slice(burst, index, kCapturedPayload)),
+                                 CountedLength(burst, Slice(burst, index)) + kVariantCrcSize};
+    for (mad::PacketSink* sink : sinks) sink->OnPacket(packet);
+  }
 }
 
 }  // namespace weft::fabric

@@ -1,6 +1,7 @@
 #include "scenarios/runner/replay.h"
 
 #include "absl/strings/str_cat.h"
+#include "fabric/data/data_plane.h"
 #include "mad/support/status_macros.h"
 #include "mad/support/text.h"
 #include "scenarios/invariants/judge.h"
@@ -73,6 +74,7 @@ Outcome Replay(const Plan& plan, const ReplayOptions& options) {
   std::vector<mad::EventSink*> sinks = options.sinks;
   if (options.with_digest) sinks.push_back(&digest);
   Run run(plan.topology, fabric::NodeNames(plan.topology), options.seed, plan.interests, sinks);
+  run.world().fabric().data_plane().Capture(options.packet_sinks);
   uint32_t line = 1;
   const absl::Status status = RunAll(plan, options, run, line);
   if (options.at_end) options.at_end();

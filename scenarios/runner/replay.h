@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "mad/data_packet.h"
 #include "mad/events.h"
 #include "scenarios/invariants/rule_count.h"
 #include "scenarios/runner/plan.h"
@@ -20,6 +21,7 @@ inline constexpr uint64_t kDefaultSeed = 1;
 struct ReplayOptions {
   uint64_t seed = kDefaultSeed;
   std::vector<mad::EventSink*> sinks;
+  std::vector<mad::PacketSink*> packet_sinks;
   bool with_digest = true;
   std::function<void(Run&)> before_first_line;
   // Called once the last line has passed, before the fabric settles and is torn down.

@@ -142,6 +142,12 @@ bool EventFilter::Passes(const mad::Event& event) {
          event.time <= until_;
 }
 
+bool EventFilter::Passes(const mad::DataPacket& packet) const {
+  return packet.time >= from_ && packet.time <= until_ &&
+         (nodes_.empty() || nodes_.contains(packet.sender)) && connection_.empty() &&
+         matches_.empty() && kinds_.empty();
+}
+
 bool EventFilter::HasConnection(const mad::Event& event) const {
   if (connection_.empty()) return true;
   const auto is_our_id = [&](uint64_t id) { return comm_ids_.contains(id); };

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "mad/data_packet.h"
 #include "mad/match.h"
 
 namespace weft::traces {
@@ -41,6 +42,8 @@ class EventFilter final : public mad::EventSink {
 
   // Call it for each event in order: a MAD's arrival, loss or fault passes if its sending did.
   bool Passes(const mad::Event& event);
+  // A data packet has no type, and belongs to no connection.
+  bool Passes(const mad::DataPacket& packet) const;
 
  private:
   bool HasConnection(const mad::Event& event) const;

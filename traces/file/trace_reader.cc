@@ -42,6 +42,10 @@ class ProtobufTraceReader final : public TraceReader {
   const TraceHeader& header() const override { return header_; }
   const std::optional<TraceEnd>& end() const override { return end_; }
 
+  void WatchPackets(std::function<void(const mad::DataPacket&)> watcher) override {
+    packet_watcher_ = std::move(watcher);
+  }
+
   absl::StatusOr<std::optional<mad::Event>> Next() override {
     if (!status_.ok()) return status_;
     if (end_.has_value()) return std::nullopt;
@@ -55,6 +59,10 @@ class ProtobufTraceReader final : public TraceReader {
 
   absl::StatusOr<std::optional<mad::Event>> ReadEvent() {
     WEFT_RETURN_IF_ERROR(ReadRecord());
+    while (record_.has_packet()) {
+      WEFT_RETURN_IF_ERROR(ReadPacket());
+      WEFT_RETURN_IF_ERROR(ReadRecord());
+    }
     if (record_.has_end()) {
       WEFT_RETURN_IF_ERROR(ReadEnd());
       return std::nullopt;
@@ -64,6 +72,21 @@ class ProtobufTraceReader final : public TraceReader {
     ++events_;
     last_time_ = event->time;
     return event;
+  }
+
+  absl::Status ReadPacket() const {
+    constexpr uint32_t kLongestPacket = 8192;  // More than an LRH can announce.
+    const proto::DataPacket& in = record_.packet();
+    if (in.time_ns() > INT64_MAX || in.length() > kLongestPacket ||
+        in.start().size() > in.length()) {
+      return Loss(Result::kDamaged);
+    }
+    if (!packet_watcher_) return absl::OkStatus();
+    packet_watcher_({Time(Duration(in.time_ns())),
+                     NodeId(in.sender()),
+                     {in.start().begin(), in.start().end()},
+                     in.length()});
+    return absl::OkStatus();
   }
 
   absl::Status ReadEnd() {
@@ -93,6 +116,7 @@ class ProtobufTraceReader final : public TraceReader {
   RecordReader records_;
   proto::Record record_;
   EventDecoder decoder_;
+  std::function<void(const mad::DataPacket&)> packet_watcher_;
   TraceHeader header_;
   std::optional<TraceEnd> end_;
   absl::Status status_;

@@ -1,11 +1,13 @@
 // Reads a trace file one event at a time. Any bytes may be given to it.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "mad/data_packet.h"
 #include "mad/events.h"
 #include "traces/file/trace.h"
 
@@ -27,6 +29,9 @@ class TraceReader {
   // The next event, or nothing after the last. If the file is cut short or damaged, the events
   // before that place come first, and then DATA_LOSS.
   virtual absl::StatusOr<std::optional<mad::Event>> Next() = 0;
+
+  // From now on, Next gives `watcher` the data packets that it passes on its way.
+  virtual void WatchPackets(std::function<void(const mad::DataPacket&)> watcher) = 0;
 
   // The closing record, once Next has returned nothing.
   virtual const std::optional<TraceEnd>& end() const = 0;

@@ -42,6 +42,16 @@ class ProtobufTraceWriter final : public TraceWriter {
     if (std::holds_alternative<mad::StatementRun>(event.body)) records_.Flush();
   }
 
+  void OnPacket(const mad::DataPacket& packet) override {
+    proto::Record record;
+    proto::DataPacket& out = *record.mutable_packet();
+    out.set_time_ns(packet.time.time_since_epoch().count());
+    out.set_sender(packet.sender.value());
+    out.set_start(packet.start.data(), packet.start.size());
+    out.set_length(packet.length);
+    records_.Write(record);
+  }
+
   absl::Status Close(const TraceEnd& end) override {
     proto::Record record;
     proto::End& out = *record.mutable_end();

@@ -5,13 +5,14 @@
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "mad/data_packet.h"
 #include "mad/events.h"
 #include "traces/file/trace.h"
 
 namespace weft::traces {
 
 // A writer that is destroyed without Close leaves a trace that reads as cut short.
-class TraceWriter : public mad::EventSink {
+class TraceWriter : public mad::EventSink, public mad::PacketSink {
  public:
   // Creates or empties the file at `path`.
   static absl::StatusOr<std::unique_ptr<TraceWriter>> Create(const std::string& path,

@@ -67,25 +67,35 @@ class ErfPcapWriter final : public PcapWriter {
     }
   }
 
+  void OnPacket(const mad::DataPacket& packet) override {
+    WriteFrame(packet.time, packet.start, packet.length);
+  }
+
   absl::Status Close() override { return file_.Commit(); }
 
  private:
   void Capture(Time time, MadPacket packet) {
     packet.psn = Psn(packets_++);
     const std::vector<uint8_t> bytes = EncodeInfiniBand(packet);
+    WriteFrame(time, bytes, bytes.size());
+  }
+
+  // `bytes` are the start of a packet of `length` bytes.
+  void WriteFrame(Time time, const std::vector<uint8_t>& bytes, uint32_t length) {
     const auto size = static_cast<uint32_t>(ErfHeader::kSize + bytes.size());
     const auto seconds = static_cast<uint32_t>(time.time_since_epoch().count() / std::nano::den);
     const auto rest = static_cast<uint32_t>(time.time_since_epoch().count() % std::nano::den);
     // Rounded up, so that readers that truncate get the same nanosecond back.
     const uint64_t fraction = ((uint64_t{rest} << 32) + std::nano::den - 1) / std::nano::den;
 
-    const std::array<uint32_t, 4> frame_header = {seconds, rest, size, size};
+    const std::array<uint32_t, 4> frame_header = {seconds, rest, size,
+                                                  static_cast<uint32_t>(ErfHeader::kSize + length)};
     ErfHeader erf;
     erf.Set(kErfHeader.swapped_time, bswap_64(uint64_t{seconds} << 32 | fraction))
         .Set(kErfHeader.type, ErfHeader::kInfiniBand)
         .Set(kErfHeader.varying_length, true)
         .Set(kErfHeader.record_length, size)
-        .Set(kErfHeader.wire_length, bytes.size());
+        .Set(kErfHeader.wire_length, length);
     WriteBytes(frame_header.data(), sizeof frame_header);
     WriteBytes(erf.bytes.data(), erf.bytes.size());
     WriteBytes(bytes.data(), bytes.size());
