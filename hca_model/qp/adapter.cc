@@ -17,6 +17,16 @@ Qp* Adapter::FindQp(Qpn number) const {
   return found == qps_.end() ? nullptr : found->second;
 }
 
+std::shared_ptr<std::vector<uint8_t>> Adapter::NewPayload(uint32_t length) {
+  if (*bytes_in_flight_ + length > kMostBytesInFlight) return nullptr;
+  *bytes_in_flight_ += length;
+  return {new std::vector<uint8_t>(length),
+          [in_flight = bytes_in_flight_](const std::vector<uint8_t>* bytes) {
+            *in_flight -= bytes->size();
+            delete bytes;
+          }};
+}
+
 Handle Adapter::After(Duration delay, sim::EventQueue::Step step) {
   sim::EventQueue& queue = fabric_.queue();
   return Handle([&queue, ticket = queue.After(delay, std::move(step))] { queue.Cancel(ticket); });

@@ -2,9 +2,11 @@
 #pragma once
 
 #include <cstddef>
+#include <memory>
 #include <optional>
 #include <set>
 #include <tuple>
+#include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "fabric/data/data_plane.h"
@@ -20,6 +22,7 @@ class Qp;
 class Adapter final : private fabric::DataSink {
  public:
   static constexpr mad::AdapterLimits kLimits{};
+  static constexpr uint64_t kMostBytesInFlight = uint64_t{4} << 30;
 
   // `fabric` must outlive it.
   Adapter(fabric::Fabric& fabric, NodeId node);
@@ -45,6 +48,10 @@ class Adapter final : private fabric::DataSink {
   void Add(Qpn number, Qp& qp) { qps_[number] = &qp; }
   void Forget(Qpn number);
 
+  // Room for a copy of a message while it travels. Null if the adapter's copies would take more
+  // than kMostBytesInFlight, so that no program can use up the machine's memory.
+  std::shared_ptr<std::vector<uint8_t>> NewPayload(uint32_t length);
+
   // A timer of the adapter's, which runs even while the node's software is paused.
   Handle After(Duration delay, sim::EventQueue::Step step);
 
@@ -66,6 +73,8 @@ class Adapter final : private fabric::DataSink {
   KeyTable keys_;
   absl::flat_hash_map<Qpn, Qp*> qps_;
   std::set<std::tuple<Lid, Gid, Qpn>> members_;
+  // Shared with the payloads, which may outlive the adapter.
+  const std::shared_ptr<uint64_t> bytes_in_flight_ = std::make_shared<uint64_t>();
   Handle attachment_;
 };
 

@@ -87,8 +87,8 @@ RcResponder::Syndrome RcResponder::Read(const Burst& request) {
   if (request.remote && request.message_length != 0) {
     const auto source = Target(request, request.message_length, IBV_ACCESS_REMOTE_READ);
     if (!source) return Syndrome::kAccessError;
-    auto bytes = std::make_shared<std::vector<uint8_t>>(request.message_length);
-    if (!source->space->Read(source->address, absl::MakeSpan(*bytes))) {
+    auto bytes = qp().adapter().NewPayload(request.message_length);
+    if (!bytes || !source->space->Read(source->address, absl::MakeSpan(*bytes))) {
       return Syndrome::kOperationError;
     }
     response.message = std::move(bytes);
