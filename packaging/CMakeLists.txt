@@ -44,9 +44,10 @@ set(CPACK_STRIP_FILES ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION net)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-# The drop-in has the real library's name, which hides that need from dpkg-shlibdeps.
-set(CPACK_DEBIAN_PACKAGE_DEPENDS libibumad3)
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS infiniband-diags)
+# The drop-in has the real library's name, which hides that need from dpkg-shlibdeps. libibverbs
+# loads its provider by name.
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "libibumad3, ibverbs-providers")
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "ibverbs-utils, infiniband-diags, rdmacm-utils")
 # For find_package(weft).
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "cmake, g++, pkg-config, libabsl-dev, libgtest-dev, libibumad-dev, \
 libibverbs-dev, libpcap0.8-dev, libprotobuf-dev, libxxhash-dev, zlib1g-dev")

@@ -99,7 +99,7 @@ void Client::Serve(const Request& request, absl::string_view body) {
     case Operation::kIsSmPath:
     case Operation::kOpen:
     case Operation::kSysfs:
-    case Operation::kAddresses:
+    case Operation::kInterfaces:
     case Operation::kOpenVerbs:
     case Operation::kOpenRdmaCm:
       return ServeNodes(request, body.empty() ? services_.default_nodes : body);
@@ -133,7 +133,7 @@ void Client::ServeNodes(const Request& request, absl::string_view nodes) {
     return Reply(-ENODEV, absl::StrCat(dropin::kNodeVariable, ": ", places.status().message()));
   }
   if (request.device >= places->size()) return Reply(-ENODEV);
-  if (request.operation == Operation::kAddresses) return ListAddresses(*places);
+  if (request.operation == Operation::kInterfaces) return ListInterfaces(*places);
   if (request.operation == Operation::kOpenVerbs) {
     return OpenDeviceFile(request, {(*places)[request.device]});
   }
@@ -144,16 +144,22 @@ void Client::ServeNodes(const Request& request, absl::string_view nodes) {
   root.ok() ? Reply(0, *root) : Reply(-EIO);
 }
 
-void Client::ListAddresses(const std::vector<Place>& places) {
+void Client::ListInterfaces(const std::vector<Place>& places) {
   const fabric::Fabric& fabric = services_.site.fabric();
-  std::string addresses;
+  const fabric::PortRef chosen{places.front().node, DefaultPort(fabric, places.front())};
+  std::string interfaces;
   for (const Place& place : places) {
-    for (int port = 1; port <= fabric.topology().node(place.node).port_count(); ++port) {
-      const auto address = services_.addresses.Of({place.node, static_cast<PortNumber>(port)});
-      if (address) absl::StrAppend(&addresses, BytesOf(*address));
+    for (int number = 1; number <= fabric.topology().node(place.node).port_count(); ++number) {
+      const fabric::PortRef ref{place.node, static_cast<PortNumber>(number)};
+      const std::optional<uint32_t> address = services_.addresses.Of(ref);
+      if (!address) continue;
+      const fabric::Port& port = fabric.port(ref);
+      absl::StrAppend(&interfaces, BytesOf(dropin::Interface{
+                                       port.gid().prefix, port.guid.value(), *address,
+                                       port.state() == mad::PortState::kActive, ref == chosen}));
     }
   }
-  Reply(std::max(DefaultPort(fabric, places.front()) - 1, 0), addresses);
+  Reply(0, interfaces);
 }
 
 void Client::OpenDeviceFile(const Request& request, std::vector<Place> places) {
@@ -210,7 +216,7 @@ void Client::ServeUmadDevice(const Request& request, const std::vector<Place>& p
   const Place& place = places[request.device];
   const dropin::Device device = DescribeDevice(site.fabric(), place);
   if (request.operation == Operation::kDescribe) {
-    return Reply(static_cast<int>(places.size()), programs::BytesOf(device));
+    return Reply(static_cast<int>(places.size()), BytesOf(device));
   }
 
   if (request.port < device.first_port || request.port > device.last_port) return Reply(-EINVAL);
@@ -246,14 +252,14 @@ int Client::ServePort(Operation operation, absl::string_view body) {
 
 void Client::Reply(int result, absl::string_view bytes) {
   const dropin::Reply reply{result, static_cast<uint32_t>(bytes.size())};
-  outbox_.Write(absl::StrCat(programs::BytesOf(reply), bytes));
+  outbox_.Write(absl::StrCat(BytesOf(reply), bytes));
 }
 
 // So short a reply is one packet, which goes whole or not at all.
 bool Client::Reply(const umad::Descriptor& descriptor, absl::string_view bytes) {
   const int sent = descriptor.get();
   std::string reply =
-      absl::StrCat(programs::BytesOf(dropin::Reply{0, static_cast<uint32_t>(bytes.size())}), bytes);
+      absl::StrCat(BytesOf(dropin::Reply{0, static_cast<uint32_t>(bytes.size())}), bytes);
   iovec part{reply.data(), reply.size()};
   alignas(cmsghdr) char control[CMSG_SPACE(sizeof(sent))] = {};
   msghdr message{

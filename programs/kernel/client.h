@@ -44,7 +44,7 @@ class Client {
   void Serve(const dropin::Request& request, absl::string_view body);
   void ServeNodes(const dropin::Request& request, absl::string_view nodes);
   void ServeUmadDevice(const dropin::Request& request, const std::vector<Place>& places);
-  void ListAddresses(const std::vector<Place>& places);
+  void ListInterfaces(const std::vector<Place>& places);
   void OpenDeviceFile(const dropin::Request& request, std::vector<Place> places);
   int TakeMemory();
   void ServeCommand(absl::string_view bytes);

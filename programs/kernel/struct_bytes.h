@@ -1,21 +1,15 @@
-// Structs of the kernel's and the protocol's, to and from the bytes that carry them.
+// The helpers of programs/preload/struct_bytes.h, for Abseil's string_view.
 #pragma once
 
 #include "absl/strings/string_view.h"
+#include "programs/preload/struct_bytes.h"
 
 namespace weft::programs {
 
-template <typename Struct>
-absl::string_view BytesOf(const Struct& value) {
-  return {reinterpret_cast<const char*>(&value), sizeof(value)};
-}
+using dropin::StructAt;
 
-// The struct at the start of `bytes`; what they lack of it is zero.
-template <typename Struct>
-Struct StructAt(absl::string_view bytes) {
-  Struct value{};
-  bytes.copy(reinterpret_cast<char*>(&value), sizeof(value));
-  return value;
-}
+inline constexpr auto BytesOf = [](const auto& value) {  // NOLINT(readability-identifier-naming)
+  return dropin::BytesOf<absl::string_view>(value);
+};
 
 }  // namespace weft::programs

@@ -96,7 +96,9 @@ void ListPort(const fabric::Port& port, const std::string& folder, SysfsFiles& f
   ListCounters(port.counters, folder + "counters/", files);
 }
 
-void ListDevice(const fabric::Fabric& fabric, NodeId node, uint32_t index, SysfsFiles& files) {
+// `interfaces` counts the ports of the adapters so far.
+void ListDevice(const fabric::Fabric& fabric, NodeId node, uint32_t index, int& interfaces,
+                SysfsFiles& files) {
   const fabric::NodeSpec& spec = fabric.topology().node(node);
   const std::string name = absl::StrCat("weft", index);
   const std::string folder = absl::StrCat("sys/class/infiniband/", name, "/");
@@ -117,6 +119,10 @@ void ListDevice(const fabric::Fabric& fabric, NodeId node, uint32_t index, Sysfs
              absl::StrCat(folder, "ports/", port, "/"), files);
   }
   if (spec.is_switch()) return;
+  for (int port = 1; port <= last; ++port) {
+    files.emplace_back(absl::StrCat(folder, "device/net/ib", interfaces++, "/dev_port"),
+                       absl::StrCat(port - 1));
+  }
 
   // With a device number of 0, libibverbs never falls back on /dev/char, where real ones are.
   const std::string verbs = absl::StrCat("sys/class/infiniband_verbs/uverbs", index, "/");
@@ -154,8 +160,9 @@ absl::StatusOr<std::string> Sysfs::Refresh(absl::Span<const Place> places) {
       {"sys/class/misc/rdma_cm/abi_version", absl::StrCat(RDMA_USER_CM_ABI_VERSION)},
       {absl::StrCat(kDeviceFolder, "rdma_cm"), ""}};
   std::vector<NodeId> nodes;
+  int interfaces = 0;
   for (const Place& place : places) {
-    ListDevice(fabric_, place.node, nodes.size(), files);
+    ListDevice(fabric_, place.node, nodes.size(), interfaces, files);
     nodes.push_back(place.node);
   }
 

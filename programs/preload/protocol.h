@@ -9,7 +9,8 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
-#include <string_view>
+
+#include "programs/preload/struct_bytes.h"
 
 namespace weft::dropin {
 
@@ -18,7 +19,7 @@ inline constexpr const char* kSocketVariable = "WEFT_SOCKET";
 inline constexpr const char* kNodeVariable = "WEFT_NODE";
 
 // Changes whenever this file does.
-inline constexpr uint32_t kMagic = 0x57656602;
+inline constexpr uint32_t kMagic = 0x57656603;
 // Of a MAD that is sent by RMPP; all other requests are far smaller.
 inline constexpr uint32_t kMaxRequestSize = 256U << 20;
 
@@ -45,7 +46,7 @@ enum class Operation : uint32_t {
 
   // The next four are followed by the value of kNodeVariable.
   kSysfs,       // Replies with the folder that stands for "/".
-  kAddresses,   // Replies with each port's IPv4 address as a uint32_t, and the default's index.
+  kInterfaces,  // Replies with an Interface for each port.
   kOpenVerbs,   // Replies with a descriptor.
   kOpenRdmaCm,  // The same.
   kMemory,      // Carries the descriptor of /proc/self/mem; kCommand needs it.
@@ -105,10 +106,13 @@ struct Device {
   std::array<DevicePort, 10> ports{};  // By number; libibumad has room for no more.
 };
 
-// One of these structs, as it is sent.
-template <typename Struct>
-std::string_view BytesOf(const Struct& value) {
-  return {reinterpret_cast<const char*>(&value), sizeof(value)};
-}
+// A port's place in the IP network, in host order.
+struct Interface {
+  uint64_t gid_prefix = 0;
+  uint64_t guid = 0;
+  uint32_t address = 0;
+  uint16_t is_active = 0;
+  uint16_t is_default = 0;  // Whether it is the program's default port.
+};
 
 }  // namespace weft::dropin

@@ -3,6 +3,7 @@
 #include <cerrno>
 #include <utility>
 
+#include "absl/strings/str_cat.h"
 #include "mad/wire/cm_messages.h"
 #include "mad/wire/ip_addressing.h"
 #include "programs/kernel/ucma/channel.h"
@@ -108,6 +109,10 @@ int CmId::Listen(uint32_t backlog) {
   shares_port_ = false;
   backlog_left_ = backlog > 0 ? std::min(backlog, kLongestBacklog) : kLongestBacklog;
   state_ = State::kListening;
+  for (const auto& [node, claim] : listening_) {
+    EnvOf(node).Log(mad::Severity::kInfo, "rdma_cm",
+                    absl::StrCat("a program listens on port ", source_.port));
+  }
   return 0;
 }
 

@@ -50,19 +50,31 @@ int VerbsContext::Write(Command& command) {
 }
 
 // The other extended commands only add features that the provider lacks.
-int VerbsContext::WriteExtended(const ib_uverbs_cmd_hdr& header, Command& command) const {
+int VerbsContext::WriteExtended(const ib_uverbs_cmd_hdr& header, Command& command) {
   constexpr size_t kWordSize = 8;
-  if (header.command != (IB_USER_VERBS_CMD_FLAG_EXTENDED | IB_USER_VERBS_EX_CMD_QUERY_DEVICE)) {
-    return EOPNOTSUPP;
-  }
-  const auto extension = StructAt<ib_uverbs_ex_cmd_hdr>(command.bytes.substr(sizeof(header)));
+  const auto extension = StructAt<ib_uverbs_ex_cmd_hdr>(command.bytes, sizeof(header));
+  constexpr size_t kHeadersSize = sizeof(header) + sizeof(extension);
+  if (command.bytes.size() < kHeadersSize) return EINVAL;
+  Call call{command, command.bytes.substr(kHeadersSize)};
+  const size_t room = header.out_words * kWordSize;
+  const uint32_t code = header.command & ~IB_USER_VERBS_CMD_FLAG_EXTENDED;
+  const int error = code == IB_USER_VERBS_EX_CMD_QUERY_DEVICE ? QueryDeviceEx(room, call)
+                    : code == IB_USER_VERBS_EX_CMD_CREATE_QP  ? CreateQpEx(room, call)
+                                                              : EOPNOTSUPP;
+  if (error != 0) return error;
+  if (call.response.size() > room + extension.provider_out_words * kWordSize) return ENOSPC;
+  return command.memory->CopyOut(extension.response, call.response) ? 0 : EFAULT;
+}
+
+int VerbsContext::QueryDeviceEx(size_t room, Call& call) const {
   ib_uverbs_ex_query_device_resp response{
       DeviceAttributes(adapter_.fabric().topology().node(host_.node()))};
   response.device_cap_flags_ex = response.base.device_cap_flags;
-  response.response_length = std::min(sizeof(response), header.out_words * kWordSize);
-  if (response.response_length < offsetof(ib_uverbs_ex_query_device_resp, odp_caps)) return ENOSPC;
-  const absl::string_view bytes = BytesOf(response).substr(0, response.response_length);
-  return command.memory->CopyOut(extension.response, bytes) ? 0 : EFAULT;
+  response.response_length = std::min(sizeof(response), room);
+  if (room < offsetof(ib_uverbs_ex_query_device_resp, odp_caps)) return ENOSPC;
+  call.Respond(response);
+  call.response.resize(response.response_length);
+  return 0;
 }
 
 template <typename Input>

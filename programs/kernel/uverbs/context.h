@@ -59,7 +59,7 @@ class VerbsContext final : public DeviceFile {
   int Dispatch(uint32_t code, Call& call);
   template <typename Input>
   int Run(int (VerbsContext::*handler)(const Input&, Call&), Call& call);
-  int WriteExtended(const ib_uverbs_cmd_hdr& header, Command& command) const;
+  int WriteExtended(const ib_uverbs_cmd_hdr& header, Command& command);
   void OnPortChange(PortNumber port, mad::PortChange change);
   bool HasPort(PortNumber port) const { return port >= 1 && port <= adapter_.port_count(); }
   uint32_t NewHandle();
@@ -77,6 +77,8 @@ class VerbsContext final : public DeviceFile {
   int DeallocMw(const ib_uverbs_dealloc_mw& input, Call& call);
   int CreateAh(const ib_uverbs_create_ah& input, Call& call);
   int DestroyAh(const ib_uverbs_destroy_ah& input, Call& call);
+  // An extended command has `room` for the core's part of its response, and the driver's follows.
+  int QueryDeviceEx(size_t room, Call& call) const;
 
   // These are in queue_commands.cc.
   int CreateCompChannel(const ib_uverbs_create_comp_channel& input, Call& call);
@@ -89,6 +91,7 @@ class VerbsContext final : public DeviceFile {
   int QuerySrq(const ib_uverbs_query_srq& input, Call& call);
   int DestroySrq(const ib_uverbs_destroy_srq& input, Call& call);
   int CreateQp(const ib_uverbs_create_qp& input, Call& call);
+  int CreateQpEx(size_t room, Call& call);
   int ModifyQp(const ib_uverbs_modify_qp& input, Call& call);
   int QueryQp(const ib_uverbs_query_qp& input, Call& call);
   int DestroyQp(const ib_uverbs_destroy_qp& input, Call& call);

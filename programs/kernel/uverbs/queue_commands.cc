@@ -3,6 +3,7 @@
 #include <cerrno>
 #include <utility>
 
+#include "absl/strings/str_cat.h"
 #include "programs/kernel/uverbs/attributes.h"
 #include "programs/kernel/uverbs/context.h"
 
@@ -168,6 +169,22 @@ int VerbsContext::CreateQp(const ib_uverbs_create_qp& input, Call& call) {
   qps_[handle] = std::make_shared<UserQp>(adapter_, *rings_, std::move(parts),
                                           EventSource(async_events_, input.user_handle), *number);
   return 0;
+}
+
+// The command and its response each begin as the plain ones do, less the response's address.
+int VerbsContext::CreateQpEx(size_t room, Call& call) {
+  if (room < sizeof(ib_uverbs_ex_create_qp_resp)) return ENOSPC;
+  const auto extras = StructAt<ib_uverbs_ex_create_qp>(call.input);
+  if (extras.comp_mask != 0 || extras.create_flags != 0) return EOPNOTSUPP;
+  const std::string plain = absl::StrCat(BytesOf(uint64_t{0}), call.input);
+  if (const int error = CreateQp(StructAt<ib_uverbs_create_qp>(plain), call)) return error;
+  const auto places = StructAt<rxe_create_qp_resp>(call.response, sizeof(ib_uverbs_create_qp_resp));
+  const ib_uverbs_ex_create_qp_resp response{
+      .base = StructAt<ib_uverbs_create_qp_resp>(call.response),
+      .response_length = sizeof(response)};
+  call.response = std::string(BytesOf(response));
+  call.response.resize(room);
+  return call.Respond(places);
 }
 
 int VerbsContext::ModifyQp(const ib_uverbs_modify_qp& input, Call& /*call*/) {

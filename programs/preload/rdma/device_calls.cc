@@ -41,13 +41,6 @@ FileKind KindOf(int descriptor) {
 constexpr size_t kCommandHeaderSize = sizeof(ib_uverbs_cmd_hdr);
 static_assert(kCommandHeaderSize == sizeof(rdma_ucm_cmd_hdr));
 
-template <typename Struct>
-Struct ReadStruct(std::string_view command, size_t offset = kCommandHeaderSize) {
-  Struct value{};
-  if (offset < command.size()) command.copy(reinterpret_cast<char*>(&value), sizeof(value), offset);
-  return value;
-}
-
 // The server's way into our memory ignores the pages' protection, so that is checked here, as the
 // kernel does when it pins them.
 bool MayPin(const ib_uverbs_reg_mr& region) {
@@ -79,23 +72,26 @@ int Forward(int device, std::string_view command, int named = -1) {
   if (answer.result < 0) return -answer.result;
   if (answer.bytes.empty()) return 0;
   if (answer.descriptor < 0) return EMFILE;
-  std::memcpy(ReadStruct<void*>(answer.bytes, 0), &answer.descriptor, sizeof(answer.descriptor));
+  std::memcpy(StructAt<void*>(answer.bytes), &answer.descriptor, sizeof(answer.descriptor));
   return 0;
 }
 
 int WriteVerbs(int device, std::string_view command) {
-  const auto code = ReadStruct<uint32_t>(command, 0);
-  if (code == IB_USER_VERBS_CMD_REG_MR && !MayPin(ReadStruct<ib_uverbs_reg_mr>(command))) {
+  const auto code = StructAt<uint32_t>(command);
+  if (code == IB_USER_VERBS_CMD_REG_MR &&
+      !MayPin(StructAt<ib_uverbs_reg_mr>(command, kCommandHeaderSize))) {
     return EFAULT;
   }
   if (code != IB_USER_VERBS_CMD_CREATE_CQ) return Forward(device, command);
-  return Forward(device, command, ReadStruct<ib_uverbs_create_cq>(command).comp_channel);
+  return Forward(device, command,
+                 StructAt<ib_uverbs_create_cq>(command, kCommandHeaderSize).comp_channel);
 }
 
 int WriteRdmaCm(int channel, std::string_view command) {
-  const auto code = ReadStruct<uint32_t>(command, 0);
+  const auto code = StructAt<uint32_t>(command);
   if (code == RDMA_USER_CM_CMD_MIGRATE_ID) {
-    return Forward(channel, command, static_cast<int>(ReadStruct<rdma_ucm_migrate_id>(command).fd));
+    return Forward(channel, command,
+                   static_cast<int>(StructAt<rdma_ucm_migrate_id>(command, kCommandHeaderSize).fd));
   }
   if (code != RDMA_USER_CM_CMD_GET_EVENT) return Forward(channel, command);
   while (true) {

@@ -8,27 +8,14 @@
 #include <sys/socket.h>
 
 #include <array>
-#include <cstdio>
 #include <cstring>
 
 #include "programs/preload/rdma/device_calls.h"
 #include "programs/preload/rdma/hook.h"
-#include "programs/preload/rdma/waits.h"
+#include "programs/preload/rdma/interfaces.h"
 
 namespace weft::dropin {
 namespace {
-
-// Keeps errno as the program left it, while we ask the server.
-class KeptErrno {
- public:
-  KeptErrno() = default;
-  KeptErrno(const KeptErrno&) = delete;
-  KeptErrno& operator=(const KeptErrno&) = delete;
-  ~KeptErrno() { errno = before_; }
-
- private:
-  const int before_ = errno;
-};
 
 // Gives `call` the address of the node that is called `name`, or else `name`.
 template <typename Call>
@@ -41,7 +28,7 @@ auto WithHost(const char* name, Call call) {
   return call(address.result > 0 ? address.bytes.c_str() : name);
 }
 
-struct Interface {
+struct ListedInterface {
   ifaddrs entry;
   std::array<char, IF_NAMESIZE> name;
   sockaddr_in address;
@@ -55,23 +42,20 @@ struct Interfaces {
 };
 
 const Interfaces* FetchInterfaces() {
-  const KeptErrno kept;
-  const Answer answer = Ask({.operation = Operation::kAddresses}, OwnNodes());
+  const std::vector<Interface> ports = AskForInterfaces();
   auto* interfaces = new Interfaces;
-  for (size_t index = answer.result < 0 ? 0 : answer.bytes.size() / sizeof(uint32_t);
-       index-- > 0;) {
-    uint32_t address = 0;
-    std::memcpy(&address, &answer.bytes[index * sizeof(address)], sizeof(address));
-    auto* made = new Interface{.address = {AF_INET, 0, {htonl(address)}},
-                               .netmask = {AF_INET, 0, {htonl(kNetmask)}}};
-    std::snprintf(made->name.data(), made->name.size(), "ib%u", static_cast<uint16_t>(index));
+  for (size_t index = ports.size(); index-- > 0;) {
+    const uint32_t address = ports[index].address;
+    auto* made = new ListedInterface{.address = {AF_INET, 0, {htonl(address)}},
+                                     .netmask = {AF_INET, 0, {htonl(kNetmask)}}};
+    InterfaceName(index).copy(made->name.data(), made->name.size() - 1);
     made->entry = {.ifa_next = interfaces->list,
                    .ifa_name = made->name.data(),
                    .ifa_flags = IFF_UP | IFF_RUNNING | IFF_MULTICAST,
                    .ifa_addr = reinterpret_cast<sockaddr*>(&made->address),
                    .ifa_netmask = reinterpret_cast<sockaddr*>(&made->netmask)};
     interfaces->list = &made->entry;
-    if (index == static_cast<size_t>(answer.result)) interfaces->own_address = htonl(address);
+    if (ports[index].is_default != 0) interfaces->own_address = htonl(address);
   }
   return interfaces;
 }
