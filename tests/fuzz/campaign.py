@@ -16,7 +16,10 @@ from signal import SIGXCPU
 
 ROOT = Path(__file__).resolve().parents[2]
 LIBRARY = ROOT / "scenarios/library"
-TARGETS = ["scenario", "topology", "tables", "configs", "pcap", "log", "trace", "mads", "socket"]
+TARGETS = [
+    "scenario", "topology", "tables", "configs", "pcap", "log", "trace", "mads", "socket",
+    "commands",
+]
 LONGEST_INPUT = 8192
 CAPTURED = [
     "lost-rtu",
@@ -27,6 +30,7 @@ CAPTURED = [
     "trap-144-lost-or-misdirected-a-lost",
 ]
 PCAP_HEADER, FRAME_HEADER, MAD = 24, 16, 256
+SEND_BUFFERS_AT = 184  # offsetof(rxe_send_wqe, dma)
 
 LOG = b"""Jun 01 13:37:01 5 [44808960] 0x20 -> SA MAD dump:
 \tmgmt_class..............0x3
@@ -64,6 +68,8 @@ class Seeds:
                 frame = data[at:at + FRAME_HEADER + struct.unpack_from("<I", data, at + 8)[0]]
                 at += len(frame)
                 mad = mad_in(frame)
+                if len(mad) < MAD:  # It is a data packet.
+                    continue
                 if mad[1] == 0x81 and mad[3:4] + mad[16:18] not in seen:
                     seen.add(mad[3:4] + mad[16:18])
                     yield data[:PCAP_HEADER], [frame]
@@ -106,6 +112,8 @@ class Seeds:
                 gzip.decompress(path.read_bytes())[:LONGEST_INPUT]
                 for path in sorted((ROOT / "traces/golden").glob("*.trace"))
             ]
+        if target == "commands":
+            return device_commands()
         mads = [[mad_in(frame) for frame in frames] for _, frames in self.frames()]
         if target == "mads":
             # From host1 to each of the others, and back.
@@ -126,7 +134,7 @@ def socket_requests(mads: list[bytes]) -> bytes:
     """As programs/preload/protocol.h has them: describe, open, register, send, unregister, console."""
 
     def request(operation: int, body: bytes = b"") -> bytes:
-        return struct.pack("=5I", 0x57656601, operation, 0, 1, len(body)) + body
+        return struct.pack("=5I", 0x57656603, operation, 0, 1, len(body)) + body
 
     agent = struct.pack("=2QI4B", 0, 0, 0, mads[0][1], mads[0][2], 1, 0)
     header = struct.pack("=5I", 0, 0, 1, 1, 0) + struct.pack(">IIH", 1, 0x80010000, 1) + bytes(34)
@@ -138,8 +146,37 @@ def socket_requests(mads: list[bytes]) -> bytes:
         + request(3, agent)
         + sends
         + request(4, bytes(4))
+        + b"".join(request(operation, b"host1") for operation in range(7, 15))
         + request(6, b"heal")
     )
+
+
+def device_commands() -> list[bytes]:
+    """As FuzzCommands reads them: each command on each handle, and each work request."""
+
+    def record(kind: int, code: int, body: bytes) -> bytes:
+        return bytes([kind, code, 8, len(body) // 8]) + body
+
+    def ring(number: int, entry: bytes) -> bytes:
+        """One of eight places is filled."""
+        return record(2, number, struct.pack("=128xI252x", 1) + entry)
+
+    seeds = [
+        b"".join(
+            record(kind, code, bytes(start) + struct.pack("=I", handle) * 100)
+            for handle in range(1, 5)
+            for start in (0, 8)
+        )
+        for kind, codes in ((0, 41), (1, 23))
+        for code in range(codes)
+    ]
+    key = 0x100
+    buffer = struct.pack("=6IQ2I", 600, 0, 0, 1, 0, 0, 4096, 600, key)
+    doorbell = record(0, 28, struct.pack("=Q4I", 0, 4, 0, 0, 0))
+    for opcode in range(10):
+        request = struct.pack("=Q4IQI", 1, 1, opcode, 2, 0, 8192, key).ljust(SEND_BUFFERS_AT, b"\0")
+        seeds.append(ring(1, bytes(16) + buffer) + ring(2, request + buffer) + doorbell)
+    return seeds
 
 
 def fuzz(target: str, arguments: argparse.Namespace) -> bool:

@@ -1,30 +1,10 @@
 #include <algorithm>
 #include <vector>
 
-#include "fabric/topology/load.h"
-#include "mad/support/check.h"
-#include "scenarios/runner/interpreter.h"
+#include "tests/fuzz/live_fabric.h"
 #include "tests/fuzz/targets.h"
 
 namespace weft::fuzz {
-namespace {
-
-// The opening that most of the library has, so that its MADs fit here.
-struct LiveFabric {
-  LiveFabric() {
-    scenarios::Interpreter interpreter(run);
-    for (const char* line :
-         {"sm start on=host0", "expect subnet up", "listen server on=host2 service=0x51",
-          "connect client on=host1 to=host2 service=0x51", "sleep 1ms"}) {
-      WEFT_CHECK(interpreter.Execute(line).ok(), "the fabric comes up");
-    }
-  }
-
-  const fabric::Topology topology = *fabric::LoadFabric("star:hosts=3");
-  scenarios::Run run{topology, fabric::NodeNames(topology), 1, {}, {}};
-};
-
-}  // namespace
 
 // The two reserved bytes of each header choose its ends, and the pause after it.
 void FuzzMads(const std::string& bytes) {

@@ -15,7 +15,8 @@ Target ChosenTarget() {
   const std::map<std::string, Target> targets = {
       {"scenario", FuzzScenario}, {"topology", FuzzTopology}, {"tables", FuzzTables},
       {"configs", FuzzConfigs},   {"pcap", FuzzImport},       {"log", FuzzImport},
-      {"trace", FuzzTrace},       {"mads", FuzzMads},         {"socket", FuzzSocket}};
+      {"trace", FuzzTrace},       {"mads", FuzzMads},         {"socket", FuzzSocket},
+      {"commands", FuzzCommands}};
   const char* name = std::getenv("WEFT_FUZZ");
   WEFT_CHECK(name != nullptr && targets.contains(name), "WEFT_FUZZ names a target");
   return targets.at(name);

@@ -16,5 +16,8 @@ void FuzzTrace(const std::string& bytes);
 // MADs of 256 bytes each, for the CM, the SM, its SA and the SMAs of a live fabric.
 void FuzzMads(const std::string& bytes);
 void FuzzSocket(const std::string& bytes);
+// Commands for uverbs and ucma, and writes to the rings, of a program that has objects of each
+// kind.
+void FuzzCommands(const std::string& bytes);
 
 }  // namespace weft::fuzz
