@@ -362,7 +362,7 @@ void Manager::SendTrap144ToOtherMaster() {
   const PeerSm* other = FindMaster(sweeper_->peers());
   if (other == nullptr || options_.dry_run) return;
   const std::optional<PortRef> port = subnet() ? subnet()->FindPort(other->guid) : std::nullopt;
-  intake_->AnnounceTo(port ? subnet()->port(*port).lid : other->lid);
+  intake_->SendTrap144(port ? subnet()->port(*port).lid : other->lid);
 }
 
 void Manager::EndHeavySweep() {

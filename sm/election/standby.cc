@@ -24,7 +24,7 @@ Standby::Standby(mad::Env& env, const Options& options, SmpWindow& smps, SmpInta
 void Standby::AskForHandover() {
   const PeerSm& peer = watched_.front();
   if (!peer.has_other_key && peer.state() == mad::SmState::kMaster && Outranks(self_, peer.info)) {
-    intake_.AnnounceTo(peer.lid);
+    intake_.SendTrap144(peer.lid);
   }
 }
 

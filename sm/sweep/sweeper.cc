@@ -171,7 +171,7 @@ void Sweeper::Configure(const mad::SmInfo& self, std::vector<Babbler> babblers, 
   EnterPhase("ROUTE");
   RecordSms(self, *draft_);
   babblers_ = std::move(babblers);
-  ShunLinks(babblers_, *draft_);
+  AvoidBabblingLinks(babblers_, *draft_);
   if (const absl::Status status = lids_.Assign(ContextOf(*draft_)); !status.ok()) {
     LeaveAsItIs(status);
     done();
@@ -224,7 +224,7 @@ absl::Span<const Sweeper::Stage> Sweeper::Stages() {
   using Result = std::unique_ptr<Job>;
   static constexpr Stage kStages[] = {
       {"ROUTE", [](Sweeper&, Context context) { return MakeTopWriter(context); }},
-      {"ROUTE", [](Sweeper&, Context context) { return MakeSwitchClaimer(context); }},
+      {"ROUTE", [](Sweeper&, Context context) { return MakeSwitchAddressWriter(context); }},
       {"ROUTE",
        [](Sweeper& self, Context context) {
          return MakePKeyWriter(context, *self.partitions_, PortStage::kActive,

@@ -25,8 +25,9 @@ bool AreJoined(const Subnet& subnet, NodeIndex from, NodeIndex to) {
   for (size_t next = 0; next < queue.size(); ++next) {
     for (const Port& port : subnet.node(queue[next]).ports) {
       if (!port.peer || port.avoid_in_routing || subnet.IsEndPort(*port.peer) ||
-          seen[port.peer->node])
+          seen[port.peer->node]) {
         continue;
+      }
       seen[port.peer->node] = true;
       queue.push_back(port.peer->node);
     }
@@ -76,15 +77,17 @@ class LinkDisabler final : public PortJob {
 
 }  // namespace
 
-void ShunLinks(const std::vector<Babbler>& babblers, Subnet& subnet) {
+void AvoidBabblingLinks(const std::vector<Babbler>& babblers, Subnet& subnet) {
   for (const Babbler& babbler : babblers) {
     const std::optional<PortRef> ref = FindLinkedPort(subnet, babbler);
     if (!ref) continue;
     const PortRef peer = *subnet.port(*ref).peer;
     if (subnet.IsEndPort(*ref) || subnet.IsEndPort(peer)) continue;
-    subnet.port(*ref).avoid_in_routing = subnet.port(peer).avoid_in_routing = true;
-    subnet.port(*ref).avoid_in_routing = subnet.port(peer).avoid_in_routing =
-        AreJoined(subnet, ref->node, peer.node);
+    const auto avoid = [&](bool is_avoided) {
+      subnet.port(*ref).avoid_in_routing = subnet.port(peer).avoid_in_routing = is_avoided;
+    };
+    avoid(true);
+    if (!AreJoined(subnet, ref->node, peer.node)) avoid(false);
   }
 }
 

@@ -11,7 +11,7 @@ namespace weft::sm {
 
 // Sets Port::avoid_in_routing at both ends of each such link between switches, unless the subnet
 // would fall apart without it. It sends nothing.
-void ShunLinks(const std::vector<Babbler>& babblers, Subnet& subnet);
+void AvoidBabblingLinks(const std::vector<Babbler>& babblers, Subnet& subnet);
 
 // Disables the links that are marked for it, at the end nearer the SM, from where an operator can
 // enable them again. It spares the link of the SM's own adapter.

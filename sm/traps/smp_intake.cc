@@ -73,7 +73,7 @@ void SmpIntake::OnSmInfo(const mad::Message& request) {
            request.from);
 }
 
-void SmpIntake::AnnounceTo(Lid master) {
+void SmpIntake::SendTrap144(Lid master) {
   const Lid own = transport_.port().lid;
   if (!IsUnicast(own) || !IsUnicast(master)) return;
   mad::Notice notice;
@@ -85,7 +85,7 @@ void SmpIntake::AnnounceTo(Lid master) {
       .Set(mad::kNoticeDetail.port_lid, own)
       .Set(mad::kNoticeDetail.capability_mask, mad::kIsSm);
   Transmit(mad::MakeMad(mad::MgmtClass::kSubnLidRouted, mad::Method::kTrap, mad::Notice::kId)
-               .Set(mad::kHeader.tid, Tid(++announcements_))
+               .Set(mad::kHeader.tid, Tid(++traps_sent_))
                .set_payload(notice),
            mad::SmiAddress(master));
 }

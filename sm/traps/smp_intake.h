@@ -37,8 +37,8 @@ class SmpIntake {
 
   mad::Agent& directed_agent() { return *directed_; }
 
-  // Sends trap 144, which makes a master look at the SMs again.
-  void AnnounceTo(Lid master);
+  // Tells `master` that this port has IsSM, which makes it look at the SMs again.
+  void SendTrap144(Lid master);
 
   PortNumber port_number() const { return transport_.port().number; }
   uint64_t answers() const { return answers_; }
@@ -60,7 +60,7 @@ class SmpIntake {
   std::unique_ptr<mad::Agent> directed_;
   std::unique_ptr<mad::Agent> lid_routed_;
   uint64_t answers_ = 0;
-  uint32_t announcements_ = 0;
+  uint32_t traps_sent_ = 0;
 };
 
 }  // namespace weft::sm

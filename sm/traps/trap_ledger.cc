@@ -11,8 +11,11 @@
 namespace weft::sm {
 namespace {
 
-// A run of one trap ends when it has paused for kQuietTime. The two counts are OpenSM's.
+// A run of one trap ends when it has paused for kQuietTime. A bad cable also falls quiet when
+// routes avoid it, so a link that is unhealthy for the second time must be quiet for longer. The
+// times and counts are OpenSM's.
 constexpr Duration kQuietTime = std::chrono::seconds(5);
+constexpr Duration kQuietTimeAfterRelapse = std::chrono::seconds(60);
 constexpr uint32_t kUnhealthyCount = 10;
 constexpr uint32_t kStormCount = 250;
 constexpr size_t kMostRuns = 4096;
@@ -57,7 +60,9 @@ std::string DescribeViolation(const mad::Notice& notice) {
 
 }  // namespace
 
-bool TrapLedger::HasEnded(const Run& run) const { return env_.Now() - run.last > kQuietTime; }
+bool TrapLedger::HasEnded(const Run& run) const {
+  return env_.Now() - run.last > (run.is_relapse ? kQuietTimeAfterRelapse : kQuietTime);
+}
 
 TrapLedger::Verdict TrapLedger::Note(const mad::Notice& notice, const Subnet* subnet) {
   const bool is_generic = notice.Get(mad::kNotice.is_generic);
@@ -103,6 +108,7 @@ TrapLedger::Verdict::Sweep TrapLedger::JudgeLinkErrors(const Key& key, Run& run,
   }
   if (run.count >= kUnhealthyCount && run.node == Guid(0)) {
     run.node = node.guid();
+    run.is_relapse = !ever_unhealthy_.emplace(run.node, number, port).second;
     env_.Log(mad::Severity::kWarning, kLogComponent,
              absl::StrCat(subnet->Describe({end_port->node, port}), " is unhealthy: trap ", number,
                           " has come ", run.count, " times"));

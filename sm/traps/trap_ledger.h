@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <map>
+#include <set>
 #include <tuple>
 #include <vector>
 
@@ -45,10 +46,12 @@ class TrapLedger {
 
  private:
   using Key = std::tuple<Lid, uint16_t, PortNumber>;  // Issuer, trap number, port.
+  // The repeats of one trap, with no long pause between them.
   struct Run {
     uint32_t count = 0;
     Time last;
-    Guid node;  // Set once its port is unhealthy.
+    Guid node;                // Set once its port is unhealthy.
+    bool is_relapse = false;  // An earlier run of this trap made the port unhealthy too.
   };
 
   bool HasEnded(const Run& run) const;
@@ -57,6 +60,7 @@ class TrapLedger {
   mad::Env& env_;
   bool disables_;
   std::map<Key, Run> runs_;
+  std::set<std::tuple<Guid, uint16_t, PortNumber>> ever_unhealthy_;  // Node, trap number, port.
 };
 
 }  // namespace weft::sm

@@ -161,7 +161,7 @@ class PortActivator final : public PortWriter {
 
 }  // namespace
 
-std::unique_ptr<Job> MakeSwitchClaimer(const SweepContext& context) {
+std::unique_ptr<Job> MakeSwitchAddressWriter(const SweepContext& context) {
   return std::make_unique<SwitchAddressWriter>(context);
 }
 

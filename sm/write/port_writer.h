@@ -13,7 +13,7 @@ namespace weft::sm {
 
 // Writes the addresses of the switches' ports 0. With our LID there before any table of ours, an
 // earlier master can tell that the tables are no longer its own.
-std::unique_ptr<Job> MakeSwitchClaimer(const SweepContext& context);
+std::unique_ptr<Job> MakeSwitchAddressWriter(const SweepContext& context);
 
 // Writes addresses and link settings, and arms what is in Init. `unwatched` lists, in order, the
 // switches whose PortStateChange was cleared only after their ports were read; those of their ports
