@@ -17,9 +17,7 @@ namespace weft::fabric {
 struct Fabric::Parts {
   explicit Parts(Fabric& fabric)
       : hardware(fabric.topology_, fabric.recorder_,
-                 [this](NodeId node) {
-                   traps.Raise({node, 0}, Trap::kLinkStateChanged);
-                 }),
+                 [this](PortRef port, uint16_t trap) { traps.Raise(port, Trap{trap}); }),
         faults(fabric.seed_),
         pool(fabric.recorder_),
         network(fabric.parameters_, fabric.recorder_, hardware, faults, pool,
@@ -66,7 +64,9 @@ void Fabric::Recable(PortRef a, PortRef b) {
   // A loopback plug leads to whichever port it is in.
   topology_.Connect(a, was_b.peer == b ? a : *was_b.peer, was_b.rate);
   topology_.Connect(b, was_a.peer == a ? b : *was_a.peer, was_a.rate);
-  for (const PortRef end : {a, b, *was_a.peer, *was_b.peer}) parts_->hardware.TakeCable(end);
+  const LinkRates rates_of_a = port(a).rates;
+  parts_->hardware.TakeCable(a, port(b).rates);
+  parts_->hardware.TakeCable(b, rates_of_a);
   if (!b_was_pulled) LinkUp(a);
   if (!a_was_pulled) LinkUp(b);
 }
@@ -89,12 +89,13 @@ void Fabric::SetCapabilities(NodeId node, const NodeCapabilities& capabilities) 
 }
 
 void Fabric::SetRate(PortRef port, mad::LinkRate rate) {
-  const PortSpec cable = topology_.port(port);
-  WEFT_CHECK(cable.peer.has_value(), "a port whose rate is set has a cable");
-  if (cable.rate == rate) return;
-  topology_.Disconnect(port);
-  topology_.Connect(port, *cable.peer, rate);
-  parts_->hardware.TakeRate(port);
+  WEFT_CHECK(topology_.port(port).peer.has_value(), "a port whose rate is set has a cable");
+  parts_->hardware.SetRate(port, rate);
+}
+
+void Fabric::SetCableRate(PortRef port, mad::LinkRate rate) {
+  WEFT_CHECK(topology_.port(port).peer.has_value(), "a port whose rate is set has a cable");
+  parts_->hardware.SetCableRate(port, rate);
 }
 
 void Fabric::Babble(PortRef port, uint16_t trap, Duration interval) {
@@ -116,6 +117,10 @@ FaultId Fabric::AddFault(Fault fault) {
 uint64_t Fabric::times_fired(FaultId fault) const { return parts_->faults.times_fired(fault); }
 void Fabric::WatchRefusals(RefusalWatcher watcher) {
   parts_->faults.WatchRefusals(std::move(watcher));
+}
+
+void Fabric::WatchCableLosses(LossWatcher watcher) {
+  parts_->faults.WatchCableLosses(std::move(watcher));
 }
 
 void Fabric::Heal() {

@@ -40,7 +40,7 @@ class Fabric {
   sim::EventQueue& queue() const { return recorder_.queue(); }
   uint64_t seed() const { return seed_; }
   const Parameters& parameters() const { return parameters_; }
-  // As it was built, but for Recable and SetGuid; see Snapshot.
+  // As it was built, but for Recable, SetGuid and the rates that links train at; see Snapshot.
   const Topology& topology() const { return topology_; }
 
   // Events. `sink` must live as long as anything emits.
@@ -71,6 +71,9 @@ class Fabric {
   void SetCapabilities(PortRef port, const PortCapabilities& capabilities);
   void SetCapabilities(NodeId node, const NodeCapabilities& capabilities);
   void SetRate(PortRef port, mad::LinkRate rate);
+  // From now on the cable at `port` trains at no more than `rate`, and its link falls and rises if
+  // that changes its rate. For a rate that its ports do not support, this is SetRate.
+  void SetCableRate(PortRef port, mad::LinkRate rate);
   // While its link is up, the port's node sends `trap` about it every `interval`, repressed or not.
   // That ends with Heal or PowerOff.
   void Babble(PortRef port, uint16_t trap, Duration interval);
@@ -88,6 +91,8 @@ class Fabric {
   uint64_t times_fired(FaultId fault) const;
   // `watcher` hears of each MAD that a fault refuses, which no event shows. It replaces the last.
   void WatchRefusals(RefusalWatcher watcher);
+  // The same for each MAD that a fault corrupts on a cable, whose event does not name its sender.
+  void WatchCableLosses(LossWatcher watcher);
   // Removes all faults and unmutes all nodes. What is being delayed still arrives.
   void Heal();
 

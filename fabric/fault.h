@@ -6,6 +6,7 @@
 #include <optional>
 #include <vector>
 
+#include "fabric/topology/topology.h"
 #include "mad/events.h"
 #include "mad/match.h"
 #include "mad/support/strong_int.h"
@@ -30,10 +31,14 @@ struct Fault {
   uint32_t chance_per_million = kCertain;
   // For kDropped: the sender's call fails instead, so that no record or other fault sees the MAD.
   bool refuses = false;
+  // For kDropped: it acts on what leaves by this port, whoever sent it. The packet is corrupted on
+  // the cable, and the port at the other end counts and discards it.
+  std::optional<PortRef> link;
   Duration delay{};                       // For kDelayed.
   std::vector<mad::FieldValue> rewrites;  // For kRewritten.
 };
 
 using RefusalWatcher = std::function<void(NodeId sender, const mad::MadSent& refused)>;
+using LossWatcher = std::function<void(NodeId sender, const mad::MadSent& lost)>;
 
 }  // namespace weft::fabric

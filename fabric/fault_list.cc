@@ -30,12 +30,19 @@ FaultId FaultList::Add(Fault fault, mad::EventId set_by) {
       {std::move(fault), sim::Random(seed_, absl::StrCat("fault ", id.value())), set_by});
   const Entry& entry = entries_.back();
   if (entry.spent()) return id;
+  if (entry.fault.link) return armed_on_cables_.emplace_back(id);
   (entry.fault.target == Fault::Target::kMad ? armed_ : armed_for_data_).push_back(id);
   return id;
 }
 
 bool FaultList::Entry::FiresOn(NodeId sender, const mad::MadSent& sent) {
   return fault.match.Matches(sender, sent) && FiresOnMatch();
+}
+
+bool FaultList::Entry::FiresOnData(Fault::Target target, NodeId sender,
+                                   std::optional<NodeId> destination) {
+  return fault.target == target && fault.match.from.value_or(sender) == sender &&
+         (!fault.match.to || fault.match.to == destination) && FiresOnMatch();
 }
 
 bool FaultList::Entry::FiresOnMatch() {
@@ -91,14 +98,38 @@ Fate FaultList::ApplyToData(Fault::Target target, NodeId sender,
   Fate fate;
   for (const FaultId id : armed_for_data_) {
     Entry& entry = entries_[id.value()];
-    const mad::Match& match = entry.fault.match;
-    if (entry.fault.target == target && match.from.value_or(sender) == sender &&
-        (!match.to || match.to == destination) && entry.FiresOnMatch()) {
-      entry.Fire(fate);
-    }
+    if (entry.FiresOnData(target, sender, destination)) entry.Fire(fate);
   }
   std::erase_if(armed_for_data_, [this](FaultId id) { return entries_[id.value()].spent(); });
   return fate;
+}
+
+std::optional<mad::EventId> FaultList::FireOnCable(PortRef exit,
+                                                   absl::FunctionRef<bool(Entry&)> fires) {
+  Fate fate;
+  for (const FaultId id : armed_on_cables_) {
+    Entry& entry = entries_[id.value()];
+    if (entry.fault.link == exit && fires(entry)) entry.Fire(fate);
+  }
+  if (!fate.dropped) return std::nullopt;
+  std::erase_if(armed_on_cables_, [this](FaultId id) { return entries_[id.value()].spent(); });
+  return fate.set_by;
+}
+
+std::optional<mad::EventId> FaultList::CorruptsMad(PortRef exit, NodeId sender,
+                                                   const mad::MadSent& sent) {
+  const std::optional<mad::EventId> set_by = FireOnCable(exit, [&](Entry& entry) {
+    return entry.fault.target == Fault::Target::kMad && entry.FiresOn(sender, sent);
+  });
+  if (set_by && on_cable_loss_) on_cable_loss_(sender, sent);
+  return set_by;
+}
+
+std::optional<mad::EventId> FaultList::CorruptsData(PortRef exit, Fault::Target target,
+                                                    NodeId sender,
+                                                    std::optional<NodeId> destination) {
+  return FireOnCable(exit,
+                     [&](Entry& entry) { return entry.FiresOnData(target, sender, destination); });
 }
 
 }  // namespace weft::fabric

@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "fabric/fault.h"
 #include "fabric/recorder.h"
 #include "sim/random.h"
@@ -34,6 +35,7 @@ class FaultList {
   void RemoveAll() {
     armed_.clear();
     armed_for_data_.clear();
+    armed_on_cables_.clear();
   }
 
   // Whether any that can still fire is for its type.
@@ -52,10 +54,20 @@ class FaultList {
   // The same for one burst of packets.
   Fate ApplyToData(Fault::Target target, NodeId sender, std::optional<NodeId> destination);
 
+  // The functions above leave out the faults that act on a cable, which are fired by those below.
+
+  bool has_cable_faults() const { return !armed_on_cables_.empty(); }
+  // Both return the event that set the fault, if one corrupts what now leaves by `exit`.
+  std::optional<mad::EventId> CorruptsMad(PortRef exit, NodeId sender, const mad::MadSent& sent);
+  std::optional<mad::EventId> CorruptsData(PortRef exit, Fault::Target target, NodeId sender,
+                                           std::optional<NodeId> destination);
+  void WatchCableLosses(LossWatcher watcher) { on_cable_loss_ = std::move(watcher); }
+
  private:
   struct Entry {
     bool spent() const { return fault.count && fired >= *fault.count; }
     bool FiresOn(NodeId sender, const mad::MadSent& sent);
+    bool FiresOnData(Fault::Target target, NodeId sender, std::optional<NodeId> destination);
     bool FiresOnMatch();
     void Fire(Fate& fate);
 
@@ -66,11 +78,15 @@ class FaultList {
     uint64_t fired = 0;
   };
 
+  std::optional<mad::EventId> FireOnCable(PortRef exit, absl::FunctionRef<bool(Entry&)> fires);
+
   uint64_t seed_;
   std::vector<Entry> entries_;  // By FaultId.
   std::vector<FaultId> armed_;
   std::vector<FaultId> armed_for_data_;
+  std::vector<FaultId> armed_on_cables_;
   RefusalWatcher on_refusal_;
+  LossWatcher on_cable_loss_;
 };
 
 }  // namespace weft::fabric

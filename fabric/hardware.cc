@@ -31,12 +31,17 @@ bool IsDisabled(const Port& port) {
   return port.info.Get(mad::kPortInfo.port_physical_state) == mad::PhysicalState::kDisabled;
 }
 
+uint32_t PicosecondsPerByte(mad::LinkRate rate) {
+  constexpr uint64_t kPicosecondBitsPerByte = 8'000'000'000'000;
+  return static_cast<uint32_t>(kPicosecondBitsPerByte / rate.data_bits_per_second());
+}
+
 }  // namespace
 
-Hardware::Hardware(const Topology& topology, Recorder& recorder, LinkWatcher on_link_change)
+Hardware::Hardware(Topology& topology, Recorder& recorder, TrapWatcher on_trap)
     : topology_(topology),
       recorder_(recorder),
-      on_link_change_(std::move(on_link_change)),
+      on_trap_(std::move(on_trap)),
       nodes_(topology.nodes().size()),
       tables_(topology.nodes().size()) {
   size_t ports = 0;
@@ -54,7 +59,11 @@ void Hardware::Build(NodeId id) {
   built.switch_info =
       PowerOnSwitchInfo(built.capabilities).Set(mad::kSwitchInfo.port_state_change, true);
   tables_.SetTop(id, Lid());
-  ports_.resize(ports_.size() + spec.ports.size());
+  for (const PortSpec& given : spec.ports) {
+    Port& own = ports_.emplace_back();
+    own.peer = given.peer;
+    own.rates = {given.rate, given.rate};
+  }
   for (size_t number = built.is_switch ? 0 : 1; number < spec.ports.size(); ++number) {
     const PortRef ref{id, static_cast<PortNumber>(number)};
     const PortSpec& given = spec.ports[number];
@@ -62,7 +71,7 @@ void Hardware::Build(NodeId id) {
     own.info = PowerOnInfo(ref);
     own.guid = given.guid;
     if (given.peer) {
-      TakeCable(ref);
+      own.picoseconds_per_byte = PicosecondsPerByte(given.rate);
       own.info.Set(mad::kPortInfo.port_state, mad::PortState::kInit)
           .Set(mad::kPortInfo.port_physical_state, mad::PhysicalState::kLinkUp);
     }
@@ -74,18 +83,50 @@ void Hardware::Build(NodeId id) {
 }
 
 mad::PortInfo Hardware::PowerOnInfo(PortRef ref) const {
-  return PowerOnPortInfo(topology_.node(ref.node), node(ref.node).capabilities, ref.port,
-                         port(ref).capabilities);
+  const Node& owner = node(ref.node);
+  return PowerOnPortInfo(owner.is_switch, owner.capabilities,
+                         {&ports_[owner.first_port], owner.port_count + size_t{1}}, ref.port);
 }
 
-void Hardware::TakeCable(PortRef ref) {
-  constexpr uint64_t kPicosecondBitsPerByte = 8'000'000'000'000;
-  const PortSpec& given = topology_.port(ref);
+void Hardware::TakeCable(PortRef ref, LinkRates rates) {
+  for (const PortRef end : {ref, *topology_.port(ref).peer}) {
+    Port& own = port(end);
+    own.peer = topology_.port(end).peer;
+    own.rates = rates;
+    rates.supported.WriteTo(own.info);
+    const PortRef end_port = EndPort(end);
+    UpdateCapabilityMasks(end_port);
+    if (end_port.port != 0) continue;
+    const mad::PortInfo fresh = PowerOnInfo(end_port);
+    mad::LinkRate::Of(fresh, fresh.Get(mad::kPortInfo.capability_mask))
+        ->WriteTo(port(end_port).info);
+  }
+  SetActiveRate(ref, rates.cable);
+}
+
+void Hardware::SetActiveRate(PortRef ref, mad::LinkRate rate) {
+  const PortRef peer = *port(ref).peer;
+  topology_.Disconnect(ref);
+  topology_.Connect(ref, peer, rate);
+  for (const PortRef end : {ref, peer}) {
+    rate.WriteActiveTo(port(end).info);
+    port(end).picoseconds_per_byte = PicosecondsPerByte(rate);
+  }
+}
+
+std::optional<mad::LinkRate> Hardware::NegotiatedRate(PortRef ref) const {
+  const Port& own = port(ref);
+  return own.rates.cable.Negotiate(own.info, port(*own.peer).info);
+}
+
+void Hardware::CountCorrupt(PortRef ref, uint64_t packets) {
   Port& own = port(ref);
-  own.peer = given.peer;
-  own.picoseconds_per_byte =
-      static_cast<uint32_t>(kPicosecondBitsPerByte / given.rate.data_bits_per_second());
-  given.rate.WriteTo(own.info);
+  if (own.info.Get(mad::kPortInfo.link_speed_ext_active) != 0) {
+    own.counters.Add(Counter::kLaneErrors, packets);
+  }
+  if (own.counters.CountCorrupt(packets, own.info.Get(mad::kPortInfo.local_phy_errors))) {
+    on_trap_(ref, UMAD_SM_LINK_INTEGRITY_THRESHOLD_TRAP);
+  }
 }
 
 std::optional<NodeId> Hardware::LastHolder(Lid lid) const {
@@ -147,7 +188,13 @@ void Hardware::UpdateLink(PortRef ref, absl::string_view trigger) {
   const Port& own = port(ref);
   if (!own.peer) return;
   const bool up = CanTrain(ref) && CanTrain(*own.peer);
-  if (up != own.link_up()) SetLink(ref, up, trigger);
+  if (up == own.link_up()) return;
+  if (up) {
+    const std::optional<mad::LinkRate> rate = NegotiatedRate(ref);
+    if (!rate) return;
+    SetActiveRate(ref, *rate);
+  }
+  SetLink(ref, up, trigger);
 }
 
 void Hardware::SetLink(PortRef ref, bool up, absl::string_view trigger) {
@@ -167,7 +214,7 @@ void Hardware::SetLink(PortRef ref, bool up, absl::string_view trigger) {
     Node& owner = node(end.node);
     if (owner.is_switch && owner.powered) {
       owner.switch_info.Set(mad::kSwitchInfo.port_state_change, true);
-      on_link_change_(end.node);
+      on_trap_({end.node, 0}, UMAD_SM_LINK_STATE_CHANGED_TRAP);
     }
     if (own.peer == end) break;  // A loopback plug has only one end.
   }
@@ -249,18 +296,24 @@ void Hardware::SetCapabilities(NodeId id, const NodeCapabilities& capabilities) 
   }
 }
 
-void Hardware::TakeRate(PortRef ref) {
+void Hardware::SetRate(PortRef ref, mad::LinkRate rate) {
+  const LinkRates old = port(ref).rates;
+  if (old.supported == rate && old.cable == rate) return;
   RetrainIfArmed(ref);
-  for (const PortRef end : {ref, *port(ref).peer}) {
-    TakeCable(end);
-    const PortRef end_port = EndPort(end);
-    UpdateCapabilityMasks(end_port);
-    if (end_port.port != 0) continue;
-    const mad::PortInfo fresh = PowerOnInfo(end_port);
-    mad::LinkRate::Of(fresh, fresh.Get(mad::kPortInfo.capability_mask))
-        ->WriteTo(port(end_port).info);
-  }
+  TakeCable(ref, {rate, rate});
+  UpdateLink(ref, "new capabilities");
   NoteChange();
+}
+
+void Hardware::SetCableRate(PortRef ref, mad::LinkRate rate) {
+  Port& own = port(ref);
+  mad::PortInfo all_enabled;
+  own.rates.supported.WriteTo(all_enabled);
+  if (rate.Negotiate(all_enabled, all_enabled) != rate) return SetRate(ref, rate);
+  own.rates.cable = port(*own.peer).rates.cable = rate;
+  if (own.link_up() && NegotiatedRate(ref) != topology_.port(ref).rate) {
+    Retrain(ref, /*disabled=*/false, "new rate");
+  }
 }
 
 void Hardware::SetUnplugged(PortRef ref, bool unplugged) {

@@ -52,11 +52,11 @@ class FlowWatcher {
 
 class Hardware {
  public:
-  // Told of a switch, one of whose links has risen or fallen since the fabric was built.
-  using LinkWatcher = absl::AnyInvocable<void(NodeId)>;
+  // Is told of each trap that a port raises about its link. For trap 128 that is a switch's port 0.
+  using TrapWatcher = absl::AnyInvocable<void(PortRef, uint16_t trap)>;
 
-  // `topology` and `recorder` must outlive it.
-  Hardware(const Topology& topology, Recorder& recorder, LinkWatcher on_link_change);
+  // `topology` and `recorder` must outlive it. It keeps the rates in `topology` as the links train.
+  Hardware(Topology& topology, Recorder& recorder, TrapWatcher on_trap);
 
   const Topology& topology() const { return topology_; }
   Node& node(NodeId id) { return nodes_[id.value()]; }
@@ -86,6 +86,10 @@ class Hardware {
     ++revision_;
     if (flow_watcher_ != nullptr) flow_watcher_->OnPathsMayHaveChanged();
   }
+  // For a change of a port's VLs or their arbitration, which concerns only the flows.
+  void NoteLaneChange() {
+    if (flow_watcher_ != nullptr) flow_watcher_->OnPathsMayHaveChanged();
+  }
   // Also tells the node's software, if `ref` is an end port.
   void NoteChange(PortRef ref, mad::PortChange change);
 
@@ -106,13 +110,17 @@ class Hardware {
   void SetState(PortRef ref, mad::PortState state, absl::string_view trigger);
   // Drops the link, which then rises again unless something keeps it down.
   void Retrain(PortRef ref, bool disabled, absl::string_view trigger);
-  // Gives a port the cable that the topology has for it. Its link must be down.
-  void TakeCable(PortRef ref);
+  // Raises or drops the link, if its ends and their settings now call for that.
+  void UpdateLink(PortRef ref, absl::string_view trigger);
+  // Gives both ends the cable that the topology has at `ref`. The link must not be Armed or Active.
+  void TakeCable(PortRef ref, LinkRates rates);
+  // Counts packets that reached `ref` with a bad CRC, and raises trap 129 if they are too many.
+  void CountCorrupt(PortRef ref, uint64_t packets);
   // As in Fabric.
   void SetCapabilities(PortRef ref, const PortCapabilities& capabilities);
   void SetCapabilities(NodeId id, const NodeCapabilities& capabilities);
-  // Trains the cable at `ref` at the rate that the topology now has for it.
-  void TakeRate(PortRef ref);
+  void SetRate(PortRef ref, mad::LinkRate rate);
+  void SetCableRate(PortRef ref, mad::LinkRate rate);
   void SetUnplugged(PortRef ref, bool unplugged);
   void PowerOff(NodeId id);
   void PowerOn(NodeId id);
@@ -125,13 +133,14 @@ class Hardware {
   void RetrainIfArmed(PortRef ref);
   void RememberHolder(PortRef ref);
   bool CanTrain(PortRef ref) const;
-  void UpdateLink(PortRef ref, absl::string_view trigger);
+  std::optional<mad::LinkRate> NegotiatedRate(PortRef ref) const;
+  void SetActiveRate(PortRef ref, mad::LinkRate rate);
   void SetLink(PortRef ref, bool up, absl::string_view trigger);
   void UpdateLinks(NodeId id, absl::string_view trigger);
 
-  const Topology& topology_;
+  Topology& topology_;
   Recorder& recorder_;
-  LinkWatcher on_link_change_;
+  TrapWatcher on_trap_;
   std::vector<Node> nodes_;
   std::vector<Port> ports_;
   ForwardingTables tables_;

@@ -46,10 +46,10 @@ inline Hop HopThrough(const Port& port, PortNumber number, RoutingHeader header)
   const auto lose = [&](absl::string_view reason, Counter counter) {
     return Hop::Lose(number, reason, port.changed_by, counter);
   };
-  if (!port.link_up()) return lose("link down", Counter::kXmitDiscards);
+  if (!port.link_up()) return lose("link down", Counter::kInactiveDiscards);
   if (header.is_smp) return {Hop::Action::kLeave, number};
   if (port.state() != mad::PortState::kActive) {
-    return lose("port not active", Counter::kXmitDiscards);
+    return lose("port not active", Counter::kInactiveDiscards);
   }
   if (port.FiltersOut(header.p_key, mad::kPortInfo.partition_enforcement_outbound)) {
     return lose("P_Key filtered", Counter::kXmitConstraintErrors);
@@ -88,9 +88,9 @@ inline Hop NextHop(const Hardware& hardware, PortRef at, RoutingHeader header,
   };
   if (switches_passed >= kMostSwitchesPassed) return misroute("forwarding loop");
   const PortNumber out = hardware.tables().OutputPort(at.node, header.destination);
-  if (out == kNoRoute) return misroute("no route", Counter::kRcvSwitchRelayErrors);
+  if (out == kNoRoute) return misroute("no route", Counter::kDlidMappingErrors);
   if (!hardware.HasPort(at.node, out)) {
-    return misroute("no such port", Counter::kRcvSwitchRelayErrors);
+    return misroute("no such port", Counter::kDlidMappingErrors);
   }
   const Port& exit = hardware.port({at.node, out});
   if (out != 0) return HopThrough(exit, out, header);

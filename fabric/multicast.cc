@@ -10,7 +10,8 @@ namespace {
 
 class Replication {
  public:
-  Replication(const Fabric& fabric, Lid mlid, PKey p_key) : fabric_(fabric), header_{mlid, p_key} {}
+  Replication(const Fabric& fabric, Lid mlid, PKey p_key, absl::FunctionRef<bool(PortRef)> is_lost)
+      : fabric_(fabric), header_{mlid, p_key}, is_lost_(is_lost) {}
 
   MulticastReach From(PortRef sender) && {
     if (IsSwitch(sender.node)) {
@@ -46,7 +47,8 @@ class Replication {
     if (HopThrough(port, exit.port, header_).action != Hop::Action::kLeave) return;
     exits_.insert(exit);
     reach_.exits.push_back(exit);
-    if (RefusalAtEntry(fabric_.port(*port.peer), port.peer->port, header_)) return;
+    if (is_lost_(exit) || RefusalAtEntry(fabric_.port(*port.peer), port.peer->port, header_))
+      return;
     const Copy copy{*port.peer, cables + 1};
     if (IsSwitch(copy.port.node)) {
       entering_.push_back(copy);
@@ -57,6 +59,7 @@ class Replication {
 
   const Fabric& fabric_;
   const RoutingHeader header_;
+  const absl::FunctionRef<bool(PortRef)> is_lost_;
   std::deque<Copy> entering_;  // Copies at the ports of switches.
   std::set<NodeId> switches_;
   std::set<PortRef> exits_;
@@ -66,8 +69,13 @@ class Replication {
 }  // namespace
 
 MulticastReach TraceMulticast(const Fabric& fabric, PortRef from, Lid mlid, PKey p_key) {
+  return TraceMulticast(fabric, from, mlid, p_key, [](PortRef) { return false; });
+}
+
+MulticastReach TraceMulticast(const Fabric& fabric, PortRef from, Lid mlid, PKey p_key,
+                              absl::FunctionRef<bool(PortRef exit)> is_lost) {
   if (!IsMulticast(mlid) || !fabric.powered(from.node)) return {};
-  return Replication(fabric, mlid, p_key).From(from);
+  return Replication(fabric, mlid, p_key, is_lost).From(from);
 }
 
 }  // namespace weft::fabric

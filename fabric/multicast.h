@@ -3,6 +3,7 @@
 
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "fabric/fabric.h"
 #include "mad/ids.h"
 
@@ -25,5 +26,9 @@ struct MulticastReach {
 // it came in by; ports that are not Active, or that filter out `p_key`, lose their copy.
 MulticastReach TraceMulticast(const Fabric& fabric, PortRef from, Lid mlid,
                               PKey p_key = kDefaultPKey);
+// The same, but it asks `is_lost` about each copy that leaves by a port, and follows it no further
+// if that is true.
+MulticastReach TraceMulticast(const Fabric& fabric, PortRef from, Lid mlid, PKey p_key,
+                              absl::FunctionRef<bool(PortRef exit)> is_lost);
 
 }  // namespace weft::fabric

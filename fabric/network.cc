@@ -21,6 +21,12 @@ uint64_t CountedBytes(const Packet& packet) {
   return kMadPacketBytes + (packet.grh ? kGrhBytes : 0);
 }
 
+// An SMP travels on VL15 whatever its SL, and so counts for none.
+void CountBySl(const Packet& packet, Counter first, Port& port) {
+  if (packet.is_management()) return;
+  port.counters.Add(NthCounter(first, packet.sl), CountedBytes(packet) / 4);
+}
+
 Duration SerialisationTime(const Packet& packet, const Port& port) {
   const uint64_t bytes = CountedBytes(packet) + kVcrcBytes;
   return Duration((bytes * port.picoseconds_per_byte + 999) / 1000);
@@ -58,7 +64,7 @@ absl::Status Network::Transmit(PortRef from, const mad::Mad& mad, const mad::Add
     packet.source_lid = kPermissiveLid;
   }
   const bool may_be_faulted = faults_.MayActOn(mad);
-  if (!may_be_faulted && !recorder_.Wants(mad)) {
+  if (!may_be_faulted && !faults_.has_cable_faults() && !recorder_.Wants(mad)) {
     ++mads_sent_;
     packet.sent = recorder_.Skip();
     packet.is_recorded = false;
@@ -79,6 +85,7 @@ absl::Status Network::Transmit(PortRef from, const mad::Mad& mad, const mad::Add
   }
   ++mads_sent_;
   packet.sent = recorder_.Publish(sending_);
+  if (faults_.has_cable_faults()) packet.sending = std::make_shared<const mad::Event>(sending_);
   may_be_faulted ? Submit(packet, faults_.Apply(from.node, sent, packet.mad)) : Launch(packet);
   return absl::OkStatus();
 }
@@ -99,6 +106,7 @@ Packet& Network::Pack(PortRef from, const mad::Mad& mad, const mad::Address& to)
   }
   packet.sent = {};
   packet.is_recorded = true;
+  packet.sending.reset();
   packet.mad = mad;
   packet.grh = to.grh;
   if (to.grh) packet.source_gid = port.gid(to.grh->gid_index);
@@ -173,7 +181,7 @@ void Network::Leave(Packet& packet, PortNumber number) {
   Take(packet, hardware_.HasPort(at.node, number)
                    ? HopThrough(hardware_.port({at.node, number}), number, HeaderOf(packet))
                    : Hop::Lose(at.port, "no such port", hardware_.port(at).changed_by,
-                               Counter::kRcvSwitchRelayErrors));
+                               Counter::kDlidMappingErrors));
 }
 
 void Network::Take(Packet& packet, const Hop& hop) {
@@ -184,13 +192,14 @@ void Network::Take(Packet& packet, const Hop& hop) {
     case Hop::Action::kDeliver:
       return Terminate(packet);
     case Hop::Action::kLose:
-      if (hop.counter) port.counters.Add(*hop.counter);
+      if (hop.counter) port.counters.CountLoss(*hop.counter);
       return pool_.Lose(packet, hop.reason, hop.condition);
   }
 }
 
 void Network::PutOnCable(Packet& packet, Port& port) {
   port.counters.CountSent(1, CountedBytes(packet));
+  CountBySl(packet, Counter::kXmitWordsOfSl, port);
   port.transmitter_free = std::max(port.transmitter_free, now()) + SerialisationTime(packet, port);
   packet.at = *port.peer;
   packet.cable_end = &hardware_.port(packet.at);
@@ -200,11 +209,23 @@ void Network::PutOnCable(Packet& packet, Port& port) {
   pool_.Schedule<&Network::Arrive>(*this, packet, arrival);
 }
 
+[[gnu::cold, gnu::noinline]] bool Network::DiscardIfCorrupt(Packet& packet) {
+  const PortRef at = packet.at;
+  const std::optional<mad::EventId> set_by = faults_.CorruptsMad(
+      *packet.cable_end->peer, packet.sending->node, std::get<mad::MadSent>(packet.sending->body));
+  if (!set_by) return false;
+  pool_.Lose(packet, "corrupted on the cable", *set_by);
+  hardware_.CountCorrupt(at, 1);
+  return true;
+}
+
 // Most steps of a run are this one, so all that it calls is inlined.
 [[gnu::flatten]] void Network::Arrive(Packet& packet) {
   Port& port = *packet.cable_end;
   if (port.link_epoch != packet.epoch) return pool_.Lose(packet, "link down", port.changed_by);
+  if (packet.sending != nullptr && DiscardIfCorrupt(packet)) return;
   port.counters.CountReceived(1, CountedBytes(packet));
+  CountBySl(packet, Counter::kRcvWordsOfSl, port);
   if (packet.is_management() && packet.destination_lid == kPermissiveLid) return Terminate(packet);
   Forward(packet);
 }

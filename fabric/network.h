@@ -44,6 +44,7 @@ class Network {
   void Take(Packet& packet, const Hop& hop);
   void PutOnCable(Packet& packet, Port& port);
   void Arrive(Packet& packet);
+  bool DiscardIfCorrupt(Packet& packet);  // It leaves the packet alone if it returns false.
   void Terminate(Packet& packet);
   void Follow(Packet& packet, const DirectedStep& step);
 

@@ -50,6 +50,8 @@ struct Packet {
   mad::Mad mad;
   std::optional<mad::Grh> grh;  // As its sender gave it.
   Gid source_gid;               // With a GRH.
+  // The event of its sending, which the faults on cables match. Null if there were none then.
+  std::shared_ptr<const mad::Event> sending;
 };
 
 // A packet stays in one place in memory from New until Free or Lose.

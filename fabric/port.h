@@ -30,6 +30,12 @@ struct PortTables {
   std::vector<mad::SlToVlTable> sl_to_vl;  // By input port, as far as they have been written.
 };
 
+// Both ends of a link have the same. The rate at which it runs is in the topology.
+struct LinkRates {
+  mad::LinkRate supported;  // By the two ports.
+  mad::LinkRate cable;      // A cable that has gone bad trains at less.
+};
+
 // Addresses, keys and capabilities belong to end ports: an adapter's, and a switch's port 0.
 struct Port {
   mad::PortState state() const { return info.Get(mad::kPortInfo.port_state); }
@@ -65,6 +71,11 @@ struct Port {
   // The VLs on which this port sends each SL of the packets that came in by port `input`. An
   // adapter's port has one table, under its own number.
   mad::SlToVlTable SlToVl(PortNumber input) const;
+  // The VL for one SL, or nothing if the table names VL15 or one that the link lacks. A table that
+  // was never written uses only the link's VLs.
+  std::optional<uint8_t> VlOf(PortNumber input, uint8_t sl) const;
+  // Whether its arbitration tables give any VL a weight.
+  bool arbitrates() const;
 
   const PortTables& tables() const;
   PortTables& mutable_tables();
@@ -74,6 +85,7 @@ struct Port {
   uint32_t link_epoch = 0;  // The same at both ends; a change loses the packets on the cable.
   uint32_t picoseconds_per_byte = 0;
   bool unplugged = false;  // By LinkDown.
+  LinkRates rates;
   PortCapabilities capabilities;
   Time transmitter_free;
   PortCounters counters;

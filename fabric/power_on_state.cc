@@ -4,8 +4,6 @@
 
 #include <algorithm>
 
-#include "fabric/port.h"
-
 namespace weft::fabric {
 namespace {
 
@@ -19,21 +17,20 @@ constexpr uint32_t kAdapterCapabilities =
     mad::kIsCmSupported | mad::kIsClientReregistrationSupported;
 
 // Port 0 takes the newest speed of its switch, since its capability mask speaks for all ports.
-mad::LinkRate RateOf(const NodeSpec& node, PortNumber number) {
-  if (number != 0) return node.ports[number].rate;
-  const auto older = [](const PortSpec& a, const PortSpec& b) {
-    return std::pair(a.peer.has_value(), a.rate.speed) <
-           std::pair(b.peer.has_value(), b.rate.speed);
+mad::LinkRate RateOf(absl::Span<const Port> ports, PortNumber number) {
+  if (number != 0) return ports[number].rates.supported;
+  const auto age = [](const Port& port) {
+    return std::pair(port.peer.has_value(), port.rates.supported.speed);
   };
-  return std::max_element(node.ports.begin(), node.ports.end(), older)->rate;
+  return std::ranges::max_element(ports, {}, age)->rates.supported;
 }
 
-uint32_t CapabilitiesOf(const NodeSpec& node, const mad::PortInfo& info,
+uint32_t CapabilitiesOf(bool is_switch, const mad::PortInfo& info,
                         const PortCapabilities& of_port) {
   uint32_t mask = kEndPortCapabilities;
   if (of_port.sm_disabled) mask |= mad::kIsSmDisabled;
-  if (of_port.vl_cap == 1 && !node.is_switch()) mask &= ~mad::kIsSlMappingSupported;
-  mask |= node.is_switch() ? mad::kIsMulticastFdbTopSupported : kAdapterCapabilities;
+  if (of_port.vl_cap == 1 && !is_switch) mask &= ~mad::kIsSlMappingSupported;
+  mask |= is_switch ? mad::kIsMulticastFdbTopSupported : kAdapterCapabilities;
   if (info.Get(mad::kPortInfo.link_speed_ext_supported) != 0) {
     mask |= mad::kIsExtendedSpeedsSupported;
   }
@@ -42,29 +39,31 @@ uint32_t CapabilitiesOf(const NodeSpec& node, const mad::PortInfo& info,
 }
 
 // Tools believe the newer widths and speeds only of a port that announces them here.
-uint16_t SecondCapabilitiesOf(const NodeSpec& node) {
+uint16_t SecondCapabilitiesOf(absl::Span<const Port> ports) {
   constexpr uint16_t k2xWidth = 1U << 4;
   constexpr uint16_t kHdrSpeed = 1U << 5;
   constexpr uint16_t kNdrSpeed = 1U << 10;
   constexpr uint16_t kExtendedSpeeds2AndXdr = 1U << 11 | 1U << 12;
   uint16_t mask = 0;
-  for (const PortSpec& port : node.ports) {
-    if (port.rate.lanes == 2) mask |= k2xWidth;
-    if (port.rate.speed >= mad::LinkSpeed::kHdr) mask |= kHdrSpeed;
-    if (port.rate.speed >= mad::LinkSpeed::kNdr) mask |= kNdrSpeed;
-    if (port.rate.speed >= mad::LinkSpeed::kXdr) mask |= kExtendedSpeeds2AndXdr;
+  for (const Port& port : ports) {
+    const mad::LinkRate rate = port.rates.supported;
+    if (rate.lanes == 2) mask |= k2xWidth;
+    if (rate.speed >= mad::LinkSpeed::kHdr) mask |= kHdrSpeed;
+    if (rate.speed >= mad::LinkSpeed::kNdr) mask |= kNdrSpeed;
+    if (rate.speed >= mad::LinkSpeed::kXdr) mask |= kExtendedSpeeds2AndXdr;
   }
   return mask;
 }
 
 }  // namespace
 
-mad::PortInfo PowerOnPortInfo(const NodeSpec& node, const NodeCapabilities& of_node,
-                              PortNumber number, const PortCapabilities& of_port) {
+mad::PortInfo PowerOnPortInfo(bool is_switch, const NodeCapabilities& of_node,
+                              absl::Span<const Port> ports, PortNumber number) {
   using mad::kPortInfo;
   using mad::PhysicalState;
   mad::PortInfo info;
-  RateOf(node, number).WriteTo(info);
+  RateOf(ports, number).WriteTo(info);
+  const PortCapabilities& of_port = ports[number].capabilities;
   const bool is_enhanced_port0 = number == 0 && of_node.enhanced_port0;
   const mad::PortState state = is_enhanced_port0 ? mad::PortState::kInit
                                : number == 0     ? mad::PortState::kActive
@@ -80,10 +79,10 @@ mad::PortInfo PowerOnPortInfo(const NodeSpec& node, const NodeCapabilities& of_n
       .Set(kPortInfo.operational_vls, of_port.vl_cap)
       .Set(kPortInfo.vl_arbitration_high_cap, arbitration_entries)
       .Set(kPortInfo.vl_arbitration_low_cap, arbitration_entries);
-  if (node.is_switch() && number != 0) return info;
-  info.Set(kPortInfo.capability_mask2, SecondCapabilitiesOf(node));
+  if (is_switch && number != 0) return info;
+  info.Set(kPortInfo.capability_mask2, SecondCapabilitiesOf(ports));
   return info.Set(kPortInfo.gid_prefix, kDefaultGidPrefix)
-      .Set(kPortInfo.capability_mask, CapabilitiesOf(node, info, of_port))
+      .Set(kPortInfo.capability_mask, CapabilitiesOf(is_switch, info, of_port))
       .Set(kPortInfo.guid_cap, kGuidsPerPort)
       .Set(kPortInfo.subnet_timeout, kSubnetTimeout)
       .Set(kPortInfo.resp_time_value, kResponseTime);

@@ -1,6 +1,7 @@
 weft_library(sim
   EXCEPT module/
-  PUBLIC absl::any_invocable absl::span absl::statusor absl::strings
+  PUBLIC absl::any_invocable absl::flat_hash_map absl::inlined_vector absl::int128 absl::node_hash_map
+    absl::span absl::statusor absl::strings
   PRIVATE ${CMAKE_DL_LIBS})
 
 # SimGrid is loaded at a process's first flow: linking it would slow the start of every command.

@@ -25,11 +25,12 @@ absl::Status FlowNetwork::Prepare() {
   return absl::UnavailableError("data needs SimGrid, which cannot be loaded: " + error);
 }
 
-FlowNetwork::FlowId FlowNetwork::Start(std::vector<Link> links, uint64_t bytes,
+FlowNetwork::FlowId FlowNetwork::Start(const std::vector<Link>& links, uint64_t bytes,
                                        EventQueue::Step on_end) {
   CatchUp();
-  engine_->Start(++last_id_, links, bytes);
-  flows_.emplace(last_id_, Flow{std::move(links), bytes, bytes, queue_.cause(), std::move(on_end)});
+  ledger_.Add(++last_id_, links);
+  engine_->Start(last_id_, ledger_.EngineLinks(last_id_), bytes);
+  flows_.emplace(last_id_, Flow{bytes, bytes, queue_.cause(), std::move(on_end)});
   // The shares are worked out once, after all else that happens in this nanosecond.
   WakeAt(queue_.now());
   return last_id_;
@@ -43,8 +44,15 @@ uint64_t FlowNetwork::BytesCarried(FlowId id) {
 
 void FlowNetwork::Cancel(FlowId id) {
   CatchUp();
-  if (flows_.extract(id).mapped().bytes_left != 0) engine_->Cancel(id);
+  if (flows_.extract(id).mapped().bytes_left != 0) {
+    engine_->Cancel(id);
+    ledger_.Remove(id, queue_.now());
+  }
   WakeAt(queue_.now());
+}
+
+void FlowNetwork::RereadArbitration() {
+  if (ledger_.RereadArbitration()) WakeAt(queue_.now());
 }
 
 void FlowNetwork::CatchUp() {
@@ -53,6 +61,7 @@ void FlowNetwork::CatchUp() {
   reached_ = queue_.now();
   for (const FlowId id : engine_->AdvanceTo(static_cast<double>((reached_ - origin_).count()))) {
     flows_.at(id).bytes_left = 0;
+    ledger_.Remove(id, reached_);
     ended_.push_back(id);
   }
 }
@@ -63,7 +72,7 @@ void FlowNetwork::TakeEngine() {
   if (flows_.empty()) reached_ = queue_.now();
   origin_ = reached_;
   for (const auto& [id, flow] : flows_) {
-    if (flow.bytes_left != 0) engine_->Start(id, flow.links, flow.bytes_left);
+    if (flow.bytes_left != 0) engine_->Start(id, ledger_.EngineLinks(id), flow.bytes_left);
   }
 }
 
@@ -98,6 +107,7 @@ void FlowNetwork::Wake() {
   CatchUp();
   // Each busy period starts the engine's clock afresh, so its age does not affect rounding.
   if (flows_.empty()) return LeaveEngine();
+  ledger_.Update(*engine_, queue_.now());
   const double end = std::ceil(engine_->NextChange() - SharingEngine::kPrecision / 2);
   WakeAt(std::max(origin_ + Duration(static_cast<int64_t>(end)), queue_.now() + Duration(1)));
 }

@@ -8,6 +8,7 @@
 
 #include "absl/status/status.h"
 #include "sim/event_queue.h"
+#include "sim/link_ledger.h"
 #include "sim/sharing_engine.h"
 
 namespace weft::sim {
@@ -20,7 +21,9 @@ class FlowNetwork {
   using FlowId = uint64_t;
 
   // `queue` must outlive it, and holds a step of its only while there are flows.
-  explicit FlowNetwork(EventQueue& queue) : queue_(queue) {}
+  // So must `owner`, which may be null if no link is arbitrated.
+  explicit FlowNetwork(EventQueue& queue, LinkOwner* owner = nullptr)
+      : queue_(queue), ledger_(owner) {}
   FlowNetwork(const FlowNetwork&) = delete;
   FlowNetwork& operator=(const FlowNetwork&) = delete;
   ~FlowNetwork();
@@ -30,15 +33,19 @@ class FlowNetwork {
 
   // Neither `links` nor `bytes` is empty. `on_end` runs in the nanosecond in which the last byte
   // passes, under the present cause. Flows that end together do so in the order of their start.
-  FlowId Start(std::vector<Link> links, uint64_t bytes, EventQueue::Step on_end);
+  FlowId Start(const std::vector<Link>& links, uint64_t bytes, EventQueue::Step on_end);
 
   // For a flow that is not cancelled, and whose `on_end` has not begun.
   uint64_t BytesCarried(FlowId id);
   void Cancel(FlowId id);
 
+  // To be called when the owner's answers about arbitration may have changed.
+  void RereadArbitration();
+  // Tells the owner of all waiting up to this moment.
+  void ReportWaits() { ledger_.ReportWaits(queue_.now()); }
+
  private:
   struct Flow {
-    std::vector<Link> links;
     uint64_t bytes = 0;
     uint64_t bytes_left = 0;  // When it last entered or left the engine; 0 once it has ended.
     uint64_t cause = 0;
@@ -55,6 +62,7 @@ class FlowNetwork {
 
   EventQueue& queue_;
   SharingEngine* engine_ = nullptr;
+  LinkLedger ledger_;  // It has the flows that have bytes left.
   std::map<FlowId, Flow> flows_;
   std::vector<FlowId> ended_;  // Their `on_end` is yet to run.
   FlowId last_id_ = 0;

@@ -12,6 +12,9 @@ namespace weft::sim {
 struct Link {
   uint64_t id = 0;  // Any number that tells it from the others.
   uint64_t bits_per_second = 0;
+  // The engine ignores these two; see LinkLedger.
+  uint8_t lane = 0;  // That of the flow that names the link, below 16.
+  bool is_arbitrated = false;
 
   friend bool operator==(const Link&, const Link&) = default;
 };
@@ -19,6 +22,11 @@ struct Link {
 // A process has one, which lasts as long as it does. Times are nanoseconds since the last Reset.
 class SharingEngine {
  public:
+  struct Rate {
+    uint64_t flow = 0;
+    double bits_per_second = 0;
+  };
+
   // Loads the module at the first call. Null, with the cause in `error`, if that fails.
   static SharingEngine* Load(std::string& error);
 
@@ -39,6 +47,12 @@ class SharingEngine {
   virtual double NextChange() = 0;
   // Returns the flows that ended on the way, in rising order.
   virtual std::vector<uint64_t> AdvanceTo(double time) = 0;
+
+  // Returns the flows whose shares have been worked out since the last call, in that order. Some
+  // may have ended since, or be listed twice.
+  virtual std::vector<Rate> TakeRates() = 0;
+  // Changes links that running flows use, and works out the shares at once.
+  virtual void SetBandwidths(const std::vector<Link>& links) = 0;
 
   // Times that are closer than this are the same time.
   static constexpr double kPrecision = 1e-3;

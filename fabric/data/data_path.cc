@@ -4,7 +4,8 @@
 
 namespace weft::fabric {
 
-DataPath TraceData(const Hardware& hardware, PortRef from, Lid destination, PKey p_key) {
+DataPath TraceData(const Hardware& hardware, PortRef from, Lid destination, PKey p_key,
+                   uint8_t sl) {
   DataPath path{.end = from};
   const Port& source = hardware.port(from);
   if (source.Holds(destination) && source.state() == mad::PortState::kActive) return path;
@@ -14,8 +15,14 @@ DataPath TraceData(const Hardware& hardware, PortRef from, Lid destination, PKey
   while (hop.action == Hop::Action::kLeave) {
     const PortRef exit{path.end.node, hop.port};
     const Port& port = hardware.port(exit);
+    const std::optional<uint8_t> vl = port.VlOf(path.end.port, sl);
+    if (!vl) {
+      hop = Hop::Lose(path.end.port, "its SL maps to no data VL", port.changed_by,
+                      path.cables.empty() ? Counter::kXmitDiscards : Counter::kVlMappingErrors);
+      break;
+    }
     path.end = *port.peer;
-    path.cables.push_back({exit, path.end, port.link_epoch});
+    path.cables.push_back({exit, path.end, port.link_epoch, *vl, port.arbitrates()});
     hop = IsMulticast(destination) ? RefusalAtEntry(hardware.port(path.end), path.end.port, header)
                                          .value_or(Hop{Hop::Action::kDeliver, path.end.port})
                                    : NextHop(hardware, path.end, header, path.cables.size() - 1);

@@ -16,6 +16,8 @@ struct DataPath {
     PortRef out;
     PortRef in;
     uint32_t epoch = 0;  // Tells a link that fell and rose again from one that stayed up.
+    uint8_t vl = 0;
+    bool is_arbitrated = false;  // By `out`, among its VLs.
 
     friend bool operator==(const Cable&, const Cable&) = default;
   };
@@ -31,6 +33,6 @@ struct DataPath {
 
 // `from` is an adapter's port. For a multicast LID the path ends after the first cable, since the
 // copies part there.
-DataPath TraceData(const Hardware& hardware, PortRef from, Lid destination, PKey p_key);
+DataPath TraceData(const Hardware& hardware, PortRef from, Lid destination, PKey p_key, uint8_t sl);
 
 }  // namespace weft::fabric

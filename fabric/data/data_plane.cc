@@ -14,6 +14,25 @@ namespace {
 
 constexpr size_t kMostLateDataKept = 65'536;
 
+Fault::Target FaultTargetOf(const Burst& burst) {
+  return burst.kind == Burst::Kind::kAck ? Fault::Target::kAck : Fault::Target::kData;
+}
+
+// These two count `packets` of `burst`, which have `bytes` together.
+void CountBurstSent(Port& port, const Burst& burst, uint64_t packets, uint64_t bytes) {
+  port.counters.CountSent(packets, bytes,
+                          IsMulticast(burst.destination_lid) ? PortCounters::Cast::kMulticast
+                                                             : PortCounters::Cast::kUnicast);
+  port.counters.Add(NthCounter(Counter::kXmitWordsOfSl, burst.sl), bytes / 4);
+}
+
+void CountBurstReceived(Port& port, const Burst& burst, uint64_t packets, uint64_t bytes) {
+  port.counters.CountReceived(packets, bytes,
+                              IsMulticast(burst.destination_lid) ? PortCounters::Cast::kMulticast
+                                                                 : PortCounters::Cast::kUnicast);
+  port.counters.Add(NthCounter(Counter::kRcvWordsOfSl, burst.sl), bytes / 4);
+}
+
 }  // namespace
 
 DataPlane::DataPlane(Fabric& fabric, Hardware& hardware, FaultList& faults)
@@ -21,7 +40,8 @@ DataPlane::DataPlane(Fabric& fabric, Hardware& hardware, FaultList& faults)
       queue_(fabric.queue()),
       hardware_(hardware),
       faults_(faults),
-      flows_(queue_),
+      links_(hardware),
+      flows_(queue_, &links_),
       sinks_(fabric.topology().nodes().size()) {}
 
 DataPlane::~DataPlane() {
@@ -61,9 +81,8 @@ DataPlane::TransferId DataPlane::Add(Transfer transfer) {
 DataPlane::TransferId DataPlane::Submit(PortRef from, Burst burst, OnSent on_sent) {
   burst.sent = queue_.now();
   if (watcher_ != nullptr) watcher_->OnSubmitted(from, burst);
-  const Fate fate = faults_.ApplyToData(
-      burst.kind == Burst::Kind::kAck ? Fault::Target::kAck : Fault::Target::kData, from.node,
-      hardware_.LastHolder(burst.destination_lid));
+  const Fate fate = faults_.ApplyToData(FaultTargetOf(burst), from.node,
+                                        hardware_.LastHolder(burst.destination_lid));
   const TransferId id = Add({from, burst, std::move(on_sent)});
   if (fate.dropped) {
     RecordLoss(from.node, burst, "dropped by a fault", fate.set_by);
@@ -93,10 +112,11 @@ void DataPlane::Abandon(TransferId id) {
 void DataPlane::Launch(TransferId id) {
   Transfer& transfer = transfers_.at(id);
   const DataPath& path = transfer.path = Trace(transfer);
+  if (faults_.has_cable_faults() && LoseOnPath(transfer)) return Abandon(id);
   if (!path.loss.empty()) {
     // It takes no time, so the counters see only its first packet.
     Count(transfer, 1);
-    if (path.loss_counter) hardware_.port(path.end).counters.Add(*path.loss_counter);
+    if (path.loss_counter) hardware_.port(path.end).counters.CountLoss(*path.loss_counter);
     RecordLoss(path.end.node, transfer.burst, path.loss, path.condition);
     return Abandon(id);
   }
@@ -106,24 +126,38 @@ void DataPlane::Launch(TransferId id) {
     transfer.step = queue_.At(queue_.now(), finish);
     return;
   }
-  transfer.flow = flows_.Start(LinksOf(transfer), transfer.burst.WireBytes(packets), finish);
+  transfer.flow =
+      flows_.Start(links_.Along(transfer.from, path), transfer.burst.WireBytes(packets), finish);
   hardware_.set_flow_watcher(this);
 }
 
 DataPath DataPlane::Trace(const Transfer& transfer) const {
-  return TraceData(hardware_, transfer.from, transfer.burst.destination_lid, transfer.burst.p_key);
+  return TraceData(hardware_, transfer.from, transfer.burst.destination_lid, transfer.burst.p_key,
+                   transfer.burst.sl);
 }
 
-std::vector<sim::Link> DataPlane::LinksOf(const Transfer& transfer) const {
-  const auto link = [this](PortRef out, bool loopback) {
-    return sim::Link{uint64_t{out.node.value()} << 9 | uint64_t{out.port} << 1 | (loopback ? 1 : 0),
-                     hardware_.topology().port(out).rate.data_bits_per_second()};
-  };
-  if (transfer.path.cables.empty()) return {link(transfer.from, true)};
-  std::vector<sim::Link> links;
-  links.reserve(transfer.path.cables.size());
-  for (const DataPath::Cable& cable : transfer.path.cables) links.push_back(link(cable.out, false));
-  return links;
+bool DataPlane::LoseOnPath(Transfer& transfer) {
+  std::vector<DataPath::Cable>& cables = transfer.path.cables;
+  const Burst& burst = transfer.burst;
+  for (auto cable = cables.begin(); cable != cables.end(); ++cable) {
+    if (!LoseOnCable(cable->out, burst)) continue;
+    CountBurstSent(hardware_.port(cable->out), burst, burst.packets(),
+                   burst.CountedBytes(burst.packets()));
+    cables.erase(cable, cables.end());
+    Count(transfer, burst.packets());
+    return true;
+  }
+  return false;
+}
+
+bool DataPlane::LoseOnCable(PortRef exit, const Burst& burst) {
+  const std::optional<mad::EventId> set_by = faults_.CorruptsData(
+      exit, FaultTargetOf(burst), burst.sender.node, hardware_.LastHolder(burst.destination_lid));
+  if (!set_by) return false;
+  const PortRef entry = *hardware_.port(exit).peer;
+  RecordLoss(entry.node, burst, "corrupted on the cable by a fault", *set_by);
+  hardware_.CountCorrupt(entry, burst.packets());
+  return true;
 }
 
 void DataPlane::Cut(TransferId id) {
@@ -157,20 +191,23 @@ void DataPlane::Count(Transfer& transfer, uint32_t packets) {
   if (packets <= before || IsMulticast(transfer.burst.destination_lid)) return;
   const uint64_t bytes = transfer.burst.CountedBytes(packets) - transfer.burst.CountedBytes(before);
   for (const DataPath::Cable& cable : transfer.path.cables) {
-    hardware_.port(cable.out).counters.CountSent(packets - before, bytes);
-    hardware_.port(cable.in).counters.CountReceived(packets - before, bytes);
+    CountBurstSent(hardware_.port(cable.out), transfer.burst, packets - before, bytes);
+    CountBurstReceived(hardware_.port(cable.in), transfer.burst, packets - before, bytes);
   }
   transfer.packets_counted = packets;
 }
 
 void DataPlane::Replicate(PortRef from, const Burst& burst) {
-  constexpr PortCounters::Cast kCast = PortCounters::Cast::kMulticast;
-  const MulticastReach reach = TraceMulticast(fabric_, from, burst.destination_lid, burst.p_key);
-  for (const PortRef exit : reach.exits) {
+  const auto cross_cable = [&](PortRef exit) {
     Port& out = hardware_.port(exit);
-    out.counters.CountSent(1, burst.CountedBytes(1), kCast);
-    if (out.peer) hardware_.port(*out.peer).counters.CountReceived(1, burst.CountedBytes(1), kCast);
-  }
+    CountBurstSent(out, burst, 1, burst.CountedBytes(1));
+    // The faults on the sender's own cable have had their turn at the launch.
+    const bool is_lost = exit != from && LoseOnCable(exit, burst);
+    if (!is_lost) CountBurstReceived(hardware_.port(*out.peer), burst, 1, burst.CountedBytes(1));
+    return is_lost;
+  };
+  const MulticastReach reach =
+      TraceMulticast(fabric_, from, burst.destination_lid, burst.p_key, cross_cable);
   Deliver(from, burst, 0);  // An adapter gives its own members a copy.
   for (const MulticastReach::Arrival& arrival : reach.arrivals) {
     Deliver(arrival.port, burst, arrival.cables);
@@ -209,6 +246,7 @@ void DataPlane::CutChangedPaths() {
     queue_.set_cause(cause);
     if (transfers_.contains(id)) Cut(id);
   }
+  flows_.RereadArbitration();
 }
 
 bool DataPlane::IsReadResponseArriving(NodeId node, Qpn number) const {
@@ -224,6 +262,7 @@ void DataPlane::UpdateCounters() {
     if (transfer.flow == 0) continue;
     Count(transfer, transfer.burst.PacketsWithin(flows_.BytesCarried(transfer.flow)));
   }
+  flows_.ReportWaits();
 }
 
 void DataPlane::CountViolation(PortRef port, const mad::Field<mad::PortInfo, uint16_t>& counter) {

@@ -8,6 +8,7 @@
 #include "absl/functional/any_invocable.h"
 #include "absl/status/status.h"
 #include "fabric/data/burst.h"
+#include "fabric/data/data_links.h"
 #include "fabric/data/data_path.h"
 #include "fabric/fabric.h"
 #include "fabric/fault_list.h"
@@ -109,7 +110,10 @@ class DataPlane final : private FlowWatcher {
   // Tells the sender, in a step of its own, that a burst which will not arrive has left.
   void Abandon(TransferId id);
   void Launch(TransferId id);
-  std::vector<sim::Link> LinksOf(const Transfer& transfer) const;
+  // Whether a fault corrupts the burst on its path. If so, this counts and records that.
+  bool LoseOnPath(Transfer& transfer);
+  // The same for the one cable at `exit`, whose sending the caller counts.
+  bool LoseOnCable(PortRef exit, const Burst& burst);
   // Ends a flow before its time.
   void Cut(TransferId id);
   // Sends the first `packets` on to their destination, and tells the sender.
@@ -127,6 +131,7 @@ class DataPlane final : private FlowWatcher {
   sim::EventQueue& queue_;
   Hardware& hardware_;
   FaultList& faults_;
+  DataLinks links_;
   sim::FlowNetwork flows_;
   std::vector<DataSink*> sinks_;  // By node.
   BurstWatcher* watcher_ = nullptr;

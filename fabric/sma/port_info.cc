@@ -150,7 +150,11 @@ SmpStatus SetPortInfo(Hardware& hardware, PortRef ref, const PortInfo& asked) {
       changed(kPortInfo.partition_enforcement_outbound)) {
     hardware.NoteChange(ref, mad::PortChange::kPKeys);
   }
+  if (changed(kPortInfo.vl_high_limit) || changed(kPortInfo.operational_vls))
+    hardware.NoteLaneChange();
   if (HasLinkState(hardware, ref)) ChangeState(hardware, ref, asked);
+  // A link whose ends had no width or speed in common may train now.
+  if (!port.link_up()) hardware.UpdateLink(ref, kSetTrigger);
   // The two ends no longer agree on the credits of each VL, which is a flow control error.
   if (!hardware.node(ref.node).is_switch && changed(kPortInfo.operational_vls) &&
       old.Get(kPortInfo.port_state) == PortState::kActive && port.state() == PortState::kActive) {
@@ -209,13 +213,16 @@ SmpStatus ServeMlnxExtendedPortInfo(Exchange& exchange) {
   if (topology.node(exchange.arrival.node).device_id == 0) return SmpStatus::kUnsupported;
   const std::optional<PortRef> ref = PortOfModifier(exchange);
   if (!ref) return SmpStatus::kInvalid;
-  const uint8_t speeds =
-      topology.port(*ref).rate.speed == mad::LinkSpeed::kFdr10 ? mad::kMlnxFdr10 : 0;
+  const auto bit_of = [](mad::LinkRate rate) -> uint8_t {
+    return rate.speed == mad::LinkSpeed::kFdr10 ? mad::kMlnxFdr10 : 0;
+  };
+  const Port& port = exchange.hardware.port(*ref);
+  const uint8_t speeds = bit_of(port.rates.supported) | bit_of(port.rates.cable);
   mad::MlnxExtendedPortInfo info;
   info.Set(kMlnxExtendedPortInfo.link_speed_supported, speeds)
       .Set(kMlnxExtendedPortInfo.link_speed_enabled, speeds)
       .Set(kMlnxExtendedPortInfo.link_speed_active,
-           exchange.hardware.port(*ref).link_up() ? speeds : 0);
+           port.link_up() ? bit_of(topology.port(*ref).rate) : 0);
   exchange.answer.Write(0, info);
   const auto asked = exchange.request.payload<mad::MlnxExtendedPortInfo>();
   const bool changes =

@@ -118,6 +118,7 @@ SmpStatus ServeVlArbitrationTable(Exchange& exchange) {
   if (exchange.is_set()) {
     std::copy_n(exchange.request.payload<SmpData>().bytes.begin(), count,
                 &port.mutable_tables().vl_arbitration[priority][first]);
+    exchange.hardware.NoteLaneChange();
   }
   std::copy_n(&port.tables().vl_arbitration[priority][first], count, exchange.answer.bytes.begin());
   return SmpStatus::kOk;

@@ -33,9 +33,10 @@ mad::Mad MakeTrap(Trap trap, Tid tid, mad::NodeType producer, const Port& port, 
 
 }  // namespace
 
-void Traps::Raise(PortRef end, Trap trap) {
-  if (quiet_ || hardware_.port(end).sm_lid() == Lid()) return;
-  const auto entry = waiting_.try_emplace({end, trap}).first;
+void Traps::Raise(PortRef about, Trap trap) {
+  if (quiet_ || hardware_.port(hardware_.EndPort(about)).sm_lid() == Lid()) return;
+  const auto [entry, is_new] = waiting_.try_emplace({about, trap});
+  if (!is_new && trap == Trap::kLinkIntegrity) return;
   queue_.Cancel(entry->second.next_send);
   entry->second.tid = Tid(++last_tid_);
   SendAfter(parameters_.sma_service_time, entry);
@@ -72,21 +73,22 @@ void Traps::StopBabbling() {
   for (const auto& [port, next] : std::exchange(babblers_, {})) queue_.Cancel(next);
 }
 
-bool Traps::Repress(PortRef end, Tid tid) {
+Traps::Table::const_iterator Traps::FindWaiting(PortRef end, std::optional<Tid> tid) const {
   for (auto entry = waiting_.lower_bound({end, Trap::kLinkStateChanged});
-       entry != waiting_.end() && entry->first.first == end; ++entry) {
-    if (entry->second.tid == tid) {
-      Erase(entry);
-      return true;
-    }
+       entry != waiting_.end() && hardware_.EndPort(entry->first.first) == end; ++entry) {
+    if (!tid || entry->second.tid == tid) return entry;
   }
-  return false;
+  return waiting_.end();
 }
 
-bool Traps::IsWaiting(PortRef end) const {
-  const auto entry = waiting_.lower_bound({end, Trap::kLinkStateChanged});
-  return entry != waiting_.end() && entry->first.first == end;
+bool Traps::Repress(PortRef end, Tid tid) {
+  const auto entry = FindWaiting(end, tid);
+  if (entry == waiting_.end()) return false;
+  Erase(entry);
+  return true;
 }
+
+bool Traps::IsWaiting(PortRef end) const { return FindWaiting(end, {}) != waiting_.end(); }
 
 void Traps::Forget(NodeId node) {
   for (const auto& [port, next] : babblers_) {
@@ -102,7 +104,7 @@ void Traps::Quiet() {
   while (!waiting_.empty()) Erase(waiting_.begin());
 }
 
-Traps::Table::iterator Traps::Erase(Table::iterator entry) {
+Traps::Table::iterator Traps::Erase(Table::const_iterator entry) {
   queue_.Cancel(entry->second.next_send);
   return waiting_.erase(entry);
 }

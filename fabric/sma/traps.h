@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <utility>
 
 #include "fabric/hardware.h"
@@ -12,9 +13,10 @@
 
 namespace weft::fabric {
 
-// A port that babbles raises those between these two.
+// A port that babbles can also raise traps 130 and 131.
 enum class Trap : uint16_t {
   kLinkStateChanged = UMAD_SM_LINK_STATE_CHANGED_TRAP,
+  kLinkIntegrity = UMAD_SM_LINK_INTEGRITY_THRESHOLD_TRAP,
   kCapabilitiesChanged = UMAD_SM_LOCAL_CHANGES_TRAP,
 };
 
@@ -28,9 +30,10 @@ class Traps {
   Traps& operator=(const Traps&) = delete;
   ~Traps() { Quiet(); }
 
-  // Does nothing at an end port that knows no SM. It replaces the same trap if that is still
-  // waiting, under a new TID, so that a late repress of the old one cannot hide the new change.
-  void Raise(PortRef end, Trap trap);
+  // Does nothing if the end port of `about` knows no SM. A trap about a change replaces the same
+  // trap if that is still waiting, under a new TID, so that a late repress of the old one cannot
+  // hide the new change. A trap about errors adds nothing to one that waits.
+  void Raise(PortRef about, Trap trap);
   // False if no trap of that port waits under `tid`.
   bool Repress(PortRef end, Tid tid);
   bool IsWaiting(PortRef end) const;
@@ -48,9 +51,10 @@ class Traps {
   };
   using Table = std::map<std::pair<PortRef, Trap>, Waiting>;
 
+  Table::const_iterator FindWaiting(PortRef end, std::optional<Tid> tid) const;
   void SendAfter(Duration delay, Table::iterator entry);
   void Send(PortRef about, Trap trap, Tid tid);
-  Table::iterator Erase(Table::iterator entry);
+  Table::iterator Erase(Table::const_iterator entry);
 
   const Parameters& parameters_;
   sim::EventQueue& queue_;

@@ -91,22 +91,48 @@ std::optional<LinkRate> LinkRate::Of(const PortInfo& port, uint32_t capability_m
 void LinkRate::WriteTo(PortInfo& port) const {
   uint8_t widths = 0;
   for (const WidthCode& width : kWidthCodes) {
-    if (width.lanes == lanes) port.Set(kPortInfo.link_width_active, width.bit);
     // 2x came late, so only a port that runs at 2x claims it.
     if (width.lanes == lanes || (width.lanes < lanes && width.lanes != 2)) widths |= width.bit;
   }
   const SpeedCode& code = CodeOf(speed);
   port.Set(kPortInfo.link_width_supported, widths)
       .Set(kPortInfo.link_width_enabled, widths)
-      .Set(kPortInfo.link_speed_active, code.bit)
       .Set(kPortInfo.link_speed_supported, AndSlower(code.bit))
       .Set(kPortInfo.link_speed_enabled, AndSlower(code.bit))
-      .Set(kPortInfo.link_speed_ext_active, code.ext_bit)
       .Set(kPortInfo.link_speed_ext_supported, AndSlower(code.ext_bit))
       .Set(kPortInfo.link_speed_ext_enabled, AndSlower(code.ext_bit))
-      .Set(kLinkSpeedExtActive2, code.ext2_bit)
       .Set(kLinkSpeedExtSupported2, code.ext2_bit)
       .Set(kLinkSpeedExtEnabled2, code.ext2_bit);
+  WriteActiveTo(port);
+}
+
+void LinkRate::WriteActiveTo(PortInfo& port) const {
+  for (const WidthCode& width : kWidthCodes) {
+    if (width.lanes == lanes) port.Set(kPortInfo.link_width_active, width.bit);
+  }
+  const SpeedCode& code = CodeOf(speed);
+  port.Set(kPortInfo.link_speed_active, code.bit)
+      .Set(kPortInfo.link_speed_ext_active, code.ext_bit)
+      .Set(kLinkSpeedExtActive2, code.ext2_bit);
+}
+
+std::optional<LinkRate> LinkRate::Negotiate(const PortInfo& a, const PortInfo& b) const {
+  const auto both_have = [&](const Field<PortInfo, uint8_t>& enabled, uint8_t bit) {
+    return (a.Get(enabled) & b.Get(enabled) & bit) == bit;
+  };
+  const auto width = std::find_if(kWidthCodes.rbegin(), kWidthCodes.rend(), [&](const auto& code) {
+    return code.lanes <= lanes && both_have(kPortInfo.link_width_enabled, code.bit);
+  });
+  const auto best = std::find_if(kSpeedCodes.rbegin(), kSpeedCodes.rend(), [&](const auto& code) {
+    // No other speed falls back to FDR10, which only some vendors' devices have.
+    if (code.speed > speed || (code.speed == LinkSpeed::kFdr10 && code.speed != speed))
+      return false;
+    if (code.ext_bit == 0) return both_have(kPortInfo.link_speed_enabled, code.bit);
+    return both_have(kPortInfo.link_speed_ext_enabled, code.ext_bit) &&
+           both_have(kLinkSpeedExtEnabled2, code.ext2_bit);
+  });
+  if (width == kWidthCodes.rend() || best == kSpeedCodes.rend()) return std::nullopt;
+  return LinkRate{width->lanes, best->speed};
 }
 
 uint64_t LinkRate::data_bits_per_second() const {

@@ -22,6 +22,11 @@ struct LinkRate {
   static std::optional<LinkRate> Of(const PortInfo& port, uint32_t capability_mask);
   // Fills in the active, enabled and supported widths and speeds.
   void WriteTo(PortInfo& port) const;
+  // Fills in only the active ones.
+  void WriteActiveTo(PortInfo& port) const;
+  // The rate at which a cable of this rate trains between two ports: the greatest width and speed
+  // that both have enabled. Returns nothing if they have none in common.
+  std::optional<LinkRate> Negotiate(const PortInfo& a, const PortInfo& b) const;
 
   // What is left after line encoding: 32e9 for 4xQDR.
   uint64_t data_bits_per_second() const;

@@ -60,6 +60,11 @@ void ListCounters(const fabric::PortCounters& counters, const std::string& folde
       {"port_xmit_constraint_errors", Counter::kXmitConstraintErrors},
       {"port_rcv_constraint_errors", Counter::kRcvConstraintErrors},
       {"VL15_dropped", Counter::kVl15Dropped},
+      {"symbol_error", Counter::kSymbolErrors},
+      {"link_error_recovery", Counter::kLinkErrorRecoveries},
+      {"port_rcv_errors", Counter::kRcvErrors},
+      {"local_link_integrity_errors", Counter::kLinkIntegrityErrors},
+      {"port_xmit_wait", Counter::kXmitWait},
   });
   for (const auto& [name, counter] : kNames) {
     files.emplace_back(folder + name, absl::StrCat(counters.Get(counter)));

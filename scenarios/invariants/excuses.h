@@ -14,7 +14,7 @@ class Excuses {
  public:
   // It must see the sending of every MAD that a fault acts on.
   void OnEvent(const mad::Event& event);
-  // A port refused to send a MAD. That leaves no event.
+  // A port refused to send a MAD, or a cable corrupted it. Neither leaves a MadFaulted event.
   void OnRefusal(NodeId sender, const mad::MadSent& refused, Time now);
 
   // While it is set, what is sent is the scenario's own, and not the work of the node's software.

@@ -13,7 +13,7 @@ namespace {
 // The node whose NodeInfo or PortInfo no SM can read while `fault` stands, if there is one.
 std::optional<NodeId> SilencedBy(const fabric::Fault& fault) {
   const mad::Match& match = fault.match;
-  if (fault.target != fabric::Fault::Target::kMad) return std::nullopt;
+  if (fault.target != fabric::Fault::Target::kMad || fault.link) return std::nullopt;
   if (fault.kind != fabric::Fault::Kind::kDropped || fault.count || fault.skip != 0 ||
       fault.chance_per_million != fabric::Fault::kCertain || !match.fields.empty()) {
     return std::nullopt;
@@ -44,6 +44,9 @@ Run::Run(const fabric::Topology& topology, const fabric::NodeNames& names, uint6
   world_.fabric().AddSink(*judge_);
   world_.fabric().WatchRefusals(
       [this](NodeId sender, const mad::MadSent& refused) { judge_->OnRefusal(sender, refused); });
+  world_.fabric().WatchCableLosses([this](NodeId sender, const mad::MadSent& lost) {
+    judge_->excuses().OnRefusal(sender, lost, now());
+  });
 }
 
 // The actors refer to the members that would otherwise go before them.

@@ -37,7 +37,7 @@ struct DatagramTarget {
     if (!id) return mad::Address{fabric.port(PortOf(fabric, place)).lid(), qpn, q_key};
     const std::vector<Application*> found = id->Expand();
     if (found.empty()) return absl::FailedPreconditionError(id->text + " does not exist");
-    const fabric::PortRef port = PortOf(fabric, {found[0]->node, found[0]->datagram_port});
+    const fabric::PortRef port = PortOf(fabric, {found[0]->node, found[0]->bare_port});
     return mad::Address{fabric.port(port).lid(), found[0]->qpn(), q_key};
   }
 
@@ -171,8 +171,8 @@ Step ReadUd(Arguments& arguments) {
     const fabric::PortRef port = PortOf(run.world().fabric(), place);
     WEFT_ASSIGN_OR_RETURN(auto qp, NewDatagramQp(run.world(), port, q_key, p_key));
     WEFT_ASSIGN_OR_RETURN(name->bound, run.applications().Create(text, place.node));
-    name->bound->datagram_qp = std::move(qp);
-    name->bound->datagram_port = port.port;
+    name->bound->bare_qp = std::move(qp);
+    name->bound->bare_port = port.port;
     return absl::OkStatus();
   };
 }

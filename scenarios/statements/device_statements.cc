@@ -85,13 +85,7 @@ DeviceChange ReadDeviceChange(Arguments& arguments) {
   change.mtu_cap = code("mtu", {"256", "512", "1024", "2048", "4096"});
   change.vl_cap = code("vls", {"1", "2", "4", "8", "15"});
   change.arbitration_entries = number("arbitration_entries", 1, fabric::kMostArbitrationEntries);
-  if (const Argument rate = arguments.Option("rate")) {
-    change.rate = mad::LinkRate::Parse(rate.Text());
-    if (!change.rate) {
-      arguments.Fail(absl::StrCat("rate= takes a width and a speed, such as 4xEDR, not '",
-                                  Printable(rate.Text()), "'"));
-    }
-  }
+  change.rate = ReadLinkRate(arguments);
   change.requires_grh = flag("grh_required");
   change.sm_disabled = flag("sm_disabled");
   change.p_keys = number("p_keys", 1, fabric::kPKeysPerPort);
@@ -123,6 +117,17 @@ absl::string_view WhyChangeMisses(const DeviceChange& change, const fabric::Node
 }
 
 }  // namespace
+
+std::optional<mad::LinkRate> ReadLinkRate(Arguments& arguments) {
+  const Argument option = arguments.Option("rate");
+  if (!option) return std::nullopt;
+  const std::optional<mad::LinkRate> rate = mad::LinkRate::Parse(option.Text());
+  if (!rate) {
+    arguments.Fail(absl::StrCat("rate= takes a width and a speed, such as 4xEDR, not '",
+                                Printable(option.Text()), "'"));
+  }
+  return rate;
+}
 
 Step ReadDevice(Arguments& arguments) {
   const Argument on = arguments.Required("on");

@@ -7,4 +7,7 @@ namespace weft::scenarios {
 
 Step ReadDevice(Arguments& arguments);
 
+// Reads rate=, as in rate=4xEDR, if it is there.
+std::optional<mad::LinkRate> ReadLinkRate(Arguments& arguments);
+
 }  // namespace weft::scenarios

@@ -53,6 +53,12 @@ Step ReadFault(Arguments& arguments) {
   }
   const bool optional = arguments.Option("optional").Flag();
   if (Kind == fabric::Fault::Kind::kDelayed) fault.delay = arguments.Required("by").Time();
+  if (const Argument link = arguments.Option("link")) {
+    if (Kind != fabric::Fault::Kind::kDropped || Refuses) {
+      arguments.Fail("link= is only for 'drop'; the other faults act at the sender");
+    }
+    fault.link = link.CabledPort();
+  }
   if (arguments.SkipWord("data")) {
     ReadDataTarget(arguments, fabric::Fault::Target::kData, fault);
   } else if (arguments.SkipWord("ack")) {

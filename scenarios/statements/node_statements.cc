@@ -2,6 +2,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "mad/support/text.h"
+#include "scenarios/statements/device_statements.h"
 #include "scenarios/statements/statements.h"
 
 namespace weft::scenarios {
@@ -110,10 +111,17 @@ Step ReadMute(Arguments& arguments) {
       [node = arguments.Word("a node").Node()](Run& run) { run.world().fabric().Mute(node); });
 }
 
-template <void (fabric::Fabric::*Action)(fabric::PortRef)>
-Step ReadLink(Arguments& arguments) {
+Step ReadLinkDown(Arguments& arguments) {
   const fabric::PortRef port = arguments.Word("a port, as NODE:PORT").CabledPort();
-  return Doing([=](Run& run) { (run.world().fabric().*Action)(port); });
+  return Doing([=](Run& run) { run.world().fabric().LinkDown(port); });
+}
+
+Step ReadLinkUp(Arguments& arguments) {
+  const fabric::PortRef port = arguments.Word("a port, as NODE:PORT").CabledPort();
+  return Doing([port, rate = ReadLinkRate(arguments)](Run& run) {
+    if (rate) run.world().fabric().SetCableRate(port, *rate);
+    run.world().fabric().LinkUp(port);
+  });
 }
 
 }  // namespace
@@ -121,16 +129,11 @@ Step ReadLink(Arguments& arguments) {
 std::vector<Verb> NodeVerbs() {
   constexpr Verb::Kind kAction = Verb::Kind::kAction;
   constexpr Verb::Kind kCall = Verb::Kind::kCall;
-  return {{"cm", kCall, ReadCmSettings},
-          {"hca", kAction, ReadHcaSettings},
-          {"script", kAction, ReadScript},
-          {"poweroff", kAction, ReadPowerOff},
-          {"reboot", kAction, ReadReboot},
-          {"mute", kAction, ReadMute},
-          {"recable", kAction, ReadRecable},
-          {"babble", kAction, ReadBabble},
-          {"link down", kAction, ReadLink<&fabric::Fabric::LinkDown>},
-          {"link up", kAction, ReadLink<&fabric::Fabric::LinkUp>}};
+  return {{"cm", kCall, ReadCmSettings},        {"hca", kAction, ReadHcaSettings},
+          {"script", kAction, ReadScript},      {"poweroff", kAction, ReadPowerOff},
+          {"reboot", kAction, ReadReboot},      {"mute", kAction, ReadMute},
+          {"recable", kAction, ReadRecable},    {"babble", kAction, ReadBabble},
+          {"link down", kAction, ReadLinkDown}, {"link up", kAction, ReadLinkUp}};
 }
 
 }  // namespace weft::scenarios

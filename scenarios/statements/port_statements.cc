@@ -28,8 +28,13 @@ constexpr std::array kCounterNames = {mad::kPortCountersExtended.port_xmit_data.
                                       mad::kPortCounters.port_xmit_discards.name,
                                       mad::kPortCounters.port_xmit_constraint_errors.name,
                                       mad::kPortCounters.port_rcv_constraint_errors.name,
-                                      mad::kPortCounters.vl15_dropped.name};
-static_assert(kCounterNames.size() == static_cast<size_t>(Counter::kVl15Dropped) + 1);
+                                      mad::kPortCounters.vl15_dropped.name,
+                                      mad::kPortCounters.symbol_error_counter.name,
+                                      mad::kPortCounters.link_error_recovery_counter.name,
+                                      mad::kPortCounters.port_rcv_errors.name,
+                                      mad::kPortCounters.local_link_integrity_errors.name,
+                                      mad::kPortCounters.port_xmit_wait.name};
+static_assert(kCounterNames.size() == static_cast<size_t>(Counter::kXmitWait) + 1);
 
 struct CounterRange {
   size_t counter = 0;

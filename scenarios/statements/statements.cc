@@ -21,7 +21,7 @@ const std::vector<Verb>& AllVerbs() {
     auto* all = new std::vector<Verb>;
     for (const auto list :
          {ApplicationVerbs, DataExpectations, DataVerbs, FaultVerbs, HistoryVerbs, NodeVerbs,
-          PortVerbs, RouteVerbs, SaVerbs, SmVerbs, StateVerbs, SubnetExpectations}) {
+          PortVerbs, RcVerbs, RouteVerbs, SaVerbs, SmVerbs, StateVerbs, SubnetExpectations}) {
       const std::vector<Verb> some = list();
       all->insert(all->end(), some.begin(), some.end());
     }

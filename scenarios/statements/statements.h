@@ -73,6 +73,7 @@ std::vector<Verb> FaultVerbs();
 std::vector<Verb> HistoryVerbs();
 std::vector<Verb> NodeVerbs();
 std::vector<Verb> PortVerbs();
+std::vector<Verb> RcVerbs();
 std::vector<Verb> RouteVerbs();
 std::vector<Verb> SaVerbs();
 std::vector<Verb> SmVerbs();

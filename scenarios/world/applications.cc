@@ -39,7 +39,7 @@ void Application::Destroy() {
   last_qpn = qpn();
   if (endpoint != nullptr) endpoint->Destroy();
   endpoint.reset();
-  datagram_qp.reset();
+  bare_qp.reset();
 }
 
 // The applications of one node, as one actor on top of its CM.
@@ -49,7 +49,7 @@ class Applications::OnNode final : public hca_model::Actor {
     for (Application* application : applications_) {
       application->last_qpn = application->qpn();
       application->endpoint.reset();
-      application->datagram_qp.reset();
+      application->bare_qp.reset();
     }
   }
 

@@ -36,9 +36,7 @@ struct Application final : cm::Endpoint::Observer {
   cm::State state() const { return endpoint ? endpoint->state() : cm::State::kDestroyed; }
   cm::LapState lap_state() const;
   // Null if it has none.
-  mad::QueuePair* qp() const {
-    return datagram_qp || !endpoint ? datagram_qp.get() : endpoint->qp();
-  }
+  mad::QueuePair* qp() const { return bare_qp || !endpoint ? bare_qp.get() : endpoint->qp(); }
   // Of its present QP, or its last.
   Qpn qpn() const { return qp() != nullptr ? qp()->number() : last_qpn; }
   // "client is in REQ_SENT; its retry timer is due in 3.59s".
@@ -53,9 +51,9 @@ struct Application final : cm::Endpoint::Observer {
   NodeId node = mad::kNoNode;  // A group has no node and no endpoint.
   CommId comm_id;
   Qpn last_qpn;
-  std::unique_ptr<cm::Endpoint> endpoint;       // Null once destroyed.
-  std::unique_ptr<mad::QueuePair> datagram_qp;  // From `ud`; no CM knows of it.
-  std::optional<PortNumber> datagram_port;
+  std::unique_ptr<cm::Endpoint> endpoint;   // Null once destroyed.
+  std::unique_ptr<mad::QueuePair> bare_qp;  // From `ud` or `rc`; no CM knows of it.
+  std::optional<PortNumber> bare_port;
   Habits habits;
   // The history from `use_began` on is about its present connection. No `expect event` takes an
   // entry before `cursor`, which an expectation on its group may have moved on.

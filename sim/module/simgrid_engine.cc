@@ -77,6 +77,7 @@ class SimGridEngine final : public SharingEngine {
     while (!flows_.empty()) Cancel(flows_.begin()->first);
     UpdateRates();
     lent_.clear();
+    new_rates_.clear();
     schedule_ = SolveSchedule();
     now_ = 0;
   }
@@ -93,7 +94,10 @@ class SimGridEngine final : public SharingEngine {
     flow.number = number;
     flow.comm = s4u::Comm::sendto_async(source_, target_, kEndless);
     if (network_ == nullptr) network_ = FindNetworkModel();
-    flow.action = &network_->get_started_action_set()->back();
+    resource::Action& action = network_->get_started_action_set()->back();
+    // SimGrid bounds a flow by the bandwidth that its links have now, but that may yet be raised.
+    action.set_bound(-1);
+    flow.action = &action;
     flow.bytes_left = flow.least_told = static_cast<double>(bytes);
     flow.began = flow.counted_at = now_;
     by_action_.emplace(flow.action, &flow);
@@ -136,6 +140,16 @@ class SimGridEngine final : public SharingEngine {
     return ended;
   }
 
+  std::vector<Rate> TakeRates() override {
+    if (schedule_.due() < now_ + kPrecision) UpdateRates();
+    return std::exchange(new_rates_, {});
+  }
+
+  void SetBandwidths(const std::vector<Link>& links) override {
+    for (const Link& link : links) Lend(link);
+    UpdateRates();
+  }
+
  private:
   struct Flow : FlowShare {
     double BytesLeftAt(double time) const {
@@ -172,6 +186,7 @@ class SimGridEngine final : public SharingEngine {
       const double old_lifetime = flow.lifetime();
       if (const double rate = action->get_rate(); rate != flow.rate) SetRate(flow, rate);
       schedule_.NoteShare(flow, old_lifetime);
+      new_rates_.push_back({flow.number, flow.rate * 8e9});
     }
     schedule_.EndSolve();
   }
@@ -215,6 +230,7 @@ class SimGridEngine final : public SharingEngine {
       ends_;  // Each flow that has a rate: its end and its number.
   std::vector<s4u::CommPtr> cancelled_;
   SolveSchedule schedule_;
+  std::vector<Rate> new_rates_;
   double now_ = 0;
 };
 
