@@ -79,8 +79,8 @@ absl::Status Connection::SendRtu(mad::ByteSpan private_data) {
   WEFT_RETURN_IF_ERROR(manager_.Send(
       MakeMessage(Message::kRtu, envelope(tid_)).Set(mad::kRtu.private_data, private_data),
       routes_.primary));
-  answer_data_.assign(private_data.begin(), private_data.end());
   Enter(State::kEstablished, "confirm");
+  answer_data_.assign(private_data.begin(), private_data.end());
   return absl::OkStatus();
 }
 
@@ -92,7 +92,6 @@ absl::Status Connection::SendRej(RejectReason reason, mad::ByteSpan private_data
   WEFT_RETURN_IF_ERROR(
       manager_.Send(BuildRej(reason).Set(mad::kRej.private_data, private_data), routes_.primary));
   if (IsIn({State::kRepSent, State::kMraRepRcvd})) {
-    answer_data_.clear();
     EnterTimewait("reject");
   } else {
     EnterIdle("reject");
@@ -111,8 +110,7 @@ absl::Status Connection::SendMra(uint8_t service_timeout, mad::ByteSpan private_
   }
   WEFT_RETURN_IF_ERROR(
       manager_.Send(BuildMra(tid_, service_timeout, private_data), routes_.primary));
-  answer_data_.assign(private_data.begin(), private_data.end());
-  EnterMraSent(service_timeout, "mra");
+  EnterMraSent(service_timeout, private_data, "mra");
   return absl::OkStatus();
 }
 
@@ -120,7 +118,6 @@ absl::Status Connection::SendDreq(mad::ByteSpan private_data) {
   WEFT_RETURN_IF_ERROR(Require(Message::kDreq, private_data, {State::kEstablished}));
   const mad::Mad dreq = BuildDreq().Set(mad::kDreq.private_data, private_data);
   WEFT_RETURN_IF_ERROR(manager_.Send(dreq, routes_.primary));
-  answer_data_.clear();
   Enter(State::kDreqSent, "disconnect");
   RepeatUntilAnswered(dreq);
   return absl::OkStatus();
@@ -132,8 +129,8 @@ absl::Status Connection::SendDrep(mad::ByteSpan private_data) {
   manager_.SendOrLose(
       MakeMessage(Message::kDrep, envelope(tid_)).Set(mad::kDrep.private_data, private_data),
       routes_.primary);
-  answer_data_.assign(private_data.begin(), private_data.end());
   EnterTimewait("disconnect");
+  answer_data_.assign(private_data.begin(), private_data.end());
   return absl::OkStatus();
 }
 
@@ -205,11 +202,16 @@ absl::Status Connection::NotifyEstablished() {
   return absl::OkStatus();
 }
 
+// The passive side's QP is armed before its REP leaves, so it can migrate before any RTU has come.
 absl::Status Connection::NotifyMigrated() {
-  if (state_ != State::kEstablished) return WrongState("migrate");
+  if (!IsIn({State::kEstablished, State::kRepSent, State::kMraRepRcvd})) {
+    return WrongState("migrate");
+  }
   if (!routes_.alternate) return absl::FailedPreconditionError("there is no alternate path");
   routes_ = {.primary = *routes_.alternate};
-  if (lap_state_ == LapState::kUninit) EnterLap(LapState::kIdle, "notify");
+  if (state_ == State::kEstablished && lap_state_ == LapState::kUninit) {
+    EnterLap(LapState::kIdle, "notify");
+  }
   return absl::OkStatus();
 }
 

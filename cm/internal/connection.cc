@@ -112,6 +112,7 @@ void Connection::Enter(State state, absl::string_view trigger) {
   if (state != State::kMraReqRcvd && state != State::kMraRepRcvd) outstanding_.reset();
   StopAwaitingPeer();
   lap_state_ = LapState::kUninit;
+  answer_data_.clear();
   const State from = std::exchange(state_, state);
   manager_.env().Emit(
       mad::StateChanged{mad::Subject::kCmId, local_id_.value(), Name(from), Name(state), trigger});
@@ -138,7 +139,9 @@ void Connection::EnterTimewait(absl::string_view trigger) {
                                    .left = timewait_period()});
 }
 
-void Connection::EnterMraSent(uint8_t service_timeout, absl::string_view trigger) {
+void Connection::EnterMraSent(uint8_t service_timeout, mad::ByteSpan private_data,
+                              absl::string_view trigger) {
+  mra_data_.assign(private_data.begin(), private_data.end());
   service_timeout_ = service_timeout;
   if (state_ == State::kEstablished) {
     EnterLap(LapState::kMraLapSent, trigger);

@@ -131,7 +131,7 @@ class Connection final : public Id {
   void EnterLap(LapState state, absl::string_view trigger);
   void EnterIdle(absl::string_view trigger);
   void EnterTimewait(absl::string_view trigger);
-  void EnterMraSent(uint8_t service_timeout, absl::string_view trigger);
+  void EnterMraSent(uint8_t service_timeout, mad::ByteSpan private_data, absl::string_view trigger);
   void EndLap(AprStatus status, absl::string_view trigger);
   void BeginTimewait();
   void StopAwaitingPeer();
@@ -171,8 +171,10 @@ class Connection final : public Id {
   uint8_t retries_ = 0;
   std::unique_ptr<Outstanding> outstanding_;
 
-  // Of our last MRA, RTU or DREP, which a repeated message gets again.
+  // What a repeated message gets again: the private data of the RTU or DREP that has led to this
+  // state, and that of our last MRA, which may have answered a LAP since.
   std::vector<uint8_t> answer_data_;
+  std::vector<uint8_t> mra_data_;
   uint8_t service_timeout_ = 0;
 };
 

@@ -141,16 +141,17 @@ absl::Status Manager::Send(const mad::Mad& mad, const Route& route) {
   return absl::OkStatus();
 }
 
-void Manager::SendOrLose(const mad::Mad& mad, const Route& route) {
-  if (const absl::Status sent = Send(mad, route); !sent.ok()) {
+bool Manager::SendOrLose(const mad::Mad& mad, const Route& route) {
+  const absl::Status sent = Send(mad, route);
+  if (!sent.ok()) {
     env_.Log(mad::Severity::kWarning, "cm",
              absl::StrFormat("cannot send %s: %s", Name(OwnMessage(mad)), sent.message()));
   }
+  return sent.ok();
 }
 
 void Manager::Resend(const mad::Mad& mad, const Route& route) {
-  ++route.port->counters().of(OwnMessage(mad)).retried;
-  SendOrLose(mad, route);
+  if (SendOrLose(mad, route)) ++route.port->counters().of(OwnMessage(mad)).retried;
 }
 
 void Manager::BeginTimewait(CommId id, const std::optional<RemoteKeys>& keys, Duration period) {

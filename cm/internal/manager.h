@@ -63,7 +63,8 @@ class Manager final : public ConnectionManager, private Port::Owner {
 
   absl::Status Send(const mad::Mad& mad, const Route& route);
   // For a message that no caller waits on: a failure is logged, and is as a loss on the wire.
-  void SendOrLose(const mad::Mad& mad, const Route& route);
+  // Returns whether the port took it.
+  bool SendOrLose(const mad::Mad& mad, const Route& route);
   void Resend(const mad::Mad& mad, const Route& route);
 
   // Takes over `keys`, which are in the remote table under `id`.

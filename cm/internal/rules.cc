@@ -185,7 +185,6 @@ bool Connection::OnDreq(const Received& dreq) {
 
 // A DREP, or a REJ that comes when data may be in flight.
 bool Connection::OnLastMessage(const Received& received) {
-  answer_data_.clear();
   EnterTimewait(Name(received.message));
   return Announce(received);
 }
@@ -217,7 +216,7 @@ bool Connection::ResendRtu(const Received& rep) {
 }
 
 bool Connection::ResendMra(const Received& repeated) {
-  manager_.Resend(BuildMra(repeated.mad.tid(), service_timeout_, answer_data_), repeated.back);
+  manager_.Resend(BuildMra(repeated.mad.tid(), service_timeout_, mra_data_), repeated.back);
   return true;
 }
 
@@ -233,8 +232,7 @@ bool Connection::MraIfArmed(const Received& repeated) {
   const std::optional<uint8_t> service_timeout = manager_.options().mra_on_duplicate;
   if (!service_timeout) return false;
   manager_.SendOrLose(BuildMra(repeated.mad.tid(), *service_timeout, {}), repeated.back);
-  answer_data_.clear();
-  EnterMraSent(*service_timeout, Name(repeated.message));
+  EnterMraSent(*service_timeout, {}, Name(repeated.message));
   return true;
 }
 
