@@ -90,6 +90,16 @@ TEST(Generator, UsesEveryKindOfLine) {
                            " PATH_MIG",
                            " partition_rules=",
                            " routing=",
+                           "\napr ",
+                           "\nud ",
+                           "\nattach ",
+                           "\ndetach ",
+                           " private=",
+                           " service_mask=",
+                           " ack_timeout=",
+                           " psn=",
+                           " data=",
+                           " set.packet_life_time=",
                            " recall_above="}) {
     EXPECT_TRUE(absl::StrContains(all, line)) << line;
   }
