@@ -9,6 +9,8 @@ Judge::Judge(Run& run)
       sm_directory_(run.sm_directory()),
       evidence_{run.world(), sm_directory_, excuses_},
       verdicts_(run.formatter()),
+      cm_rules_(run.world(), run.cms(), verdicts_),
+      qp_rules_(run.world(), run.applications(), run.traffic(), verdicts_),
       groups_(evidence_, verdicts_),
       late_data_(run.world(), run.applications(), run.traffic(), verdicts_),
       cm_transitions_(run.formatter(), verdicts_),
@@ -19,6 +21,8 @@ void Judge::OnEvent(const mad::Event& event) {
   if (const mad::Mad* mad = mad::MadOf(event); mad != nullptr && !MayJudge(*mad)) return;
   saw_event_ = true;
   cm_transitions_.OnEvent(event);
+  cm_rules_.OnEvent(event);
+  qp_rules_.OnEvent(event);
   // On hardware a message is recorded and handled in different steps.
   if (cms_.real_peer() != nullptr) return;
   if (!excuses_.is_forging()) sm_directory_.OnEvent(event);

@@ -7,10 +7,12 @@
 #include "mad/wire/smp_attributes.h"
 #include "scenarios/invariants/internals/cm_transitions.h"
 #include "scenarios/invariants/internals/sm_claims.h"
+#include "scenarios/invariants/outside/cm/cm_rules.h"
 #include "scenarios/invariants/outside/cm_duties.h"
 #include "scenarios/invariants/outside/convergence.h"
 #include "scenarios/invariants/outside/group_model.h"
 #include "scenarios/invariants/outside/late_data.h"
+#include "scenarios/invariants/outside/qp/qp_rules.h"
 #include "scenarios/invariants/outside/rmpp_checker.h"
 #include "scenarios/invariants/outside/sm_conduct.h"
 #include "scenarios/invariants/verdicts.h"
@@ -34,9 +36,13 @@ class Judge final : public mad::EventSink {
   void OnRefusal(NodeId sender, const mad::MadSent& refused);
   // False if the step had no event that a rule is about, and so can have broken nothing.
   bool EndStep() {
-    if (!std::exchange(saw_event_, false)) return false;
+    if (!std::exchange(saw_event_, false) && !cm_rules_.has_work() && !qp_rules_.has_work()) {
+      return false;
+    }
     cm_duties_.EndStep();
     late_data_.EndStep();
+    cm_rules_.EndStep();
+    qp_rules_.EndStep();
     return true;
   }
 
@@ -61,6 +67,8 @@ class Judge final : public mad::EventSink {
   Verdicts verdicts_;
 
   CmDuties cm_duties_{evidence_, cms_, verdicts_};
+  CmRules cm_rules_;
+  QpRules qp_rules_;
   SmConduct sm_conduct_{evidence_, verdicts_};
   GroupModel groups_;
   RmppChecker rmpp_{excuses_, verdicts_};

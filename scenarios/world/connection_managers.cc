@@ -7,6 +7,7 @@
 #include "absl/strings/str_join.h"
 #include "mad/support/check.h"
 #include "mad/support/status_macros.h"
+#include "scenarios/world/cm_tap.h"
 
 namespace weft::scenarios {
 
@@ -59,6 +60,14 @@ absl::Status ConnectionManagers::SetOptions(NodeId node, const cm::Options& opti
   return absl::OkStatus();
 }
 
+void ConnectionManagers::Watch(MakeWatcher make) {
+  make_watcher_ = std::move(make);
+  for (uint32_t index = 0; index < nodes_.size(); ++index) {
+    auto* cm = dynamic_cast<TappedCm*>(on(NodeId(index)));
+    if (cm != nullptr) cm->set_watcher(make_watcher_(NodeId(index), cm->manager()));
+  }
+}
+
 void ConnectionManagers::Script(NodeId node) {
   nodes_[node.value()].scripted = true;
   Kill(node);
@@ -87,10 +96,10 @@ void ConnectionManagers::Boot(NodeId node) {
   hca_model::Host& host = *world_.host(node);
   std::vector<mad::Transport*> ports;
   for (int port = 1; port <= spec.port_count(); ++port) ports.push_back(&host.transport(port));
-  auto cm = cm::Host::Create(host.env(), ports, host.verbs());
-  WEFT_CHECK(cm.ok(), "the CM's class is free when nobody has borrowed it");
-  WEFT_CHECK((*cm)->manager().SetOptions(state.options).ok(), "kept options are valid");
-  world_.Start(node, std::make_unique<Running>(state, *std::move(cm)));
+  auto cm = std::make_unique<TappedCm>(host.env(), ports, host.verbs());
+  WEFT_CHECK(cm->manager().SetOptions(state.options).ok(), "kept options are valid");
+  if (make_watcher_) cm->set_watcher(make_watcher_(node, cm->manager()));
+  world_.Start(node, std::make_unique<Running>(state, std::move(cm)));
 }
 
 void ConnectionManagers::Kill(NodeId node) {

@@ -1,6 +1,7 @@
 // Our CM on every adapter of a World, started again after each reboot.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <vector>
 
@@ -11,6 +12,8 @@
 #include "scenarios/world/world.h"
 
 namespace weft::scenarios {
+
+class CmWatcher;
 
 // An actor that holds endpoints must name the node's `actor` as its base.
 class ConnectionManagers {
@@ -27,6 +30,12 @@ class ConnectionManagers {
   // Settings are the administrator's, and so outlast a reboot.
   const cm::Options& options(NodeId node) const { return nodes_[node.value()].options; }
   absl::Status SetOptions(NodeId node, const cm::Options& options);
+
+  // Gives each simulated CM a watcher from `make`, now and whenever one starts.
+  // REQUIRES: no CM has been used yet.
+  using MakeWatcher =
+      std::function<std::unique_ptr<CmWatcher>(NodeId, const cm::ConnectionManager&)>;
+  void Watch(MakeWatcher make);
 
   // Turns the node's CM off for good, so that a scenario can speak for it.
   void Script(NodeId node);
@@ -53,6 +62,7 @@ class ConnectionManagers {
 
   World& world_;
   std::vector<Node> nodes_;
+  MakeWatcher make_watcher_;
   RealPeer* real_peer_ = nullptr;
 };
 
