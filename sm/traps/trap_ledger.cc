@@ -89,7 +89,7 @@ TrapLedger::Verdict TrapLedger::Note(const mad::Notice& notice, const Subnet* su
   if (names_port) return {JudgeLinkErrors(key, run, subnet), run.count <= kUnhealthyCount};
   const bool is_storm = run.count >= kStormCount;
   if (!is_generic || !ReportsChange(number)) return {Verdict::Sweep::kNone, !is_storm};
-  return {is_storm ? Verdict::Sweep::kAtLeisure : Verdict::Sweep::kSoon, !is_storm};
+  return {is_storm ? Verdict::Sweep::kThrottled : Verdict::Sweep::kSoon, !is_storm};
 }
 
 TrapLedger::Verdict::Sweep TrapLedger::JudgeLinkErrors(const Key& key, Run& run,

@@ -24,7 +24,7 @@ class TrapLedger {
  public:
   // Says what the SM should do about one trap.
   struct Verdict {
-    enum class Sweep : uint8_t { kNone, kSoon, kAtLeisure };
+    enum class Sweep : uint8_t { kNone, kSoon, kThrottled };
 
     Sweep sweep = Sweep::kNone;
     bool is_news = true;  // Subscribers should hear of it.

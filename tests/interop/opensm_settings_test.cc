@@ -66,6 +66,7 @@ struct Configuration {
   const char* partitions;
   // The fields that differ somewhere when each SM has brought the fabric up by itself.
   std::set<std::string> differences;
+  int opensm_link_resets = 0;  // It takes Down even an adapter in Init to change its VLs.
 };
 
 void PrintTo(const Configuration& configuration, std::ostream* out) { *out << configuration.name; }
@@ -157,6 +158,12 @@ class OpenSmSettingsTest : public testing::TestWithParam<Configuration> {};
 
 TEST_P(OpenSmSettingsTest, BothLeaveTheSameAndOursKeepsWhatOpenSmLeft) {
   const UnequalFabric first(GetParam());
+  // The history keeps only the SMPs whose type a line has named before they are sent.
+  const auto has_reset_links = [&](int count) {
+    return first.served().Console(
+        absl::StrCat("expect count mad SubnSet.PortInfo port_state=1 is=", count));
+  };
+  ASSERT_TRUE(has_reset_links(0));
   first.RunOpenSm();
   Settings of_opensm = first.Read();
   ASSERT_EQ((of_opensm[{"portinfo 0,1,3,2 1", "LinkState"}]), "LinkState:Active\n");
@@ -167,10 +174,10 @@ TEST_P(OpenSmSettingsTest, BothLeaveTheSameAndOursKeepsWhatOpenSmLeft) {
   ExpectDifferences(of_opensm, second.Read(), GetParam().differences);
 
   // Our SM takes no link Down when it follows OpenSM.
-  ASSERT_TRUE(first.served().Console("expect count mad SubnSet.PortInfo port_state=1 is=0"));
+  ASSERT_TRUE(has_reset_links(GetParam().opensm_link_resets));
   first.RunOurSm();
   ExpectDifferences(of_opensm, first.Read(), {});
-  EXPECT_TRUE(first.served().Console("expect count mad SubnSet.PortInfo port_state=1 is=0"));
+  EXPECT_TRUE(has_reset_links(GetParam().opensm_link_resets));
 }
 
 constexpr const char* kOnePartition = "Default=0x7fff,ipoib:ALL=full;\n";
@@ -190,7 +197,8 @@ INSTANTIATE_TEST_SUITE_P(
                       "force_link_speed 1\nforce_link_speed_ext 1\nforce_link_width 1\n"
                       "part_enforce in\nallow_both_pkeys TRUE\n",
                       kTenants,
-                      {"pkeys"}},
+                      {"pkeys"},
+                      3},
         Configuration{
             "Qos",
             "qos TRUE\nqos_high_limit 6\nqos_sl2vl 0,1,2,3,15,5,6,7,8,9,10,11,12,13,14,2\n"

@@ -1,4 +1,5 @@
 // What the SM writes to ports whose capabilities differ.
+#include "absl/strings/str_split.h"
 #include "sm/write/p_key_history.h"
 #include "tests/sm/testbed.h"
 
@@ -62,7 +63,10 @@ TEST_F(PortSettingsTest, AnActiveAdapterGoesDownOnceToChangeItsVls) {
   for (const int code : {2, 3}) {
     Manage(WithVls(code));
     EXPECT_EQ(bed_.CountSent("SubnSet.PortInfo", "port_state", 1), 2) << "host2 needs no change";
-    EXPECT_THAT(bed_.log(), testing::Not(testing::HasSubstr("incomplete")));
+    // The switch cannot say that only those links fell, so one more sweep makes sure.
+    const std::vector<std::string> parts = absl::StrSplit(bed_.log(), "subnet incomplete");
+    ASSERT_EQ(parts.size(), 2) << bed_.log();
+    EXPECT_THAT(parts[1], testing::ContainsRegex("changed during the sweep\n[0-9.]+s subnet up"));
     EXPECT_EQ(bed_.PortOf("host1").info.Get(kPortInfo.operational_vls), code);
     EXPECT_EQ(SwitchPort(2).info.Get(kPortInfo.operational_vls), code);
     EXPECT_EQ(SwitchPort(2).counters.Get(fabric::Counter::kLinkDowned), code - 1);
