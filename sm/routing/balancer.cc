@@ -31,11 +31,11 @@ class Balancer {
         movable_(channels.switch_count()) {}
 
   std::optional<BalancedRoutes> Run(uint64_t most_displaced) && {
-    for (SwitchIndex target = 0; target < channels_.switch_count(); ++target) {
-      RouteTo(target);
+    for (size_t turn = 0; turn < channels_.switch_count(); ++turn) {
+      RouteTo(TargetOf(turn));
       if (has_previous_ && displaced_ > most_displaced) return std::nullopt;
     }
-    step_limit_ = traffic_.work() + kSearchSteps + kSearchStepsPerEntry * CountEntries(graph_);
+    step_limit_ = traffic_.work() + SearchBudget();
     MendGaps();
     Search();
     for (SwitchIndex target = 0; target < channels_.switch_count(); ++target) RouteAliases(target);
@@ -47,6 +47,14 @@ class Balancer {
                           .is_repair = has_previous_};
   }
 
+  RouteSample Sample() && {
+    constexpr size_t kTargets = 64;
+    for (size_t turn = 0; turn < std::min(kTargets, channels_.switch_count()); ++turn) {
+      RouteTo(TargetOf(turn));
+    }
+    return {displaced_, traffic_.MaxLoad()};
+  }
+
  private:
   // The switches whose previous route to a host is gone.
   struct Gap {
@@ -54,6 +62,23 @@ class Balancer {
     Lid lid;
     std::vector<SwitchIndex> switches;
   };
+
+  // A mesh's targets are scattered, so that the loads so far foretell the final ones everywhere.
+  SwitchIndex TargetOf(uint64_t turn) const {
+    constexpr uint64_t kPrimeAboveAllCounts = 1'000'003;
+    const uint64_t stride = channels_.is_large_mesh() ? kPrimeAboveAllCounts : 1;
+    return static_cast<SwitchIndex>(turn * stride % channels_.switch_count());
+  }
+
+  // The more targets a mesh has, the less each adds to a load, and the less a search can improve on
+  // the first routes.
+  uint64_t SearchBudget() const {
+    const uint64_t entries = CountEntries(graph_);
+    if (has_previous_ || !channels_.is_large_mesh()) {
+      return kSearchSteps + kSearchStepsPerEntry * entries;
+    }
+    return entries < kSearchSteps ? kSearchSteps : 0;
+  }
 
   void RouteTo(SwitchIndex target) {
     hops_.Aim(target);
@@ -70,10 +95,16 @@ class Balancer {
         new_hosts.push_back(port.base);
       }
     }
-    if (!new_hosts.empty()) trunks_.Prepare();
+    // In a mesh, a trunk would draw the traffic of most switches onto one long path.
+    const bool lays_trunks = !channels_.is_large_mesh();
+    if (lays_trunks && !new_hosts.empty()) trunks_.Prepare();
     for (const Lid lid : new_hosts) {
-      trunks_.Lay(matrix_[lid]);
-      FillIn(matrix_[lid]);
+      if (lays_trunks) {
+        trunks_.Lay(matrix_[lid]);
+        FillIn(matrix_[lid]);
+      } else {
+        traffic_.LayCheapest(matrix_[lid]);
+      }
       traffic_.Add(matrix_[lid]);
       movable_[target].push_back(lid);
     }
@@ -242,6 +273,10 @@ BalancedRoutes Balance(const Graph& graph, const Channels& channels, const Ranki
 std::optional<BalancedRoutes> BalanceWithin(uint64_t most_displaced, const Graph& graph,
                                             const Channels& channels, const Ranking& ranking) {
   return Balancer(graph, channels, ranking).Run(most_displaced);
+}
+
+RouteSample SampleRoutes(const Graph& graph, const Channels& channels, const Ranking& ranking) {
+  return Balancer(graph, channels, ranking).Sample();
 }
 
 }  // namespace weft::sm::routing

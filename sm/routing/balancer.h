@@ -1,6 +1,7 @@
 // Picks, among the routes that a ranking allows, those that keep the busiest link least loaded.
 #pragma once
 
+#include <compare>
 #include <cstdint>
 #include <optional>
 
@@ -25,5 +26,14 @@ BalancedRoutes Balance(const Graph& graph, const Channels& channels, const Ranki
 // The same, but it gives up a repair as soon as that displaces more than `most_displaced` entries.
 std::optional<BalancedRoutes> BalanceWithin(uint64_t most_displaced, const Graph& graph,
                                             const Channels& channels, const Ranking& ranking);
+
+// What the routes to a few of the switches come to. It serves to compare rankings.
+struct RouteSample {
+  friend std::strong_ordering operator<=>(const RouteSample&, const RouteSample&) = default;
+
+  uint64_t displaced = 0;
+  uint64_t max_load = 0;
+};
+RouteSample SampleRoutes(const Graph& graph, const Channels& channels, const Ranking& ranking);
 
 }  // namespace weft::sm::routing

@@ -20,6 +20,21 @@ std::vector<LidRange> RangesOf(const std::vector<Destination>& destinations) {
   return ranges;
 }
 
+// The hops from the first switch to the farthest that it reaches.
+uint32_t DepthOf(const Graph& graph) {
+  std::vector<uint32_t> depths(graph.switches.size(), UINT32_MAX);
+  std::vector<SwitchIndex> queue = {0};
+  depths[0] = 0;
+  for (size_t next = 0; next < queue.size(); ++next) {
+    for (const Link& link : graph.switches[queue[next]].links) {
+      if (depths[link.peer] != UINT32_MAX) continue;
+      depths[link.peer] = depths[queue[next]] + 1;
+      queue.push_back(link.peer);
+    }
+  }
+  return depths[queue.back()];
+}
+
 }  // namespace
 
 uint64_t CountEntries(const Graph& graph) {
@@ -45,6 +60,10 @@ Channels::Channels(const Graph& graph) : first_{0} {
     }
   }
   WeighByRate(graph);
+  // No fat tree of up to five levels is deeper, and no dragonfly.
+  constexpr uint32_t kDeepestTree = 8;
+  constexpr size_t kManySwitches = 512;
+  is_large_mesh_ = switch_count() >= kManySwitches && DepthOf(graph) > kDeepestTree;
 }
 
 void Channels::WeighByRate(const Graph& graph) {

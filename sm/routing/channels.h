@@ -49,6 +49,9 @@ class Channels {
   absl::Span<const LidRange> end_ports(SwitchIndex at) const { return end_ports_[at]; }
   uint32_t hosts(SwitchIndex at) const { return hosts_[at]; }
 
+  // Whether it has hundreds of switches and long routes, as a large torus does.
+  bool is_large_mesh() const { return is_large_mesh_; }
+
   // Those of `ids` that have the highest rate. The result may point into `buffer`.
   absl::Span<const ChannelId> Fastest(absl::Span<const ChannelId> ids,
                                       std::vector<ChannelId>& buffer) const;
@@ -61,6 +64,7 @@ class Channels {
   std::vector<std::vector<LidRange>> end_ports_;
   std::vector<uint32_t> hosts_;
   bool has_mixed_rates_ = false;
+  bool is_large_mesh_ = false;
 };
 
 }  // namespace weft::sm::routing

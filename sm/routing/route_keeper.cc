@@ -134,7 +134,7 @@ absl::StatusOr<Routes> RouteKeeper::RouteLargerFabric(Graph& graph, const Graph&
   WEFT_ASSIGN_OR_RETURN(Routes fresh, engine_->Route(graph));
   const bool is_first = whole_ == nullptr;
   if (is_first) {
-    if (first_tables_ == FirstTables::kReplace || UsesIdleCable(graph, fresh)) return fresh;
+    if (first_tables_ == FirstTables::kReplace) return fresh;
   } else if (const Surplus gained = SurplusOf(graph, whole_->graph); gained.cables || gained.rate) {
     return fresh;
   }
@@ -143,8 +143,17 @@ absl::StatusOr<Routes> RouteKeeper::RouteLargerFabric(Graph& graph, const Graph&
   absl::StatusOr<Routes> kept = engine_->Route(graph);
   if (!kept.ok()) return fresh;
   const uint64_t rewrites = CountRewrites(graph, *kept);
-  // Tables that need much repair were made by another engine, or for another fabric.
-  if (is_first && rewrites > CountEntries(graph) / 8) return fresh;
+  if (is_first) {
+    const bool misses_a_cable = UsesIdleCable(graph, fresh);
+    // Tables that need no repair are, as a rule, this engine's own, and a handover moves no route.
+    if (rewrites == 0) {
+      const bool gains = misses_a_cable && EstimateShiftBandwidth(graph, fresh) >
+                                               EstimateShiftBandwidth(graph, *kept);
+      return gains ? fresh : *kept;
+    }
+    // Those that need much were made by another engine, or for another fabric.
+    if (misses_a_cable || rewrites > CountEntries(graph) / 8) return fresh;
+  }
   if (CountRewrites(graph, fresh) <= rewrites || IsClearlyBetter(graph, fresh, *kept)) return fresh;
   return kept;
 }

@@ -8,8 +8,9 @@
 //   a part of it, and has only lost           the previous ones, repaired
 //   a part of it, and something has returned  the remembered ones, repaired
 //   larger, by a cable                        fresh
-//   larger, by hosts only                     the previous ones, unless fresh ones are clearly
-//   better the first, with another master's tables   the same
+//   larger, by hosts only                     the previous ones, unless fresh ones are far better
+//   the first, with another master's tables   the same; they always stay if they need no repair
+//                                             and leave no useful cable idle
 #pragma once
 
 #include <memory>

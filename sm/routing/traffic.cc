@@ -1,6 +1,7 @@
 #include "sm/routing/traffic.h"
 
 #include <algorithm>
+#include <limits>
 
 namespace weft::sm::routing {
 namespace {
@@ -15,9 +16,29 @@ Traffic::Traffic(const Channels& channels, const NextHops& hops)
       hops_(hops),
       loads_(channels.size()),
       flows_(channels.switch_count()),
+      prices_(channels.switch_count()),
       paths_(channels.switch_count()) {}
 
 uint64_t Traffic::MaxLoad() const { return loads_.empty() ? 0 : std::ranges::max(loads_); }
+
+// The loads have no scale yet, so a channel's price is the 16th power of its load in floating point.
+// Sums and products round alike on every machine.
+void Traffic::LayCheapest(LidRoutes routes) {
+  prices_[hops_.target()] = 0;
+  for (const SwitchIndex at : hops_.senders()) {
+    double least = std::numeric_limits<double>::infinity();
+    ChannelId cheapest = 0;
+    for (const ChannelId id : hops_.choices(at)) {
+      auto price = static_cast<double>(static_cast<int64_t>(loads_[id] + channels_[id].weight));
+      for (int squaring = 0; squaring < 4; ++squaring) price *= price;
+      price += prices_[channels_[id].to];
+      cheapest = price < least ? id : cheapest;
+      least = std::min(least, price);
+    }
+    prices_[at] = least;
+    routes.Set(at, cheapest);
+  }
+}
 
 void Traffic::Add(LidRoutes routes) {
   MeasureFlows(routes);

@@ -25,6 +25,8 @@ class Traffic {
   // Steps taken so far, for a limit that is the same on every machine.
   uint64_t work() const { return work_; }
 
+  // Gives every sender the path that is cheapest under the loads so far. `routes` may be empty.
+  void LayCheapest(LidRoutes routes);
   // Counts the routes from all hosts.
   void Add(LidRoutes routes);
 
@@ -57,6 +59,7 @@ class Traffic {
   const NextHops& hops_;
   std::vector<uint64_t> loads_;  // By channel.
   std::vector<uint32_t> flows_;  // By switch: the routes to the present LID that leave it.
+  std::vector<double> prices_;   // By switch: of the path that LayCheapest gave it.
   uint64_t reciprocal_scale_ = 0;
   uint64_t work_ = 0;
 

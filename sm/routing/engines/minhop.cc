@@ -59,6 +59,7 @@ class TableBuilder {
       // A fresh table shows what each port's fair share is.
       ForEachTarget(&TableBuilder::Spread);
       fair_load_ = std::exchange(load_, weights_);
+      if (!graph_.has_slower_cables && !LeavesACableIdle()) fair_load_.fill(UINT32_MAX);
       ForEachTarget(&TableBuilder::KeepPrevious);
     }
     ForEachTarget(&TableBuilder::Spread);
@@ -66,6 +67,15 @@ class TableBuilder {
   }
 
  private:
+  // Whether the previous table never names a port to which a fresh one leads a host.
+  bool LeavesACableIdle() const {
+    const Switch& self = graph_.switches[self_];
+    return std::ranges::any_of(self.links, [&](const Link& link) {
+      return fair_load_[link.port] > weights_[link.port] &&
+             std::ranges::find(self.previous_table, link.port) == self.previous_table.end();
+    });
+  }
+
   // Calls `visit` for each other switch in reach, with `ports_` as the ports that lead nearer it.
   void ForEachTarget(void (TableBuilder::*visit)(const Switch&)) {
     for (SwitchIndex target = 0; target < graph_.switches.size(); ++target) {
@@ -101,8 +111,8 @@ class TableBuilder {
     }
   }
 
-  // Leaves each LID with its previous route, or none. Without the limit on load, a cable that
-  // comes back would never be used again.
+  // Leaves each LID with its previous route, or none. The limit on load moves routes onto a cable
+  // that has come back, or off one that has become slower.
   void KeepPrevious(const Switch& target) {
     const absl::Span<const PortNumber> previous = graph_.switches[self_].previous_table;
     for (const Destination& destination : target.destinations) {

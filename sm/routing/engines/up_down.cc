@@ -91,10 +91,20 @@ Routes RouteByDistance(const Graph& graph, const Channels& channels) {
   // The root of the previous tables may have lost its hosts since.
   const auto has_table = [](const Switch& node) { return !node.previous_table.empty(); };
   const bool is_repair = !graph.has_new_cables && std::ranges::any_of(graph.switches, has_table);
-  return BestOf(graph, channels, is_repair ? 2 * count : count, [&](size_t i) {
+  const auto ranking = [&](size_t i) {
     const SwitchIndex root = i < count ? roots[i / 2] : by_guid[(i - count) / 2];
     return (i % count % 2 == 0 ? RankByDistance : RankByAdjacency)(channels, by_guid, root);
-  });
+  };
+  const size_t candidates = is_repair ? 2 * count : count;
+  if (!channels.is_large_mesh()) return BestOf(graph, channels, candidates, ranking);
+
+  std::vector<RouteSample> samples;
+  samples.reserve(candidates);
+  for (size_t i = 0; i < candidates; ++i) {
+    samples.push_back(SampleRoutes(graph, channels, ranking(i)));
+  }
+  const size_t best = std::ranges::min_element(samples) - samples.begin();
+  return BestOf(graph, channels, 1, [&](size_t) { return ranking(best); });
 }
 
 absl::StatusOr<Levels> LevelsOf(const Graph& graph, const Channels& channels,
