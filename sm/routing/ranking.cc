@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 #include <queue>
+#include <set>
 #include <tuple>
 #include <utility>
 
@@ -43,6 +44,27 @@ std::vector<SwitchIndex> FindLeaves(const Channels& channels) {
     }
   }
   return leaves;
+}
+
+std::vector<SwitchIndex> NeighboursOf(const Channels& channels, SwitchIndex at) {
+  std::vector<SwitchIndex> neighbours;
+  for (const Channel& channel : channels.From(at)) neighbours.push_back(channel.to);
+  std::ranges::sort(neighbours);
+  neighbours.erase(std::unique(neighbours.begin(), neighbours.end()), neighbours.end());
+  return neighbours;
+}
+
+// A switch that is cabled like a leaf is one too. Otherwise the ranking, and routes with it, would
+// change when all the hosts of a rack are switched off.
+std::vector<SwitchIndex> WithEmptyLeaves(const Channels& channels,
+                                         absl::Span<const SwitchIndex> leaves) {
+  std::set<std::vector<SwitchIndex>> cablings;
+  for (const SwitchIndex leaf : leaves) cablings.insert(NeighboursOf(channels, leaf));
+  std::vector<SwitchIndex> all;
+  for (SwitchIndex at = 0; at < channels.switch_count(); ++at) {
+    if (cablings.contains(NeighboursOf(channels, at))) all.push_back(at);
+  }
+  return all;
 }
 
 class TreeRanker {
@@ -109,7 +131,7 @@ std::vector<SwitchIndex> SwitchesByGuid(const Graph& graph) {
 }
 
 absl::StatusOr<Levels> FindTreeLevels(const Graph& graph, const Channels& channels) {
-  std::vector<SwitchIndex> leaves = FindLeaves(channels);
+  std::vector<SwitchIndex> leaves = WithEmptyLeaves(channels, FindLeaves(channels));
   if (leaves.empty() && channels.size() != 0) {
     return absl::FailedPreconditionError("not a fat tree: all switches have equally many hosts");
   }

@@ -228,6 +228,26 @@ TEST(EnginesTest, RouteTheStandardShapes) {
   }
 }
 
+TEST(EnginesTest, ALargeMeshIsSoundAndBalancedAndItsRepairSmall) {
+  RoutedFabric net("torus:dims=8x8x8");
+  ASSERT_OK(net.Route("auto"));
+  net.ExpectSound();
+  // Trunks and a full search under each ranking give 941.
+  EXPECT_LE(net.Check().max_link_load, 950U);
+
+  const auto before = net.routes().tables;
+  net.topology().Disconnect(net.Port("switch300", 2));
+  ASSERT_OK(net.Route("auto"));
+  net.ExpectSound();
+  size_t changed = 0;
+  for (size_t at = 0; at < before.size(); ++at) {
+    for (size_t lid = 0; lid < before[at].size(); ++lid) {
+      changed += before[at][lid] != net.routes().tables[at][lid] ? 1 : 0;
+    }
+  }
+  EXPECT_LT(changed, before.size() * before[0].size() / 20);
+}
+
 TEST(EnginesTest, EightLanesDoForAnEvenTorusAndItsTrees) {
   RoutedFabric net("torus:dims=8x8");
   ASSERT_OK(net.Route("dor,no_fallback"));

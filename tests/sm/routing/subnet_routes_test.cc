@@ -18,7 +18,6 @@ using fabric::Topology;
 using std::chrono::seconds;
 using ::testing::IsEmpty;
 
-constexpr char kUnicastWrite[] = "SubnSet.LinearForwardingTable";
 // Long enough for a timed sweep, since the traps about a dead switch may all be routed through it.
 constexpr seconds kUntilRepaired(12);
 
@@ -164,18 +163,33 @@ TEST(SubnetRoutes, RoutesAndTreesDoNotDependOnWhereTheSmSits) {
   }
 }
 
-TEST(SubnetRoutes, AHandoverKeepsTablesThatWereRepaired) {
-  for (const char* generator : {"fattree:radix=6", "torus:dims=4x4"}) {
-    Testbed bed(generator);
-    bed.Start("host0");
+TEST(SubnetRoutes, AHandoverChangesNoEntryWhereverTheSmsSit) {
+  const struct {
+    Topology fabric;
+    const char* engine;
+    const char* first;
+    const char* next;
+    const char* damaged;  // The switch that has lost the cable at `port` before, if any.
+    PortNumber port;
+  } cases[] = {
+      {*fabric::LoadFabric("fattree:radix=4"), "auto", "host0", "core3", nullptr, 0},
+      {*fabric::LoadFabric("dragonfly:groups=3"), "dfsssp", "switch4", "host1", nullptr, 0},
+      {*fabric::LoadFabric("fattree:radix=6"), "auto", "host0", "host13", "leaf0-2", 4},
+      {*fabric::LoadFabric("fattree:radix=4"), "minhop", "host9", "host2", "core0", 1},
+      {*fabric::LoadFabric("torus:dims=4x4"), "auto", "host0", "host13", "switch7", 4},
+      {LeavesAndSpines(4, 1, 2, /*with_adapters=*/true), "auto", "host3", "sharp1", "leaf0", 1},
+  };
+  for (const auto& [topology, engine, first, next, damaged, port] : cases) {
+    Testbed bed(topology);
+    bed.Start(first, {.routing = engine});
     bed.Run(seconds(1));
-    bed.fabric().LinkDown({bed.PortOf("host7").peer->node, 4});
+    if (damaged != nullptr) bed.fabric().LinkDown({bed.Id(damaged), port});
     bed.Run(kUntilRepaired);
-    bed.ClearHistory();
-    const SubnetManager& next = bed.Start("host13", {.priority = 9});
+    const std::vector<PortNumber> before = RoutesOf(bed);
+    const SubnetManager& master = bed.Start(next, {.priority = 9, .routing = engine});
     bed.Run(kUntilRepaired);
-    ASSERT_EQ(next.state(), State::kMaster);
-    EXPECT_EQ(bed.CountSent(kUnicastWrite), 0) << generator;
+    ASSERT_EQ(master.state(), State::kMaster);
+    EXPECT_EQ(RoutesOf(bed), before) << engine << " from " << first << " to " << next;
   }
 }
 
