@@ -6,8 +6,8 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "fabric/topology/file_forms.h"
 #include "mad/multicast_dump.h"
-#include "mad/support/status_macros.h"
 #include "mad/table_dump.h"
 
 namespace weft::fabric {
@@ -61,7 +61,9 @@ void AdoptLids(const mad::TableDump& dump, const NodeNames& names, Topology& top
 
 absl::StatusOr<ForwardingTables> LoadDumpedTables(const TextFile& file, Topology& topology,
                                                   std::vector<std::string>& warnings) {
-  WEFT_ASSIGN_OR_RETURN(mad::TableDump dump, mad::ReadTableDump(file));
+  absl::StatusOr<mad::TableDump> read = mad::ReadTableDump(file);
+  if (!read.ok()) return NameOtherForm(file, DumpKind::kUnicastTables, read.status());
+  mad::TableDump& dump = *read;
   const NodeNames names(topology);
   ForwardingTables tables(topology.nodes().size());
   std::vector<std::string> undumped;
@@ -98,7 +100,9 @@ absl::StatusOr<ForwardingTables> LoadDumpedTables(const TextFile& file, Topology
 absl::StatusOr<MulticastTables> LoadDumpedMulticastTables(const TextFile& file,
                                                           const Topology& topology,
                                                           std::vector<std::string>& warnings) {
-  WEFT_ASSIGN_OR_RETURN(mad::MulticastDump dump, mad::ReadMulticastDump(file));
+  absl::StatusOr<mad::MulticastDump> read = mad::ReadMulticastDump(file);
+  if (!read.ok()) return NameOtherForm(file, DumpKind::kMulticastTables, read.status());
+  mad::MulticastDump& dump = *read;
   const NodeNames names(topology);
   MulticastTables tables;
   std::vector<std::string> undumped;
