@@ -121,6 +121,25 @@ function(weft_proto name schema)
   target_link_libraries(weft_${name} PUBLIC protobuf::libprotobuf)
 endfunction()
 
+# Puts FOLDER/page.css and the scripts ARGN into FOLDER/page.html, and that into `constant` of a
+# header, which the library weft::NAME includes as "NAME/HEADER".
+function(weft_page name folder header constant)
+  list(TRANSFORM ARGN REPLACE "(.+)" "${folder}/\\1.js" OUTPUT_VARIABLE scripts)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS
+    ${folder}/page.html ${folder}/page.css ${scripts})
+  file(READ ${folder}/page.css STYLE)
+  set(SCRIPT)
+  foreach(script IN LISTS scripts)
+    file(READ ${script} text)
+    string(APPEND SCRIPT "${text}")
+  endforeach()
+  file(READ ${folder}/page.html page)
+  string(CONFIGURE "${page}" PAGE @ONLY)
+  file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/${name}/${header} @ONLY CONTENT
+    "#pragma once\ninline constexpr char ${constant}[] = R\"weft_page(@PAGE@)weft_page\";\n")
+  target_include_directories(weft_${name} SYSTEM PRIVATE ${PROJECT_BINARY_DIR}/generated)
+endfunction()
+
 foreach(folder mad sim cm sm fabric hca_model programs traces scenarios fixture cli packaging)
   add_subdirectory(${folder})
 endforeach()

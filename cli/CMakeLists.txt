@@ -10,6 +10,8 @@ weft_library(cli
   EXCEPT main.cc .*flags.cc
   PUBLIC weft::programs weft::scenarios weft::umad
   PRIVATE absl::time nlohmann_json::nlohmann_json)
+weft_page(cli check/page fabric_page_template.h kFabricPageTemplate
+  fabric layout picture panels main)
 # `weft console` is a client too.
 target_sources(weft_cli PRIVATE ../programs/preload/connection.cc)
 

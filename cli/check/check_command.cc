@@ -4,28 +4,20 @@
 #include <iostream>
 #include <utility>
 
-#include "absl/strings/str_cat.h"
-#include "cli/check/losses.h"
-#include "cli/check/simulated_subnet.h"
-#include "cli/check/verdict.h"
+#include "cli/check/fabric_page.h"
+#include "cli/check/outcome.h"
+#include "cli/recording.h"
 #include "fabric/checks/dumped_tables.h"
 #include "fabric/checks/fabric_changes.h"
-#include "fabric/checks/port_check.h"
 #include "fabric/topology/load.h"
 #include "mad/multicast_dump.h"
 #include "mad/support/file_reader.h"
+#include "mad/support/output_file.h"
 #include "mad/support/status_macros.h"
 #include "sm/config/guid_files.h"
 
 namespace weft::cli {
 namespace {
-
-struct CheckOutcome {
-  RouteVerdict verdict;
-  std::optional<std::vector<Loss>> losses;
-  std::optional<fabric::FabricChanges> changes;
-  std::optional<uint64_t> rerouted_pairs;  // Since the older tables.
-};
 
 void PrintDumpWarnings(const std::vector<std::string>& warnings) {
   for (const std::string& warning : warnings) std::cerr << "weft: warning: " << warning << '\n';
@@ -60,12 +52,14 @@ absl::StatusOr<CheckOutcome> CheckDump(const CheckFlags& flags, fabric::Topology
   } else if (mad::HasMulticastTables(file)) {
     WEFT_ASSIGN_OR_RETURN(options.multicast, LoadMulticast(file, topology));
   }
-  CheckOutcome outcome{JudgeTables(topology, tables, options)};
+  CheckOutcome outcome{.verdict = JudgeTables(topology, tables, std::move(options))};
   if (flags.against_tables) {
     WEFT_ASSIGN_OR_RETURN(const TextFile old_file, TextFile::Read(*flags.against_tables));
     WEFT_ASSIGN_OR_RETURN(const fabric::ForwardingTables old_tables, LoadUnicast(old_file, *old));
-    outcome.rerouted_pairs = fabric::CountReroutedPairs(*old, old_tables, topology, tables);
+    outcome.rerouting =
+        fabric::FindRerouting(*old, old_tables, topology, tables, fabric::NodeNames(topology));
   }
+  if (flags.compare_engines) outcome.engines.push_back(EngineRowOf("tables", outcome.verdict));
   return outcome;
 }
 
@@ -85,42 +79,19 @@ absl::StatusOr<sm::Options> SmOptionsOf(const CheckFlags& flags) {
   return options;
 }
 
-absl::StatusOr<CheckOutcome> CheckOurSm(const CheckFlags& flags, const fabric::Topology& topology) {
-  WEFT_ASSIGN_OR_RETURN(const sm::Options options, SmOptionsOf(flags));
-  std::vector<Failure> failures;
+absl::StatusOr<CheckOutcome> CheckOurSm(const CheckFlags& flags, const fabric::Topology& topology,
+                                        const sm::Options& options) {
+  WEFT_ASSIGN_OR_RETURN(const Failure failure, ParseFailure(topology, flags.lose));
+  CheckOutcome outcome;
+  WEFT_ASSIGN_OR_RETURN(outcome.verdict, JudgeOurSm(topology, options));
   if (!flags.lose.empty()) {
-    WEFT_ASSIGN_OR_RETURN(failures.emplace_back(), ParseFailure(topology, flags.lose));
+    WEFT_ASSIGN_OR_RETURN(Loss loss, TryFailure(topology, options, failure));
+    outcome.losses.emplace().push_back(std::move(loss));
   } else if (!flags.lose_each.empty()) {
-    failures = flags.lose_each == "cable" ? EachCable(topology) : EachSwitch(topology);
+    const std::vector<Failure> failures =
+        flags.lose_each == "cable" ? EachCable(topology) : EachSwitch(topology);
+    WEFT_ASSIGN_OR_RETURN(outcome.losses, TryEachFailure(topology, options, failures, flags.jobs));
   }
-
-  const fabric::PortRef port =
-      topology.FirstCabledHostPort().value_or(topology.DefaultPort(NodeId(0)));
-  WEFT_ASSIGN_OR_RETURN(auto subnet, SimulatedSubnet::BringUp(topology, port, options));
-  CheckOutcome outcome{JudgeTables(subnet->fabric().Snapshot(),
-                                   subnet->fabric().forwarding_tables(), subnet->LanesAndTrees())};
-  outcome.verdict.sm = subnet->sm().summary();
-  // Our SM has just given such ports other LIDs, but the fabric that was dumped still has the
-  // fault.
-  if (auto dumped = fabric::FindDuplicateLids(topology, topology.EndPorts()); !dumped.empty()) {
-    outcome.verdict.report.duplicate_lids = std::move(dumped);
-  }
-  subnet.reset();
-  if (!flags.lose.empty() || !flags.lose_each.empty()) {
-    WEFT_ASSIGN_OR_RETURN(outcome.losses, TryFailures(topology, options, failures));
-  }
-  return outcome;
-}
-
-absl::StatusOr<CheckOutcome> CheckFabric(const CheckFlags& flags) {
-  WEFT_ASSIGN_OR_RETURN(fabric::Topology topology, fabric::LoadFabric(flags.fabric));
-  std::optional<fabric::Topology> old;
-  if (flags.against) {
-    WEFT_ASSIGN_OR_RETURN(old, fabric::LoadFabric(*flags.against));
-  }
-  WEFT_ASSIGN_OR_RETURN(CheckOutcome outcome, flags.tables ? CheckDump(flags, topology, old)
-                                                           : CheckOurSm(flags, topology));
-  if (old) outcome.changes = fabric::CompareFabrics(*old, topology);
   return outcome;
 }
 
@@ -133,46 +104,42 @@ bool HasPassed(const CheckFlags& flags, const CheckOutcome& outcome) {
          (!outcome.losses || std::ranges::all_of(*outcome.losses, is_harmless));
 }
 
-struct ChangeKind {
-  const char* key;
-  const char* heading;
-  std::vector<std::string> fabric::FabricChanges::*lines;
-};
-
-constexpr ChangeKind kChangeKinds[] = {
-    {"nodes_removed", "Nodes removed:", &fabric::FabricChanges::nodes_removed},
-    {"nodes_added", "Nodes added:", &fabric::FabricChanges::nodes_added},
-    {"cables_removed", "Cables removed:", &fabric::FabricChanges::cables_removed},
-    {"cables_added", "Cables added:", &fabric::FabricChanges::cables_added},
-    {"rates_changed", "Rates changed:", &fabric::FabricChanges::rates_changed},
-    {"lids_changed", "LIDs changed:", &fabric::FabricChanges::lids_changed},
-};
-
-void PrintOutcomeAsJson(const CheckOutcome& outcome, bool passed) {
-  Json object = VerdictAsJson(outcome.verdict);
-  object["passed"] = passed;
-  if (outcome.losses) object["losses"] = LossesAsJson(*outcome.losses);
-  if (outcome.changes) {
-    for (const ChangeKind& kind : kChangeKinds)
-      object["changes"][kind.key] = *outcome.changes.*kind.lines;
-    if (outcome.rerouted_pairs) object["changes"]["rerouted_pairs"] = *outcome.rerouted_pairs;
+// A page that cannot be written is refused before a long search, and not after it.
+absl::StatusOr<std::optional<OutputFile>> CreatePageFile(const CheckFlags& flags) {
+  if (flags.html.empty()) return std::optional<OutputFile>();
+  std::vector<std::string> inputs = {flags.fabric};
+  for (const std::optional<std::string>* input :
+       {&flags.tables, &flags.multicast_tables, &flags.root_guids, &flags.cn_guids, &flags.against,
+        &flags.against_tables}) {
+    if (*input) inputs.push_back(**input);
   }
-  PrintJson(object);
+  WEFT_RETURN_IF_ERROR(RecordingFlags{.html = flags.html}.Check(inputs));
+  WEFT_ASSIGN_OR_RETURN(OutputFile file, OutputFile::Create(flags.html));
+  return std::optional(std::move(file));
 }
 
-void PrintOutcome(const CheckOutcome& outcome) {
-  PrintVerdict(outcome.verdict);
-  if (outcome.losses) PrintLosses(*outcome.losses);
-  if (!outcome.changes) return;
-  std::cout << '\n';
-  if (*outcome.changes == fabric::FabricChanges())
-    std::cout << "No node, cable, rate or LID has changed\n";
-  for (const ChangeKind& kind : kChangeKinds) {
-    const std::vector<std::string>& lines = *outcome.changes.*kind.lines;
-    if (!lines.empty()) PrintFindings(kind.heading, lines, lines.size());
+absl::StatusOr<CheckOutcome> CheckFabric(const CheckFlags& flags) {
+  WEFT_ASSIGN_OR_RETURN(std::optional<OutputFile> page, CreatePageFile(flags));
+  WEFT_ASSIGN_OR_RETURN(const sm::Options options, SmOptionsOf(flags));
+  WEFT_ASSIGN_OR_RETURN(fabric::Topology topology, fabric::LoadFabric(flags.fabric));
+  std::optional<fabric::Topology> old;
+  if (flags.against) {
+    WEFT_ASSIGN_OR_RETURN(old, fabric::LoadFabric(*flags.against));
   }
-  if (outcome.rerouted_pairs)
-    std::cout << "Rerouted pairs of hosts: " << *outcome.rerouted_pairs << '\n';
+  WEFT_ASSIGN_OR_RETURN(CheckOutcome outcome, flags.tables ? CheckDump(flags, topology, old)
+                                                           : CheckOurSm(flags, topology, options));
+  outcome.passed = HasPassed(flags, outcome);
+  outcome.cabling = JudgeCabling(topology);
+  if (old) outcome.changes = fabric::CompareFabrics(*old, topology);
+  if (flags.compare_engines) {
+    WEFT_ASSIGN_OR_RETURN(const auto rows, CompareEngines(topology, options, flags.jobs));
+    outcome.engines.insert(outcome.engines.end(), rows.begin(), rows.end());
+  }
+  if (page) {
+    page->Write(FormatFabricPage(flags.fabric, topology, old ? &*old : nullptr, outcome));
+    WEFT_RETURN_IF_ERROR(page->Commit());
+  }
+  return outcome;
 }
 
 }  // namespace
@@ -180,13 +147,12 @@ void PrintOutcome(const CheckOutcome& outcome) {
 ExitStatus CheckCommand(const CheckFlags& flags) {
   const absl::StatusOr<CheckOutcome> outcome = CheckFabric(flags);
   if (!outcome.ok()) return Report(outcome.status(), flags.json);
-  const bool passed = HasPassed(flags, *outcome);
   if (flags.json) {
-    PrintOutcomeAsJson(*outcome, passed);
+    PrintJson(OutcomeAsJson(*outcome));
   } else {
     PrintOutcome(*outcome);
   }
-  return passed ? ExitStatus::kPassed : ExitStatus::kFailed;
+  return outcome->passed ? ExitStatus::kPassed : ExitStatus::kFailed;
 }
 
 }  // namespace weft::cli

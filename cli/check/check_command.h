@@ -12,8 +12,8 @@ namespace weft::cli {
 
 struct CheckFlags {
   std::string fabric;  // A file or a generator.
-  std::optional<std::string>
-      tables;  // A dump. Without one, an SM with `options` brings the fabric up.
+  // A dump. Without one, an SM with `options` brings the fabric up.
+  std::optional<std::string> tables;
   std::optional<std::string> multicast_tables;
   sm::Options options;
   std::optional<std::string> root_guids;  // The paths of files.
@@ -21,9 +21,13 @@ struct CheckFlags {
 
   std::vector<std::string> lose;  // Each is NODE or NODE:PORT.
   std::string lose_each;          // "cable", "switch" or empty.
+  bool compare_engines = false;
+  int jobs = 1;
 
   std::optional<std::string> against;  // An older fabric, and its tables.
   std::optional<std::string> against_tables;
+
+  std::string html;  // The path of the page, or empty.
   bool json = false;
 };
 

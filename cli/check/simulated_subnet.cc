@@ -27,7 +27,11 @@ std::vector<sm::GroupMembers::Member> OneHostOfEachSwitch(const sm::Subnet& subn
 SimulatedSubnet::SimulatedSubnet(fabric::Topology topology, NodeId sm_node, Duration sweep_interval)
     : sweep_interval_(sweep_interval),
       fabric_(queue_, std::move(topology), scenarios::kDefaultSeed),
-      host_(fabric_, sm_node) {}
+      host_(fabric_, sm_node) {
+  for (const fabric::PortRef end : fabric_.topology().EndPorts()) {
+    if (end.port == 0) switches_.try_emplace(fabric_.topology().node(end.node).guid, end.node);
+  }
+}
 
 absl::StatusOr<std::unique_ptr<SimulatedSubnet>> SimulatedSubnet::BringUp(
     fabric::Topology topology, fabric::PortRef sm_port, const sm::Options& options) {
@@ -64,11 +68,6 @@ fabric::RouteCheckOptions SimulatedSubnet::LanesAndTrees() const {
   fabric::RouteCheckOptions options{.lane_of = scenarios::LanesOfPaths(fabric_, *sm_)};
   const sm::Subnet* subnet = sm_->subnet();
   if (subnet == nullptr) return options;
-  const fabric::NodeNames names(fabric_.topology());
-  std::vector<std::optional<NodeId>> ids(subnet->nodes().size());
-  for (const sm::NodeIndex index : subnet->Switches()) {
-    ids[index] = names.Lookup(FormatGuid(subnet->node(index).guid()));
-  }
   sm::MulticastTrees trees(*subnet);
   sm::GroupMembers group{.members = OneHostOfEachSwitch(*subnet)};
   for (int number = 0; number < kGroups; ++number) {
@@ -76,7 +75,8 @@ fabric::RouteCheckOptions SimulatedSubnet::LanesAndTrees() const {
     group.sl = number % subnet->lanes();
     options.group_lanes[group.mlid] = group.sl;
     for (const sm::PortRef exit : trees.ExitsOf(group)) {
-      if (ids[exit.node]) options.multicast[group.mlid][*ids[exit.node]].push_back(exit.port);
+      const NodeId node = switches_.at(subnet->node(exit.node).guid());
+      options.multicast[group.mlid][node].push_back(exit.port);
     }
   }
   return options;

@@ -1,6 +1,7 @@
 // A fabric under our SM, for the checks that ask what the SM would do.
 #pragma once
 
+#include <map>
 #include <memory>
 
 #include "absl/status/statusor.h"
@@ -36,6 +37,7 @@ class SimulatedSubnet {
   sim::EventQueue queue_;
   fabric::Fabric fabric_;
   hca_model::Host host_;
+  std::map<Guid, NodeId> switches_;
   bool settled_ = false;
   std::unique_ptr<sm::SubnetManager> sm_;
 };

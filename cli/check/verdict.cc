@@ -5,22 +5,44 @@
 #include <utility>
 
 #include "absl/strings/str_format.h"
+#include "cli/check/simulated_subnet.h"
 #include "fabric/checks/port_check.h"
+#include "mad/support/status_macros.h"
 #include "mad/support/text.h"
 
 namespace weft::cli {
 
 RouteVerdict JudgeTables(const fabric::Topology& topology, const fabric::ForwardingTables& tables,
-                         const fabric::RouteCheckOptions& options) {
+                         fabric::RouteCheckOptions options) {
+  options.wants_details = true;
   RouteVerdict verdict{.report = fabric::CheckRoutes(topology, tables, options),
                        .shift_bandwidth = fabric::MeasureShiftBandwidth(topology, tables),
-                       .slow_links = fabric::FindSlowLinks(topology),
                        .hosts = topology.EndPorts().size() - topology.switch_count(),
                        .multicast_groups = options.multicast.size()};
   if (const std::optional<fabric::PortRef> port = verdict.report.busiest_port) {
     verdict.busiest_port = fabric::NodeNames(topology).PortName(*port);
   }
   return verdict;
+}
+
+absl::StatusOr<RouteVerdict> JudgeOurSm(const fabric::Topology& topology,
+                                        const sm::Options& options) {
+  const fabric::PortRef port =
+      topology.FirstCabledHostPort().value_or(topology.DefaultPort(NodeId(0)));
+  WEFT_ASSIGN_OR_RETURN(auto subnet, SimulatedSubnet::BringUp(topology, port, options));
+  RouteVerdict verdict = JudgeTables(subnet->fabric().Snapshot(),
+                                     subnet->fabric().forwarding_tables(), subnet->LanesAndTrees());
+  verdict.sm = subnet->sm().summary();
+  // Our SM has just given such ports other LIDs, but the fabric that was dumped still has the
+  // fault.
+  if (auto dumped = fabric::FindDuplicateLids(topology, topology.EndPorts()); !dumped.empty()) {
+    verdict.report.duplicate_lids = std::move(dumped);
+  }
+  return verdict;
+}
+
+double RoundedShare(const fabric::ShiftBandwidth& bandwidth) {
+  return std::round(bandwidth.share * 1000) / 1000;
 }
 
 Json VerdictAsJson(const RouteVerdict& verdict) {
@@ -41,9 +63,8 @@ Json VerdictAsJson(const RouteVerdict& verdict) {
                  {"busiest_port", verdict.busiest_port},
                  {"max_hops", report.max_hops},
                  {"multicast_groups", verdict.multicast_groups},
-                 {"shift_bandwidth", std::round(verdict.shift_bandwidth.share * 1000) / 1000},
-                 {"shifts", verdict.shift_bandwidth.shifts},
-                 {"slow_links", verdict.slow_links}};
+                 {"shift_bandwidth", RoundedShare(verdict.shift_bandwidth)},
+                 {"shifts", verdict.shift_bandwidth.shifts}};
   if (verdict.sm) {
     object["routing"] = verdict.sm->routing;
     object["routing_reason"] = verdict.sm->routing_reason;
@@ -89,7 +110,6 @@ void PrintVerdict(const RouteVerdict& verdict) {
   if (!verdict.sm && verdict.multicast_groups == 0) {
     std::cout << "  (no multicast tree was judged; see --multicast-tables)\n";
   }
-  if (!verdict.slow_links.empty()) PrintFindings("Slow links:", verdict.slow_links);
   if (report.busiest_port) {
     std::cout << absl::StrFormat("Routes on a link: most %d (from %s), mean %d, least %d\n",
                                  report.max_link_load, verdict.busiest_port, report.mean_link_load,

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/status/statusor.h"
 #include "cli/json.h"
 #include "fabric/checks/route_check.h"
 #include "fabric/checks/shift_bandwidth.h"
@@ -17,7 +18,6 @@ struct RouteVerdict {
 
   fabric::RouteReport report;
   fabric::ShiftBandwidth shift_bandwidth;
-  std::vector<std::string> slow_links;
   std::string busiest_port;
   size_t hosts = 0;               // Cabled ports.
   size_t multicast_groups = 0;    // Those whose trees were judged.
@@ -25,7 +25,14 @@ struct RouteVerdict {
 };
 
 RouteVerdict JudgeTables(const fabric::Topology& topology, const fabric::ForwardingTables& tables,
-                         const fabric::RouteCheckOptions& options);
+                         fabric::RouteCheckOptions options);
+
+// Lets our SM bring a model of the fabric up, and judges the tables that it leaves.
+absl::StatusOr<RouteVerdict> JudgeOurSm(const fabric::Topology& topology,
+                                        const sm::Options& options);
+
+// To three decimals.
+double RoundedShare(const fabric::ShiftBandwidth& bandwidth);
 
 Json VerdictAsJson(const RouteVerdict& verdict);
 void PrintVerdict(const RouteVerdict& verdict);

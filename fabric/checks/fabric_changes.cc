@@ -1,5 +1,7 @@
 #include "fabric/checks/fabric_changes.h"
 
+#include <algorithm>
+#include <functional>
 #include <map>
 #include <optional>
 #include <tuple>
@@ -7,6 +9,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
+#include "fabric/checks/route_check.h"
 #include "fabric/checks/route_tree.h"
 #include "fabric/checks/switch_graph.h"
 #include "mad/support/text.h"
@@ -50,18 +53,6 @@ class Twins {
   std::vector<std::optional<NodeId>> nodes_;
 };
 
-// One end of each.
-std::vector<PortRef> CablesOf(const Topology& topology) {
-  std::vector<PortRef> cables;
-  for (uint32_t index = 0; index < topology.nodes().size(); ++index) {
-    for (int port = 1; port <= topology.nodes()[index].port_count(); ++port) {
-      const PortRef end{NodeId(index), static_cast<PortNumber>(port)};
-      if (topology.port(end).peer >= end) cables.push_back(end);
-    }
-  }
-  return cables;
-}
-
 std::string NameOfCable(const Topology& topology, const NodeNames& names, PortRef end) {
   return absl::StrCat(names.PortName(end), " to ", names.PortName(*topology.port(end).peer));
 }
@@ -73,7 +64,7 @@ void ListWhatOtherLacks(const Topology& own, const Topology& other, std::vector<
   for (uint32_t index = 0; index < own.nodes().size(); ++index) {
     if (!twins.Of(NodeId(index))) nodes.push_back(QuotedIfNeeded(names[NodeId(index)]));
   }
-  for (const PortRef end : CablesOf(own)) {
+  for (const PortRef end : EachCableEnd(own)) {
     if (!twins.HasCable(end)) cables.push_back(NameOfCable(own, names, end));
   }
 }
@@ -105,7 +96,33 @@ class RoutesToHost {
   RouteTree tree_;
 };
 
+struct AffectedHost {
+  PortRef port;
+  int64_t pairs = 0;
+};
+
+std::vector<Rerouting::Host> MostAffected(std::vector<AffectedHost> hosts, const NodeNames& names) {
+  std::ranges::stable_sort(hosts, std::greater(), &AffectedHost::pairs);
+  std::vector<Rerouting::Host> most;
+  for (const AffectedHost& host : hosts) {
+    if (host.pairs == 0 || most.size() == kMaxFindings) break;
+    most.push_back({names.PortName(host.port), static_cast<uint64_t>(host.pairs)});
+  }
+  return most;
+}
+
 }  // namespace
+
+std::vector<PortRef> EachCableEnd(const Topology& topology) {
+  std::vector<PortRef> cables;
+  for (uint32_t index = 0; index < topology.nodes().size(); ++index) {
+    for (int port = 1; port <= topology.nodes()[index].port_count(); ++port) {
+      const PortRef end{NodeId(index), static_cast<PortNumber>(port)};
+      if (topology.port(end).peer >= end) cables.push_back(end);
+    }
+  }
+  return cables;
+}
 
 FabricChanges CompareFabrics(const Topology& before, const Topology& after) {
   FabricChanges changes;
@@ -113,7 +130,7 @@ FabricChanges CompareFabrics(const Topology& before, const Topology& after) {
   ListWhatOtherLacks(after, before, changes.nodes_added, changes.cables_added);
   const Twins twins(after, before);
   const NodeNames names(after);
-  for (const PortRef end : CablesOf(after)) {
+  for (const PortRef end : EachCableEnd(after)) {
     if (!twins.HasCable(end)) continue;
     const mad::LinkRate old_rate = before.port(*twins.Of(end)).rate;
     if (old_rate == after.port(end).rate) continue;
@@ -132,23 +149,30 @@ FabricChanges CompareFabrics(const Topology& before, const Topology& after) {
   return changes;
 }
 
-uint64_t CountReroutedPairs(const Topology& before, const ForwardingTables& tables_before,
-                            const Topology& after, const ForwardingTables& tables_after) {
+Rerouting FindRerouting(const Topology& before, const ForwardingTables& tables_before,
+                        const Topology& after, const ForwardingTables& tables_after,
+                        const NodeNames& names) {
   const Twins twins(after, before);
   RoutesToHost old(before, tables_before);
   RoutesToHost now(after, tables_after);
 
   // Hosts that entered at one switch, and now enter at one, by the same cable or not, share a fate.
   using Entries = std::tuple<SwitchIndex, SwitchIndex, bool>;
-  std::map<Entries, uint64_t> sources;
-  std::vector<std::pair<PortRef, Entries>> hosts;
+  struct Sources {
+    uint64_t hosts = 0;
+    uint64_t rerouted_destinations = 0;
+  };
+  std::map<Entries, Sources> sources;
+  std::vector<AffectedHost> hosts;
+  std::vector<const Sources*> sources_of_hosts;
   for (const PortRef end : after.EndPorts()) {
     const std::optional<PortRef> twin = twins.Of(end);
     if (end.port == 0 || !twin) continue;
     const Entries entries(old.EntryOf(*twin), now.EntryOf(end), twins.HasCable(end));
     if (std::get<0>(entries) == kNotASwitch || std::get<1>(entries) == kNotASwitch) continue;
-    ++sources[entries];
-    hosts.emplace_back(end, entries);
+    ++sources[entries].hosts;
+    hosts.push_back({end});
+    sources_of_hosts.push_back(&sources[entries]);
   }
 
   const auto is_same_route = [&](SwitchIndex old_at, SwitchIndex at) {
@@ -163,17 +187,24 @@ uint64_t CountReroutedPairs(const Topology& before, const ForwardingTables& tabl
     return true;
   };
   uint64_t rerouted = 0;
-  for (const auto& [destination, own_entries] : hosts) {
-    old.Aim(*twins.Of(destination));
-    now.Aim(destination);
-    for (const auto& [entries, count] : sources) {
+  for (size_t i = 0; i < hosts.size(); ++i) {
+    old.Aim(*twins.Of(hosts[i].port));
+    now.Aim(hosts[i].port);
+    for (auto& [entries, group] : sources) {
       const auto [old_entry, entry, has_same_cable] = entries;
       if (!old.tree().Follow(old_entry) || !now.tree().Follow(entry)) continue;
       if (has_same_cable && is_same_route(old_entry, entry)) continue;
-      rerouted += entries == own_entries ? count - 1 : count;
+      // No host sends to itself, though its group counts it as a destination.
+      const int64_t itself = &group == sources_of_hosts[i] ? 1 : 0;
+      rerouted += group.hosts - itself;
+      hosts[i].pairs += static_cast<int64_t>(group.hosts) - 2 * itself;
+      ++group.rerouted_destinations;
     }
   }
-  return rerouted;
+  for (size_t i = 0; i < hosts.size(); ++i) {
+    hosts[i].pairs += static_cast<int64_t>(sources_of_hosts[i]->rerouted_destinations);
+  }
+  return {rerouted, MostAffected(std::move(hosts), names)};
 }
 
 }  // namespace weft::fabric

@@ -22,11 +22,26 @@ struct FabricChanges {
   std::vector<std::string> lids_changed;   // "host0:1: 4, now 9". Only of ports with a LID in both.
 };
 
+// The lower end of each cable.
+std::vector<PortRef> EachCableEnd(const Topology& topology);
+
 FabricChanges CompareFabrics(const Topology& before, const Topology& after);
 
-// Counts the ordered pairs of hosts' ports whose route to the base LID arrives in both states, but
-// by other cables.
-uint64_t CountReroutedPairs(const Topology& before, const ForwardingTables& tables_before,
-                            const Topology& after, const ForwardingTables& tables_after);
+// The ordered pairs of hosts' ports whose route to the base LID arrives in both states, but by
+// other cables.
+struct Rerouting {
+  struct Host {
+    std::string port;
+    uint64_t pairs = 0;  // Those of which it is either end.
+  };
+
+  uint64_t pairs = 0;
+  std::vector<Host> most_affected;  // At most kMaxFindings, with the most pairs first.
+};
+
+// `names` are those of `after`.
+Rerouting FindRerouting(const Topology& before, const ForwardingTables& tables_before,
+                        const Topology& after, const ForwardingTables& tables_after,
+                        const NodeNames& names);
 
 }  // namespace weft::fabric

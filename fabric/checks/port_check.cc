@@ -58,7 +58,7 @@ std::vector<std::string> FindDuplicateLids(const Topology& topology,
   return findings;
 }
 
-std::vector<std::string> FindSlowLinks(const Topology& topology) {
+std::vector<SlowLink> FindSlowLinks(const Topology& topology) {
   // By the cable's own rate and its lower end: the rate that it falls short of.
   std::map<std::pair<uint64_t, PortRef>, mad::LinkRate> slow;
   for (uint32_t index = 0; index < topology.nodes().size(); ++index) {
@@ -78,15 +78,16 @@ std::vector<std::string> FindSlowLinks(const Topology& topology) {
         slow.try_emplace({own, std::min(end, *port.peer)}, usual);
     }
   }
-  std::vector<std::string> findings;
+  std::vector<SlowLink> findings;
   if (slow.empty()) return findings;
   const NodeNames names(topology);
   findings.reserve(slow.size());
   for (const auto& [key, usual] : slow) {
     const PortSpec& port = topology.port(key.second);
-    findings.push_back(absl::StrCat(names.PortName(key.second), " to ", names.PortName(*port.peer),
-                                    " runs at ", port.rate.text(), ", beside cables at ",
-                                    usual.text()));
+    findings.push_back(
+        {key.second,
+         absl::StrCat(names.PortName(key.second), " to ", names.PortName(*port.peer), " runs at ",
+                      port.rate.text(), ", beside cables at ", usual.text())});
   }
   return findings;
 }

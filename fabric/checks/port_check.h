@@ -14,9 +14,13 @@ namespace weft::fabric {
 std::vector<std::string> FindDuplicateLids(const Topology& topology,
                                            absl::Span<const PortRef> end_ports);
 
-// Returns a line for each cable that is slower than is usual at one of its switches, slowest first:
-// "a:7 to b:7 runs at 1xSDR, beside cables at 4xEDR". Cables to hosts are compared with each other,
-// and so are those between switches.
-std::vector<std::string> FindSlowLinks(const Topology& topology);
+struct SlowLink {
+  PortRef end;
+  std::string text;  // "a:7 to b:7 runs at 1xSDR, beside cables at 4xEDR".
+};
+
+// Returns the cables that are slower than is usual at one of their switches, slowest first. Cables
+// to hosts are compared with each other, and so are those between switches.
+std::vector<SlowLink> FindSlowLinks(const Topology& topology);
 
 }  // namespace weft::fabric

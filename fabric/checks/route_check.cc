@@ -35,13 +35,17 @@ class RouteChecker {
         loads_(graph_.channel_count()) {}
 
   RouteReport Run() {
+    if (options_.wants_details) report_.details.emplace();
     for (const PortRef end : ends_) {
       if (EntryOf(end) == kNotASwitch) detached_.push_back(end);
       CountSource(end, 1);
     }
     for (const PortRef destination : ends_) {
       CountSource(destination, -1);  // No port sends to itself.
+      const uint64_t missed_before = report_.host_pairs.unreachable_pairs;
       CheckDestination(destination);
+      const uint64_t missed = report_.host_pairs.unreachable_pairs - missed_before;
+      if (report_.details && missed != 0) report_.details->missed_by[destination] = missed;
       CountSource(destination, 1);
     }
     ReportLoad();
@@ -212,6 +216,7 @@ class RouteChecker {
     report_.max_link_load = report_.min_link_load = *busiest;
     for (Channel channel = 0; channel < loads_.size(); ++channel) {
       if (graph_.receiver(channel) == kNotASwitch) continue;
+      if (report_.details) report_.details->loads[graph_.sender(channel)] = loads_[channel];
       ++links;
       total += loads_[channel];
       report_.min_link_load = std::min(report_.min_link_load, loads_[channel]);
@@ -271,6 +276,7 @@ class RouteChecker {
     std::vector<PortRef> ports;
     ports.reserve(cycle.size());
     for (const Channel channel : cycle) ports.push_back(graph_.sender(channel));
+    if (report_.details) report_.details->looping_ports.insert(ports.begin(), ports.end());
     return explainer_.Cycle(ports);
   }
 

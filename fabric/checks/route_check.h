@@ -38,6 +38,14 @@ struct RouteCheckOptions {
   std::map<Lid, uint8_t> group_lanes;
   // The ports whose cables the topology lacks only because they are not Active. Findings say so.
   std::set<PortRef> inactive_ports;
+  bool wants_details = false;
+};
+
+// Where the findings are, for a picture.
+struct RouteDetails {
+  std::map<PortRef, uint64_t> loads;      // The routes that leave each port for another switch.
+  std::set<PortRef> looping_ports;        // Those of the loops that are spelt out.
+  std::map<PortRef, uint64_t> missed_by;  // For each host: how many others cannot reach it, if any.
 };
 
 // Of ordered pairs of end ports. A pair is reachable if both have LIDs, and every LID of the
@@ -81,6 +89,8 @@ struct RouteReport {
   uint64_t mean_link_load = 0;
   // Cables on the longest route, those of both hosts included.
   int max_hops = 0;
+
+  std::optional<RouteDetails> details;  // If the options want them.
 };
 
 // `topology` holds the present LIDs, and only the cables that carry packets. Takes time in

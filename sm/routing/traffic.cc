@@ -21,8 +21,8 @@ Traffic::Traffic(const Channels& channels, const NextHops& hops)
 
 uint64_t Traffic::MaxLoad() const { return loads_.empty() ? 0 : std::ranges::max(loads_); }
 
-// The loads have no scale yet, so a channel's price is the 16th power of its load in floating point.
-// Sums and products round alike on every machine.
+// The loads have no scale yet, so a channel's price is the 16th power of its load in floating
+// point. Sums and products round alike on every machine.
 void Traffic::LayCheapest(LidRoutes routes) {
   prices_[hops_.target()] = 0;
   for (const SwitchIndex at : hops_.senders()) {

@@ -210,6 +210,11 @@ TEST_F(CheckCommand, SaysWhatALossDoes) {
   EXPECT_EQ(repaired["rerouted_pairs"], 28);  // 14 routes took it in each direction.
   EXPECT_EQ(repaired["max_link_load"], 28);
   EXPECT_GT(repaired["outage_seconds"], 0);
+  // Each of the leaf's two hosts had sent half of its routes over the cable. One had got all of its
+  // own that way.
+  EXPECT_EQ(repaired["most_rerouted"][0]["pairs"], 7 + 14);
+  EXPECT_EQ(repaired["most_rerouted"][1]["pairs"], 7);
+  EXPECT_LT(repaired["shift_bandwidth"], 1);
 
   EXPECT_THAT(Check("fattree:radix=4", "--lose", "leaf1-0:9").err, HasSubstr("has no cable"));
   EXPECT_EQ(Check("fattree:radix=4", "--lose", "leaf9").status, 2);
@@ -224,9 +229,155 @@ TEST_F(CheckCommand, ListsEachLossAsItIsAloneAndTheWorstFirst) {
     EXPECT_EQ(losses[row]["unreachable_pairs"], row < 4 ? 6 : 0);
     nlohmann::json alone = nlohmann::json::parse(
         Check("ring:switches=4", "--lose", losses[row]["lost"][0]).out)["losses"][0];
-    alone["outage_seconds"] = losses[row]["outage_seconds"];
+    alone.erase("shift_bandwidth");
     EXPECT_EQ(losses[row], alone);
   }
+  EXPECT_EQ(RunProgram({BuildPath("weft"), "check", "--json", "ring:switches=4", "--lose-each",
+                        "cable", "--jobs", "3"})
+                .out,
+            check.out);
+}
+
+// The same loss meets a served fabric, whose tables the stock tools then read.
+TEST_F(CheckCommand, TheOutsideJudgeAgreesWithTheRowsOfLosses) {
+  WEFT_SKIP_WITHOUT_SHARED_DATA();
+  const std::string fabric = "torus:dims=3x3,hosts=2";
+  const auto losses = nlohmann::json::parse(Check(fabric, "--lose-each", "cable").out)["losses"];
+  for (const nlohmann::json& row : {losses[18], losses.back()}) {
+    const Finished dump =
+        RunProgram({BuildPath("weft"), "exec", "--fabric", fabric, "--sm", "--", "sh", "-ec",
+                    "weft console link down $1; weft console expect subnet up within=30s; cd $2\n"
+                    "ibnetdiscover > fabric.topo; dump_fts > lfts.dump",
+                    "sh", row["lost"][0].get<std::string>(), dir_.path()});
+    ASSERT_EQ(dump.status, 0) << dump.out << dump.err;
+    const nlohmann::json outside = OutsideVerdict();
+    EXPECT_EQ(row["max_link_load"], outside["max_link_load"]) << row;
+    EXPECT_EQ(row["unreachable_pairs"], outside["unreachable_pairs"]) << row;
+  }
+}
+
+TEST_F(CheckCommand, ComparesTheEnginesWithEachOtherAndWithADump) {
+  Dump("ring:switches=5", "minhop");
+  const Finished check = RunProgram(
+      {BuildPath("weft"), "check", "--json", topology_, tables_, "--compare-engines", "--jobs=2"});
+  const nlohmann::json report = nlohmann::json::parse(check.out);
+  std::string rows;
+  for (const nlohmann::json& row : report["engines"]) {
+    absl::StrAppend(&rows, row["engine"].get<std::string>(), " ");
+    if (row.contains("refusal")) {
+      absl::StrAppend(&rows, row["refusal"].get<std::string>().substr(0, 28), "; ");
+      continue;
+    }
+    absl::StrAppend(&rows, row["lanes"].dump(), " ", row["credit_loop"].dump(), " ",
+                    row["max_hops"].dump(), "; ");
+  }
+  // One lane has no credit loop only if a route takes the long way round.
+  EXPECT_EQ(rows,
+            "tables 1 true 4; auto 1 false 5; minhop 1 true 4; updn 1 false 5; "
+            "ftree cannot route: not a fat tree; dor 2 false 4; dfsssp 2 false 4; ");
+}
+
+TEST_F(CheckCommand, NamesSinglePointsOfFailure) {
+  dir_.Write(
+      "chain.net",
+      "Switch 4 \"a\"\n[1] \"h\"[1]\n[2] \"i\"[1]\n[3] \"b\"[1]\n[4] \"b\"[2]\n\n"
+      "Switch 4 \"b\"\n[1] \"a\"[3]\n[2] \"a\"[4]\n[3] \"c\"[1]\n\n"
+      "Switch 4 \"c\"\n[1] \"b\"[3]\n[2] \"j\"[1]\n\n"
+      "Hca 1 \"h\"\n[1] \"a\"[1]\n\nHca 1 \"i\"\n[1] \"a\"[2]\n\nHca 1 \"j\"\n[1] \"c\"[2]\n");
+  const Finished check = RunProgram({BuildPath("weft"), "check", dir_.Path("chain.net")});
+  EXPECT_EQ(check.status, 0);
+  EXPECT_THAT(check.out, testing::EndsWith("Single points of failure:\n"
+                                           "  b would cut off 1 host on other switches\n"
+                                           "  b:3 to c:1 would cut off 1 host\n"));
+}
+
+TEST_F(CheckCommand, ThePageReplacesNoFileOfAnotherKind) {
+  Dump("star:hosts=2", "auto");
+  const std::string before = ReadFile(tables_);
+  EXPECT_EQ(Check("star:hosts=2", "--html", tables_).status, 2);
+  EXPECT_EQ(ReadFile(tables_), before);
+  for (int time = 0; time < 2; ++time) {
+    EXPECT_EQ(Check("star:hosts=2", "--html", dir_.Path("page.html")).status, 0);
+  }
+}
+
+TEST_F(CheckCommand, ReadsOpenSmsOwnFilesAsItReadsTheStockTools) {
+  const Finished dump = RunProgram(
+      {BuildPath("weft"), "exec", "--fabric", "ring:switches=5", "--", "sh", "-ec",
+       "cd $1; export OSM_TMP_DIR=$1 OSM_CACHE_DIR=$1\n"
+       "opensm -F /dev/null -P /dev/null -f log -D 0x43 -s 0 > /dev/null & trap 'kill -9 $!' EXIT\n"
+       "weft console expect subnet up within=60s\n"
+       "for host in 1 3; do weft console join host$host mgid=ff15::1; done\n"
+       "weft console expect multicast from=host1 mgid=ff15::1 reaches=host3\n"
+       "for try in $(seq 300); do grep -q 0xC opensm.mcfdbs && break; kill -HUP $!; sleep 0.2; "
+       "done\n"
+       "ibnetdiscover > fabric.topo; dump_fts > lfts.dump; dump_fts -M > mfts.dump",
+       "sh", dir_.path()});
+  ASSERT_EQ(dump.status, 0) << dump.out << dump.err;
+  const auto judge = [&](const char* fabric, const char* tables, const char* trees) {
+    const Finished check = RunProgram({BuildPath("weft"), "check", "--json", dir_.Path(fabric),
+                                       dir_.Path(tables), "--multicast-tables", dir_.Path(trees)});
+    EXPECT_EQ(check.err, "");
+    nlohmann::json report = nlohmann::json::parse(check.out);
+    // These depend on the order of the nodes in the file.
+    report.erase("busiest_port");
+    report.erase("credit_loops");
+    return report;
+  };
+  const nlohmann::json own = judge("opensm-subnet.lst", "opensm.fdbs", "opensm.mcfdbs");
+  EXPECT_EQ(own, judge("fabric.topo", "lfts.dump", "mfts.dump"));
+  EXPECT_EQ(own["credit_loop"], true);
+  EXPECT_EQ(own["multicast_groups"], 1);
+}
+
+TEST_F(CheckCommand, NamesAFileOfAnotherFormAndTheCommandForTheRightOne) {
+  const Finished dump = RunProgram(
+      {BuildPath("weft"), "exec", "--fabric", "star:hosts=2", "--sm", "--", "sh", "-ec",
+       "cd $1; for tool in ibnetdiscover iblinkinfo dump_fts 'dump_fts -M' 'ibnetdiscover -l' "
+       "ibstat saquery 'ibtracert 1 2' ibqueryerrors; do $tool > \"$tool\"; done",
+       "sh", dir_.path()});
+  ASSERT_EQ(dump.status, 0) << dump.out << dump.err;
+  for (const auto& [file, form] :
+       std::map<std::string, std::string>{{"dump_fts", "a dump of forwarding tables"},
+                                          {"dump_fts -M", "a dump of multicast tables"},
+                                          {"ibnetdiscover -l", "a list of nodes"},
+                                          {"ibstat", "the output of ibstat"},
+                                          {"saquery", "the output of saquery"},
+                                          {"ibtracert 1 2", "the output of ibtracert"},
+                                          {"ibqueryerrors", "the output of ibqueryerrors"}}) {
+    const std::string error = Check(dir_.Path(file), "--routing", "auto").err;
+    EXPECT_THAT(error, HasSubstr(":1: this is " + form));
+    EXPECT_THAT(error, HasSubstr("`ibnetdiscover`"));
+  }
+  for (const char* file : {"ibnetdiscover", "iblinkinfo", "dump_fts -M"}) {
+    const Finished check = Check("star:hosts=2", "--tables", dir_.Path(file));
+    EXPECT_EQ(check.status, 2);
+    EXPECT_THAT(check.err, HasSubstr("; unicast tables come from `dump_fts`"));
+  }
+}
+
+TEST_F(CheckCommand, ReadsIbdiagnetsThreeFiles) {
+  const std::string heading = "# This database file was automatically generated by IBDIAG\n\n";
+  const auto listed = [](int host) {
+    return absl::StrCat("{ CA Ports:01 SystemGUID:", host, "0 NodeGUID:", host, "0 PortGUID:", host,
+                        "1 VenID:000002c9 DevID:1003 Rev:00000000 {node", host, " HCA-1} LID:000",
+                        host, " PN:01 } { SW Ports:24 SystemGUID:a0 NodeGUID:a0 PortGUID:a0 ",
+                        "VenID:000002c9 DevID:c738 Rev:000000a1 {edge} LID:0001 PN:0", host,
+                        " } PHY=4x LOG=ACT SPD=14\n");
+  };
+  dir_.Write("lst", heading + listed(2) + listed(3));
+  dir_.Write("fdbs", heading +
+                         "osm_ucast_mgr_dump_ucast_routes: Switch 0x00000000000000a0\nPLFT_NUM: 0\n"
+                         "LID    : Port : Hops : Optimal\n0x0001 : 000  : 00   : yes\n"
+                         "0x0002 : 002  : 00   : yes\n0x0003 : UNREACHABLE\n");
+  dir_.Write("mcfdbs",
+             heading + "Switch 0x00000000000000a0\nLID    : Out Port(s)\n0xc000 : 0x002 0x003 \n");
+  const Finished check = RunProgram({BuildPath("weft"), "check", "--json", dir_.Path("lst"),
+                                     dir_.Path("fdbs"), "--multicast-tables", dir_.Path("mcfdbs")});
+  const nlohmann::json report = nlohmann::json::parse(check.out);
+  EXPECT_EQ(report["hosts"], 2) << check.err;
+  EXPECT_EQ(report["unreachable_pairs"], 1);
+  EXPECT_EQ(report["multicast_groups"], 1);
 }
 
 TEST_F(CheckCommand, SaysWhatChangedSinceAnOlderDump) {

@@ -1,13 +1,17 @@
 #include "fabric/checks/route_check.h"
 
+#include <map>
 #include <random>
+#include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/strings/str_format.h"
 #include "fabric/checks/fabric_changes.h"
 #include "fabric/checks/port_check.h"
 #include "fabric/checks/shift_bandwidth.h"
+#include "fabric/checks/single_points.h"
 #include "fabric/topology/dump.h"
 #include "fabric/topology/load.h"
 #include "tests/support/files.h"
@@ -193,9 +197,66 @@ TEST(RouteCheckTest, NamesTheCablesThatAreSlowerThanTheirLike) {
   EXPECT_THAT(FindSlowLinks(ring.topology), IsEmpty());
   Retrain(ring.topology, {ring.Node("switch0"), 1}, "4xQDR");
   Retrain(ring.topology, {ring.Node("switch1"), 4}, "1xSDR");
-  EXPECT_THAT(FindSlowLinks(ring.topology),
-              ElementsAre("switch1:4 to switch2:5 runs at 1xSDR, beside cables at 4xEDR",
-                          "host0:1 to switch0:1 runs at 4xQDR, beside cables at 4xFDR"));
+  const std::vector<SlowLink> slow = FindSlowLinks(ring.topology);
+  ASSERT_EQ(slow.size(), 2);
+  EXPECT_EQ(slow[0].text, "switch1:4 to switch2:5 runs at 1xSDR, beside cables at 4xEDR");
+  EXPECT_EQ(slow[1].text, "host0:1 to switch0:1 runs at 4xQDR, beside cables at 4xFDR");
+}
+
+// The hosts outside the largest part of `start`'s, once `lost` is gone, by a plain search.
+uint64_t HostsCutOffBy(Topology topology, PortRef lost) {
+  const auto part_around = [&](NodeId start) {
+    std::set<NodeId> part = {start};
+    for (size_t size = 0; std::exchange(size, part.size()) != part.size();) {
+      for (const PortRef end : EachCableEnd(topology)) {
+        const NodeId far = topology.port(end).peer->node;
+        if (part.contains(end.node) || part.contains(far)) part.insert({end.node, far});
+      }
+    }
+    return part;
+  };
+  const std::set<NodeId> before = part_around(lost.node);
+  for (PortNumber port = 1; port <= topology.node(lost.node).port_count(); ++port) {
+    if (lost.port == 0 || port == lost.port) topology.Disconnect({lost.node, port});
+  }
+  uint64_t hosts = 0;
+  uint64_t largest = 0;
+  for (const PortRef end : topology.EndPorts()) {
+    if (end.port == 0 || !before.contains(end.node)) continue;
+    ++hosts;
+    const auto is_host = [&](NodeId node) { return !topology.node(node).is_switch(); };
+    largest = std::max<uint64_t>(largest, std::ranges::count_if(part_around(end.node), is_host));
+  }
+  return hosts - largest;
+}
+
+TEST(RouteCheckTest, SinglePointsOfFailureAreThoseThatAPlainSearchFinds) {
+  size_t found = 0;
+  for (uint32_t seed = 0; seed < 12; ++seed) {
+    std::mt19937 random(seed);
+    // Its rings of two switches have parallel cables.
+    Topology topology = *LoadFabric("torus:dims=2x4");
+    for (const PortRef end : EachCableEnd(topology)) {
+      if (random() % 5 < 2) topology.Disconnect(end);
+    }
+    std::map<PortRef, uint64_t> expected;
+    for (const PortRef end : topology.EndPorts()) {
+      if (end.port == 0) expected[end] = HostsCutOffBy(topology, end);
+    }
+    for (const PortRef end : EachCableEnd(topology)) {
+      const bool joins_switches = topology.node(end.node).is_switch() &&
+                                  topology.node(topology.port(end).peer->node).is_switch();
+      if (joins_switches) expected[end] = HostsCutOffBy(topology, end);
+    }
+    std::erase_if(expected, [](const auto& entry) { return entry.second == 0; });
+    std::map<PortRef, uint64_t> actual;
+    for (const auto& [place, hosts] : FindSinglePointsOfFailure(topology)) {
+      actual[std::min(place, topology.port(place).peer.value_or(place))] = hosts;
+    }
+    EXPECT_TRUE(actual == expected) << "seed " << seed;
+    found += actual.size();
+  }
+  EXPECT_GT(found, 12);
 }
 
 TEST(RouteCheckTest, ShiftBandwidthIsTheMeanShareOfALink) {
@@ -213,7 +274,14 @@ TEST(RouteCheckTest, ListsWhatChangedBetweenTwoStates) {
   EXPECT_EQ(CompareFabrics(before.topology, after.topology), FabricChanges());
   after.tables[after.Node("switch0")][after.topology.port({after.Node("host2"), 1}).lid.value()] =
       4;
-  EXPECT_EQ(CountReroutedPairs(before.topology, before.tables, after.topology, after.tables), 2);
+  const Rerouting rerouting = FindRerouting(before.topology, before.tables, after.topology,
+                                            after.tables, NodeNames(after.topology));
+  EXPECT_EQ(rerouting.pairs, 2);
+  std::string affected;
+  for (const auto& [port, pairs] : rerouting.most_affected) {
+    affected += absl::StrFormat("%s=%d ", port, pairs);
+  }
+  EXPECT_EQ(affected, "host2:1=2 host0:1=1 host1:1=1 ");
 
   Retrain(after.topology, {after.Node("switch0"), 3}, "1xSDR");
   after.topology.SetGuid(after.Node("host5"), Guid(0x5000));

@@ -1,7 +1,7 @@
 # Weft as its users meet it. These run other programs, which a sanitizer would add nothing to; but
 # only its build has the fuzzers, which the docs show too.
 if(NOT WEFT_SANITIZE)
-  set(names docs install page shell)
+  set(names docs fabric_page install page shell)
 elseif(CMAKE_CXX_COMPILER_ID STREQUAL Clang)
   set(names shell)
 endif()
