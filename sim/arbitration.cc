@@ -19,6 +19,7 @@ std::vector<uint64_t> WeightsAmong(const Arbitration& arbitration,
     all_low += arbitration.low[lane];
   }
   std::vector<uint64_t> weights;
+  weights.reserve(lanes.size());
   for (const uint8_t lane : lanes) {
     const uint64_t high = arbitration.high[lane];
     const uint64_t low = arbitration.low[lane];

@@ -65,8 +65,10 @@ void LinkLedger::Remove(uint64_t flow, Time now) {
 }
 
 std::vector<Link> LinkLedger::EngineLinks(uint64_t flow) const {
+  const auto& steps = flows_.at(flow).steps;
   std::vector<Link> links;
-  for (const Step& step : flows_.at(flow).steps) {
+  links.reserve(steps.size());
+  for (const Step& step : steps) {
     links.push_back(LaneOf(step.account->id, step.queue, step.account->queue(step.queue).limit));
   }
   return links;
@@ -167,6 +169,7 @@ void LinkLedger::Divide(Account& account, int round, std::vector<Link>& changed)
   }
   const Arbitration arbitration = is_contested ? owner_->ArbitrationOf(account.id) : Arbitration();
   std::vector<Demand> demands;
+  demands.reserve(account.queues.size());
   for (const Queue& queue : account.queues) {
     demands.push_back(
         {queue.lane, by_weights_alone || queue.is_full() ? Demand::kUnbounded : queue.use});
