@@ -12,6 +12,7 @@ from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
 
+import verbs
 from measure import Cost, measure, measure_pair
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -202,9 +203,13 @@ def inner_loops() -> None:
     subprocess.run([INNER_LOOPS], check=True)
 
 
+def programs() -> None:
+    verbs.report(WEFT)
+
+
 PARTS = {
     part.__name__.replace("_", "-"): part
-    for part in (bring_up, scale, repair, explore, tracing, long_runs, inner_loops)
+    for part in (bring_up, scale, repair, explore, tracing, long_runs, programs, inner_loops)
 }
 
 

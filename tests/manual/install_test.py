@@ -46,6 +46,15 @@ class Installed(Desk):
             ),
             20,
         )
+        self.assertIn("ibverbs-providers", depends)
+        pings = self.do(
+            "weft", "exec", "--fabric", "pair", "--sm", "--", "sh", "-c",
+            "WEFT_NODE=host1 rping -s -C 1 & until rping -c -a host1 -C 1 -v; do sleep 1; done;"
+            " cat /proc/$PPID/maps /proc/self/maps",
+        )
+        self.assertIn("rdma-ping-0", pings)
+        self.assertIn(str(prefix / "lib/weft/libweft_simgrid.so"), pings)
+        self.assertNotIn(str(BUILD), pings)
         self.assertTrue((prefix / "share/man/man1/weft.1").exists())
         # The unit is there, and neither a link nor a script of the package enables it.
         self.assertEqual(

@@ -27,7 +27,7 @@ int VerbsContext::CreateCompChannel(const ib_uverbs_create_comp_channel& input, 
   if (pipe == nullptr) return errno;
   channels_[pipe->id()] = pipe;
   call.command.new_descriptor_address = input.response;
-  return 0;
+  return call.Respond(ib_uverbs_create_comp_channel_resp{});
 }
 
 int VerbsContext::CreateCq(const ib_uverbs_create_cq& input, Call& call) {
