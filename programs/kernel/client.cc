@@ -93,7 +93,9 @@ void Client::Read() {
 }
 
 void Client::Serve(const Request& request, absl::string_view body) {
-  if (request.operation != Operation::kCommand) services_.issm_files.Look();
+  if (request.operation != Operation::kCommand && request.operation != Operation::kDoorbell) {
+    services_.issm_files.Look();
+  }
   switch (request.operation) {
     case Operation::kDescribe:
     case Operation::kIsSmPath:
@@ -107,6 +109,10 @@ void Client::Serve(const Request& request, absl::string_view body) {
       return Reply(TakeMemory());
     case Operation::kCommand:
       return ServeCommand(body);
+    case Operation::kDoorbell:
+      if (Command command{body, memory_}; memory_)
+        services_.device_files.Write(last_file_, command);
+      return;
     case Operation::kResolve:
       return Resolve(body);
     case Operation::kLack:
@@ -193,10 +199,10 @@ int Client::TakeMemory() {
 void Client::ServeCommand(absl::string_view bytes) {
   if (!memory_ || descriptors_.empty()) return Reply(-EBADF);
   Command command{bytes, memory_, descriptors_.size() > 1 ? IdOf(descriptors_[1].get()) : FileId()};
-  const FileId file = IdOf(descriptors_.front().get());
+  last_file_ = IdOf(descriptors_.front().get());
   // Our copies would keep a file open that the program closes as soon as it has the reply.
   descriptors_.clear();
-  const int error = services_.device_files.Write(file, command);
+  const int error = services_.device_files.Write(last_file_, command);
   if (error != 0 || !command.new_descriptor.is_open()) return Reply(-error);
   if (!Reply(command.new_descriptor, BytesOf(command.new_descriptor_address))) Reply(-errno);
 }

@@ -66,6 +66,7 @@ class Client {
   std::optional<OpenPort> port_;
   Handle port_watch_;
   std::shared_ptr<ProcessMemory> memory_;
+  FileId last_file_;  // Of its last command, which has shown that it holds that file.
   Handle unused_verbs_file_;
 };
 

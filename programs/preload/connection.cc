@@ -110,4 +110,11 @@ Answer Connection::Call(Request request, std::string_view body, std::span<const 
   return answer;
 }
 
+bool Connection::Tell(Request request, std::string_view body) {
+  const Uncancellable uncancellable;
+  const std::lock_guard lock(mutex_);
+  request.size = body.size();
+  return WriteAll(socket_, std::string(BytesOf(request)).append(body), {});
+}
+
 }  // namespace weft::dropin

@@ -42,6 +42,8 @@ class Connection {
 
   // ENODEV, with a message, if there was no server; EIO if it has gone since.
   Answer Call(Request request, std::string_view body, std::span<const int> descriptors = {});
+  // For a request that has no reply. False if it could not be sent.
+  bool Tell(Request request, std::string_view body);
 
   int socket() const { return socket_; }
   // For a socket that the program has closed behind our back.

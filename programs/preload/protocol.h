@@ -19,7 +19,7 @@ inline constexpr const char* kSocketVariable = "WEFT_SOCKET";
 inline constexpr const char* kNodeVariable = "WEFT_NODE";
 
 // Changes whenever this file does.
-inline constexpr uint32_t kMagic = 0x57656603;
+inline constexpr uint32_t kMagic = 0x57656604;
 // Of a MAD that is sent by RMPP; all other requests are far smaller.
 inline constexpr uint32_t kMaxRequestSize = 256U << 20;
 
@@ -29,8 +29,13 @@ inline constexpr size_t kMaxDescriptors = 2;  // In one request.
 
 // The permissions that mark a verbs or rdma_cm file, wherever its descriptor has been passed.
 inline constexpr unsigned kDeviceFileMode = 01600;
-// A verbs file begins with a byte for each QPN, which is 1 while that QP is in ERR.
-inline constexpr uint32_t kErrorFlagsSize = 1U << 24;
+// A verbs file begins with a QpFlags for each handle.
+struct QpFlags {
+  uint8_t state = 0;    // An ibv_qp_state. The server sets it.
+  uint8_t is_rung = 0;  // The client sets it before a kDoorbell, and the server clears it.
+};
+inline constexpr uint32_t kHandleCount = 1U << 23;
+inline constexpr uint32_t kQpFlagsSize = kHandleCount * sizeof(QpFlags);
 // Of the network that the ports' IPv4 addresses are in.
 inline constexpr uint32_t kNetmask = 0xffff'0000;
 
@@ -53,6 +58,8 @@ enum class Operation : uint32_t {
   // Carries a device file's descriptor, then any that the command names, and is followed by what
   // the program wrote. If the reply has a descriptor, its bytes say where that one's number goes.
   kCommand,
+  // Followed by a command for the file of this connection's last kCommand. It alone has no Reply.
+  kDoorbell,
   kResolve,  // Followed by a host name. If it is a node's, replies with 1 and the dotted address.
   kLack,     // Followed by what the machine lacks, for the user.
 };

@@ -134,7 +134,7 @@ def socket_requests(mads: list[bytes]) -> bytes:
     """As programs/preload/protocol.h has them: describe, open, register, send, unregister, console."""
 
     def request(operation: int, body: bytes = b"") -> bytes:
-        return struct.pack("=5I", 0x57656603, operation, 0, 1, len(body)) + body
+        return struct.pack("=5I", 0x57656604, operation, 0, 1, len(body)) + body
 
     agent = struct.pack("=2QI4B", 0, 0, 0, mads[0][1], mads[0][2], 1, 0)
     header = struct.pack("=5I", 0, 0, 1, 1, 0) + struct.pack(">IIH", 1, 0x80010000, 1) + bytes(34)
@@ -146,7 +146,7 @@ def socket_requests(mads: list[bytes]) -> bytes:
         + request(3, agent)
         + sends
         + request(4, bytes(4))
-        + b"".join(request(operation, b"host1") for operation in range(7, 15))
+        + b"".join(request(operation, b"host1") for operation in range(7, 16))
         + request(6, b"heal")
     )
 

@@ -74,7 +74,7 @@ class FuzzedProgram {
   void Scribble(uint8_t ring, absl::string_view bytes) const {
     constexpr off_t kSmallRingSize = 65536;
     std::ignore = pwrite(verbs_.get(), bytes.data(), bytes.size(),
-                         dropin::kErrorFlagsSize + ring % 8 * kSmallRingSize);
+                         dropin::kQpFlagsSize + ring % 8 * kSmallRingSize);
   }
 
  private:

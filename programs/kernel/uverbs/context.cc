@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "programs/kernel/uverbs/attributes.h"
+#include "programs/preload/protocol.h"
 
 namespace weft::programs {
 
@@ -126,7 +127,7 @@ uint32_t VerbsContext::NewHandle() {
     return last_handle_ == 0 || (tables.contains(last_handle_) || ...);
   };
   do {
-    ++last_handle_;
+    last_handle_ = (last_handle_ + 1) % dropin::kHandleCount;
   } while (is_taken(domains_, regions_, windows_, address_handles_, cqs_, srqs_, qps_));
   return last_handle_;
 }

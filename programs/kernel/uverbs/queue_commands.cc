@@ -161,7 +161,7 @@ int VerbsContext::CreateQp(const ib_uverbs_create_qp& input, Call& call) {
 
   const absl::StatusOr<Qpn> number = adapter_.TakeNumber();
   if (!number.ok()) return ErrnoOf(number.status());
-  const uint32_t handle = NewHandle();
+  const uint32_t handle = parts.handle = NewHandle();
   call.Respond(
       ib_uverbs_create_qp_resp{handle, number->value(), granted.max_send_wr, granted.max_recv_wr,
                                granted.max_send_sge, granted.max_recv_sge, granted.max_inline_data},
@@ -191,6 +191,8 @@ int VerbsContext::ModifyQp(const ib_uverbs_modify_qp& input, Call& /*call*/) {
   const std::shared_ptr user = ObjectAt(qps_, input.qp_handle);
   const std::optional<mad::QpChange> change = QpChangeOf(input);
   if (!user || !change) return EINVAL;
+  // Another thread's doorbell may be on its way still.
+  if (user->qp().state() == IBV_QPS_RTS) user->RingDoorbell(address_handles_).IgnoreError();
   const absl::Status status = user->qp().Modify(*change);
   // An errno does not say which attribute was wrong.
   if (!status.ok()) host_.env().Log(mad::Severity::kInfo, "verbs", std::string(status.message()));
@@ -227,7 +229,7 @@ int VerbsContext::PostSend(const ib_uverbs_post_send& input, Call& /*call*/) {
   return ErrnoOf(user->RingDoorbell(address_handles_));
 }
 
-// The preloaded library rings this doorbell for a QP whose error flag is set.
+// The preloaded library rings this doorbell for a QP in ERR.
 int VerbsContext::PostRecv(const ib_uverbs_post_recv& input, Call& /*call*/) {
   const std::shared_ptr user = ObjectAt(qps_, input.qp_handle);
   if (!user || input.wr_count != 0) return EINVAL;

@@ -78,7 +78,7 @@ std::unique_ptr<RingFile> RingFile::Create(size_t& mapped_rings, umad::Descripto
   umad::Descriptor file(memfd_create("weft-uverbs", MFD_CLOEXEC | MFD_ALLOW_SEALING));
   // A file that could shrink would let a program fault our mappings. At the last offset, every
   // `write` fails, and that is how the preloaded library learns of a command.
-  if (!file.is_open() || ftruncate(file.get(), dropin::kErrorFlagsSize) != 0 ||
+  if (!file.is_open() || ftruncate(file.get(), dropin::kQpFlagsSize) != 0 ||
       fcntl(file.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_SEAL) != 0 ||
       fchmod(file.get(), dropin::kDeviceFileMode) != 0 ||
       lseek(file.get(), INT64_MAX, SEEK_SET) < 0) {
@@ -90,7 +90,7 @@ std::unique_ptr<RingFile> RingFile::Create(size_t& mapped_rings, umad::Descripto
 }
 
 RingFile::RingFile(size_t& mapped_rings, umad::Descriptor file)
-    : mapped_rings_(mapped_rings), file_(std::move(file)), end_(dropin::kErrorFlagsSize) {}
+    : mapped_rings_(mapped_rings), file_(std::move(file)), end_(dropin::kQpFlagsSize) {}
 
 std::unique_ptr<Ring> RingFile::NewRing(uint32_t count, uint32_t size) {
   const uint32_t places = std::bit_ceil(std::max(count, 1U) + 1);  // One always stays empty.
@@ -113,11 +113,18 @@ std::unique_ptr<Ring> RingFile::NewRing(uint32_t count, uint32_t size) {
   return std::unique_ptr<Ring>(new Ring(*this, place, header, places - 1, entry_size));
 }
 
-void RingFile::SetErrorFlag(Qpn qpn, bool is_in_error) {
-  const uint8_t flag = is_in_error ? 1 : 0;
-  // If there is no memory for the flag, receives that are posted in ERR wait for the next command.
-  std::ignore = pwrite(file_.get(), &flag, sizeof(flag), qpn.value());
-  // The program posts and then reads the flag; we set the flag and then read the ring.
+void RingFile::ShowState(uint32_t handle, uint8_t state) const {
+  SetFlag(handle, offsetof(dropin::QpFlags, state), state);
+}
+
+void RingFile::ClearDoorbell(uint32_t handle) const {
+  SetFlag(handle, offsetof(dropin::QpFlags, is_rung), 0);
+}
+
+// If there is no memory for the flags they read as zeros, and the program waits for each doorbell.
+void RingFile::SetFlag(uint32_t handle, size_t offset, uint8_t value) const {
+  std::ignore = pwrite(file_.get(), &value, sizeof(value),
+                       static_cast<off_t>(handle * sizeof(dropin::QpFlags) + offset));
   std::atomic_thread_fence(std::memory_order_seq_cst);
 }
 

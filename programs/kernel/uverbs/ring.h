@@ -10,7 +10,6 @@
 #include <string>
 
 #include "absl/strings/string_view.h"
-#include "mad/ids.h"
 #include "mad/umad/descriptor.h"
 
 namespace weft::programs {
@@ -68,7 +67,7 @@ class Ring {
   uint32_t held_ = 0;  // Entries that are read and not released.
 };
 
-// It is the program's /dev/infiniband/uverbsN; see kErrorFlagsSize in protocol.h for how it begins.
+// It is the program's /dev/infiniband/uverbsN; see QpFlags in protocol.h for how it begins.
 class RingFile {
  public:
   // Sets `theirs`. Null, with errno set, if it cannot be made. `mapped_rings` counts the rings of
@@ -79,12 +78,17 @@ class RingFile {
   // Null if there is no room.
   std::unique_ptr<Ring> NewRing(uint32_t count, uint32_t size);
 
-  void SetErrorFlag(Qpn qpn, bool is_in_error);
+  // Both change the flags of the QP that has `handle`. What the program has posted without seeing
+  // the change is in the rings afterwards.
+  void ShowState(uint32_t handle, uint8_t state) const;
+  void ClearDoorbell(uint32_t handle) const;
 
  private:
   friend class Ring;
 
   RingFile(size_t& mapped_rings, umad::Descriptor file);
+
+  void SetFlag(uint32_t handle, size_t offset, uint8_t value) const;
 
   size_t& mapped_rings_;
   const umad::Descriptor file_;

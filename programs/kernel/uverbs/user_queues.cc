@@ -59,10 +59,12 @@ UserQp::UserQp(hca_model::Adapter& adapter, RingFile& file, Parts parts, EventSo
           number) {}
 
 UserQp::~UserQp() {
-  if (is_flagged_) file_.SetErrorFlag(qp_.number(), false);
+  file_.ShowState(parts_.handle, IBV_QPS_RESET);
+  file_.ClearDoorbell(parts_.handle);
 }
 
 absl::Status UserQp::RingDoorbell(const AddressHandles& handles) {
+  file_.ClearDoorbell(parts_.handle);
   Ring& sends = *parts_.sends;
   if (absl::Status ready = qp_.PrepareToSend(); !ready.ok()) {
     sends.Clear();
@@ -87,10 +89,7 @@ void UserQp::OnEvent(ibv_event_type event) {
 
 void UserQp::OnState(ibv_qp_state state) {
   if (state == IBV_QPS_RESET) parts_.sends->Clear();
-  const bool is_in_error = state == IBV_QPS_ERR;
-  if (std::exchange(is_flagged_, is_in_error) != is_in_error) {
-    file_.SetErrorFlag(qp_.number(), is_in_error);
-  }
+  file_.ShowState(parts_.handle, state);
 }
 
 }  // namespace weft::programs

@@ -93,6 +93,7 @@ class UserQp final : private hca_model::Qp::Owner {
  public:
   struct Parts {
     ibv_qp_type type;
+    uint32_t handle = 0;
     DomainUse domain;
     std::shared_ptr<UserCq> send_cq;
     std::shared_ptr<UserCq> receive_cq;
@@ -122,7 +123,6 @@ class UserQp final : private hca_model::Qp::Owner {
   RingFile& file_;
   const Parts parts_;
   EventSource events_;
-  bool is_flagged_ = false;
   hca_model::Qp qp_;
 };
 

@@ -15,6 +15,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <tuple>
 
 #include "programs/preload/rdma/hook.h"
 #include "programs/preload/rdma/waits.h"
@@ -32,9 +33,20 @@ FileKind KindOf(const struct stat& status) {
   return S_ISREG(status.st_mode) && status.st_nlink == 0 ? FileKind::kVerbs : FileKind::kOther;
 }
 
-FileKind KindOf(int descriptor) {
+struct File {
+  int descriptor = -1;
+  FileKind kind = FileKind::kOther;
+  ino_t inode = 0;
+};
+
+File FileOf(int descriptor) {
   struct stat status {};
-  return fstatat(descriptor, "", &status, AT_EMPTY_PATH) == 0 ? KindOf(status) : FileKind::kOther;
+  if (fstatat(descriptor, "", &status, AT_EMPTY_PATH) != 0) return {};
+  return {descriptor, KindOf(status), status.st_ino};
+}
+
+off_t PlaceOfFlags(uint32_t handle) {
+  return static_cast<off_t>(handle % kHandleCount * sizeof(QpFlags));
 }
 
 // Both kinds of command have a header of this size.
@@ -65,10 +77,11 @@ bool MayPin(const ib_uverbs_reg_mr& region) {
 }
 
 // Returns 0 or an errno. `named` is a descriptor that the command names, or negative.
-int Forward(int device, std::string_view command, int named = -1) {
-  const std::array descriptors{device, named};
-  const Answer answer = AskWithMemory({.operation = Operation::kCommand}, command,
-                                      std::span(descriptors).first(named < 0 ? 1 : 2));
+int Forward(const File& device, std::string_view command, int named = -1) {
+  const std::array descriptors{device.descriptor, named};
+  const Answer answer =
+      AskWithMemory({.operation = Operation::kCommand}, command,
+                    std::span(descriptors).first(named < 0 ? 1 : 2), device.inode);
   if (answer.result < 0) return -answer.result;
   if (answer.bytes.empty()) return 0;
   if (answer.descriptor < 0) return EMFILE;
@@ -76,8 +89,23 @@ int Forward(int device, std::string_view command, int named = -1) {
   return 0;
 }
 
-int WriteVerbs(int device, std::string_view command) {
+// As on hardware, a program does not wait for the adapter to take its sends. Only outside RTS may
+// the doorbell fail. One that the server has yet to hear does for all that is posted meanwhile.
+int RingDoorbell(const File& device, std::string_view command) {
+  const uint32_t handle = StructAt<ib_uverbs_post_send>(command, kCommandHeaderSize).qp_handle;
+  const QpFlags flags = FlagsOfQp(device.descriptor, handle);
+  if (flags.state != IBV_QPS_RTS) return Forward(device, command);
+  if (flags.is_rung != 0) return 0;
+  const Uncancellable uncancellable;
+  const uint8_t is_rung = 1;
+  const off_t place = PlaceOfFlags(handle) + static_cast<off_t>(offsetof(QpFlags, is_rung));
+  std::ignore = pwrite(device.descriptor, &is_rung, sizeof(is_rung), place);
+  return TellWithoutWaiting(device.inode, command) ? 0 : Forward(device, command);
+}
+
+int WriteVerbs(const File& device, std::string_view command) {
   const auto code = StructAt<uint32_t>(command);
+  if (code == IB_USER_VERBS_CMD_POST_SEND) return RingDoorbell(device, command);
   if (code == IB_USER_VERBS_CMD_REG_MR &&
       !MayPin(StructAt<ib_uverbs_reg_mr>(command, kCommandHeaderSize))) {
     return EFAULT;
@@ -87,7 +115,7 @@ int WriteVerbs(int device, std::string_view command) {
                  StructAt<ib_uverbs_create_cq>(command, kCommandHeaderSize).comp_channel);
 }
 
-int WriteRdmaCm(int channel, std::string_view command) {
+int WriteRdmaCm(const File& channel, std::string_view command) {
   const auto code = StructAt<uint32_t>(command);
   if (code == RDMA_USER_CM_CMD_MIGRATE_ID) {
     return Forward(channel, command,
@@ -95,7 +123,7 @@ int WriteRdmaCm(int channel, std::string_view command) {
   }
   if (code != RDMA_USER_CM_CMD_GET_EVENT) return Forward(channel, command);
   while (true) {
-    if (const int error = AwaitCmEvent(channel)) return error;
+    if (const int error = AwaitCmEvent(channel.descriptor)) return error;
     // The event may have been withdrawn since its byte was read.
     if (const int error = Forward(channel, command); error != EAGAIN) return error;
   }
@@ -127,7 +155,16 @@ std::optional<int> OpenDevice(std::string_view path, int flags) {
 
 bool HasOpenedDevice() { return has_opened_device; }
 
-bool IsVerbsDevice(int descriptor) { return KindOf(descriptor) == FileKind::kVerbs; }
+bool IsVerbsDevice(int descriptor) { return FileOf(descriptor).kind == FileKind::kVerbs; }
+
+// The program posts and then reads the flags; the server sets them and then reads the rings.
+QpFlags FlagsOfQp(int device, uint32_t handle) {
+  std::atomic_thread_fence(std::memory_order_seq_cst);
+  const Uncancellable uncancellable;
+  QpFlags flags;
+  std::ignore = pread(device, &flags, sizeof(flags), PlaceOfFlags(handle));
+  return flags;
+}
 
 WEFT_HOOK(ssize_t, write, (int descriptor, const void* bytes, size_t size)) {
   const int errno_before = errno;
@@ -135,10 +172,10 @@ WEFT_HOOK(ssize_t, write, (int descriptor, const void* bytes, size_t size)) {
   if (count >= 0 || (errno != EINVAL && errno != EBADF)) return count;
   int error = errno;
   const std::string_view command(static_cast<const char*>(bytes), size);
-  if (const FileKind kind = KindOf(descriptor); kind != FileKind::kOther) {
-    error = size > kMaxCommandSize     ? EINVAL
-            : kind == FileKind::kVerbs ? WriteVerbs(descriptor, command)
-                                       : WriteRdmaCm(descriptor, command);
+  if (const File file = FileOf(descriptor); file.kind != FileKind::kOther) {
+    error = size > kMaxCommandSize          ? EINVAL
+            : file.kind == FileKind::kVerbs ? WriteVerbs(file, command)
+                                            : WriteRdmaCm(file, command);
   }
   errno = error != 0 ? error : errno_before;
   return error != 0 ? -1 : static_cast<ssize_t>(size);

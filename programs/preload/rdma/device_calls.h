@@ -4,6 +4,8 @@
 #include <optional>
 #include <string_view>
 
+#include "programs/preload/protocol.h"
+
 namespace weft::dropin {
 
 // Nothing if `path` is neither. Otherwise what `open` returns, with errno set.
@@ -14,5 +16,8 @@ bool HasOpenedDevice();
 
 // Whether `descriptor` is a verbs device of the fabric's.
 bool IsVerbsDevice(int descriptor);
+
+// Of the QP that has `handle` on a verbs device. Call it after posting.
+QpFlags FlagsOfQp(int device, uint32_t handle);
 
 }  // namespace weft::dropin

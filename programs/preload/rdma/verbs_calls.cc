@@ -38,11 +38,9 @@ ibv_cq_ex* CreateCqEx(ibv_context* context, ibv_cq_init_attr_ex* attributes) {
 
 int PostRecv(ibv_qp* qp, ibv_recv_wr* requests, ibv_recv_wr** refused) {
   const int error = provider_post_recv.load()(qp, requests, refused);
-  std::atomic_thread_fence(std::memory_order_seq_cst);
-  const Uncancellable uncancellable;
   const int device = qp->context->cmd_fd;
-  uint8_t is_in_error = 0;
-  if (pread(device, &is_in_error, 1, qp->qp_num) != 1 || is_in_error == 0) return error;
+  if (FlagsOfQp(device, qp->handle).state != IBV_QPS_ERR) return error;
+  const Uncancellable uncancellable;
   constexpr size_t kSize = sizeof(ib_uverbs_cmd_hdr) + sizeof(ib_uverbs_post_recv);
   std::string doorbell(BytesOf(ib_uverbs_cmd_hdr{IB_USER_VERBS_CMD_POST_RECV, kSize / 4}));
   doorbell += BytesOf(ib_uverbs_post_recv{.qp_handle = qp->handle});

@@ -17,6 +17,8 @@ struct Line {
   // A program may close descriptors that it knows nothing of, and use their numbers again.
   bool IsStillOpen() const { return InodeOf(connection.socket()) == inode; }
 
+  bool IsUsable() const { return process == getpid() && IsStillOpen(); }
+
   static ino_t InodeOf(int descriptor) {
     struct stat status {};
     return fstat(descriptor, &status) == 0 ? status.st_ino : 0;
@@ -25,6 +27,7 @@ struct Line {
   Connection connection;
   const ino_t inode = InodeOf(connection.socket());
   const pid_t process = getpid();
+  ino_t last_file = 0;
 };
 
 void DropLine(void* held) {
@@ -66,10 +69,11 @@ Answer Ask(Request request, std::string_view body) { return Connection().Call(re
 
 Answer AskAboutNodes(Request request) { return Explained(Ask(request, OwnNodes())); }
 
-Answer AskWithMemory(Request request, std::string_view body, std::span<const int> descriptors) {
+Answer AskWithMemory(Request request, std::string_view body, std::span<const int> descriptors,
+                     ino_t file) {
   const Uncancellable uncancellable;
   auto* line = static_cast<Line*>(pthread_getspecific(LineKey()));
-  if (line == nullptr || line->process != getpid() || !line->IsStillOpen()) {
+  if (line == nullptr || !line->IsUsable()) {
     if (line != nullptr) DropLine(line);
     pthread_setspecific(LineKey(), nullptr);
     line = new Line;
@@ -79,7 +83,15 @@ Answer AskWithMemory(Request request, std::string_view body, std::span<const int
     }
     pthread_setspecific(LineKey(), line);
   }
-  return line->connection.Call(request, body, descriptors);
+  Answer answer = line->connection.Call(request, body, descriptors);
+  line->last_file = answer.result < 0 ? 0 : file;
+  return answer;
+}
+
+bool TellWithoutWaiting(ino_t file, std::string_view command) {
+  auto* line = static_cast<Line*>(pthread_getspecific(LineKey()));
+  return line != nullptr && line->last_file == file && line->IsUsable() &&
+         line->connection.Tell({.operation = Operation::kDoorbell}, command);
 }
 
 int AwaitCmEvent(int channel) {

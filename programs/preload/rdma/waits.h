@@ -2,6 +2,8 @@
 // program waits only in its own `read` and `poll` of event pipes.
 #pragma once
 
+#include <sys/types.h>
+
 #include <span>
 #include <string_view>
 
@@ -15,7 +17,11 @@ Answer Ask(Request request, std::string_view body);
 Answer AskAboutNodes(Request request);
 
 // One request on this thread's lasting connection, which has given the server the process's memory.
-Answer AskWithMemory(Request request, std::string_view body, std::span<const int> descriptors = {});
+// For a kCommand, `file` is the inode of the first descriptor.
+Answer AskWithMemory(Request request, std::string_view body, std::span<const int> descriptors = {},
+                     ino_t file = 0);
+// Sends a kDoorbell, and does not wait. False unless this thread's last command went to `file`.
+bool TellWithoutWaiting(ino_t file, std::string_view command);
 
 // Takes the byte that stands for an event of an rdma_cm channel, as a read of it would wait or
 // fail. Returns 0 or an errno. The thread can be cancelled here.
