@@ -131,7 +131,7 @@ def mad_in(frame: bytes) -> bytes:
 
 
 def socket_requests(mads: list[bytes]) -> bytes:
-    """As programs/preload/protocol.h has them: describe, open, register, send, unregister, console."""
+    """One of each operation of programs/preload/protocol.h, and a send for each MAD."""
 
     def request(operation: int, body: bytes = b"") -> bytes:
         return struct.pack("=5I", 0x57656604, operation, 0, 1, len(body)) + body
