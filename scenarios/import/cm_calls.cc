@@ -11,7 +11,7 @@
 #include "mad/verbs.h"
 #include "mad/wire/cm_messages.h"
 #include "scenarios/import/cm_fields.h"
-#include "scenarios/import/cm_model.h"
+#include "scenarios/import/recorded_cm.h"
 
 namespace weft::scenarios {
 namespace {

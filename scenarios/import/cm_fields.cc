@@ -5,7 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "cm/protocol.h"
 #include "mad/wire/cm_messages.h"
-#include "scenarios/import/cm_model.h"
+#include "scenarios/import/recorded_cm.h"
 
 namespace weft::scenarios {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "mad/wire/cm_messages.h"
-#include "scenarios/import/cm_model.h"
+#include "scenarios/import/recorded_cm.h"
 
 namespace weft::scenarios {
 namespace {
@@ -128,8 +128,8 @@ bool IsRefusal(const ReportedMad* answer) {
 
 }  // namespace
 
-Reaction CmModel::ReactionTo(const ReportedMad& theirs, Duration now,
-                             const ReportedMad* next) const {
+Reaction RecordedCm::ReactionTo(const ReportedMad& theirs, Duration now,
+                                const ReportedMad* next) const {
   Reaction reaction{.id = AddresseeOf(theirs), .needs_options = options_};
   if (reaction.id) reaction.after = ids_[*reaction.id];
   const Message message = TypeOf(theirs);
@@ -194,7 +194,7 @@ Reaction CmModel::ReactionTo(const ReportedMad& theirs, Duration now,
   return reaction;
 }
 
-std::optional<size_t> CmModel::AddresseeOf(const ReportedMad& theirs) const {
+std::optional<size_t> RecordedCm::AddresseeOf(const ReportedMad& theirs) const {
   if (IsRequest(theirs) || IsRejection(theirs, RejectReason::kTimeout)) {
     const auto found = by_their_id_.find({theirs.from, SenderIdOf(theirs)});
     if (found == by_their_id_.end()) return std::nullopt;
@@ -215,8 +215,8 @@ std::optional<size_t> CmModel::AddresseeOf(const ReportedMad& theirs) const {
                                                         : std::nullopt;
 }
 
-void CmModel::ReactToRequest(const ReportedMad& request, const ReportedMad* next,
-                             Reaction& reaction) const {
+void RecordedCm::ReactToRequest(const ReportedMad& request, const ReportedMad* next,
+                                Reaction& reaction) const {
   using mad::kReq;
   const mad::Mad& mad = request.mad;
   const bool is_req = TypeOf(request) == Message::kReq;
@@ -248,7 +248,7 @@ void CmModel::ReactToRequest(const ReportedMad& request, const ReportedMad* next
   reaction.after.ack_timeout = std::max<uint8_t>(mad.Get(kReq.primary_local_ack_timeout), 1);
 }
 
-void CmModel::ReactToRep(const ReportedMad& rep, Reaction& reaction) const {
+void RecordedCm::ReactToRep(const ReportedMad& rep, Reaction& reaction) const {
   ModelId& id = reaction.after;
   const bool answers_earlier_attempt =
       rep.mad.tid() != id.attempts.back() && std::ranges::count(id.attempts, rep.mad.tid()) > 0;
@@ -264,8 +264,8 @@ void CmModel::ReactToRep(const ReportedMad& rep, Reaction& reaction) const {
   id.ack_timeout = cm::AckTimeout(id.ack_timeout - 1, rep.mad.Get(mad::kRep.target_ack_delay));
 }
 
-bool CmModel::RejectIfStale(const ReportedMad& theirs, std::pair<Guid, Qpn> qp,
-                            Reaction& reaction) const {
+bool RecordedCm::RejectIfStale(const ReportedMad& theirs, std::pair<Guid, Qpn> qp,
+                               Reaction& reaction) const {
   const auto found = by_their_qp_.find(qp);
   if (found == by_their_qp_.end()) return false;
   const ModelId& old = ids_[found->second];

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "scenarios/import/cm_model.h"
+#include "scenarios/import/recorded_cm.h"
 
 namespace weft::scenarios {
 namespace {

@@ -9,8 +9,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "mad/wire/cm_messages.h"
-#include "scenarios/import/cm_model.h"
 #include "scenarios/import/cm_threads.h"
+#include "scenarios/import/recorded_cm.h"
 
 namespace weft::scenarios {
 namespace {
@@ -341,7 +341,7 @@ class CmReconstruction {
   Report& report_;
   const size_t ours_;
   const CmThreads threads_;
-  CmModel model_;
+  RecordedCm model_;
   CmTimeline timeline_;
   const ReportedMad* turn_ = nullptr;
   std::set<const ReportedMad*> held_;

@@ -8,7 +8,7 @@
 #include "mad/wire/cm_messages.h"
 #include "mad/wire/sa_records.h"
 #include "scenarios/import/cm_calls.h"
-#include "scenarios/import/cm_model.h"
+#include "scenarios/import/recorded_cm.h"
 
 namespace weft::scenarios {
 namespace {

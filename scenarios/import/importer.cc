@@ -8,10 +8,10 @@
 #include "absl/strings/str_join.h"
 #include "mad/support/status_macros.h"
 #include "mad/support/text.h"
-#include "scenarios/import/cm_model.h"
 #include "scenarios/import/cm_translator.h"
 #include "scenarios/import/incident_translator.h"
 #include "scenarios/import/management_translator.h"
+#include "scenarios/import/recorded_cm.h"
 #include "scenarios/runner/plan.h"
 #include "traces/pcap/pcap_reader.h"
 

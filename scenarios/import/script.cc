@@ -4,7 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "mad/wire/catalog.h"
-#include "scenarios/import/cm_model.h"
+#include "scenarios/import/recorded_cm.h"
 
 namespace weft::scenarios {
 namespace {

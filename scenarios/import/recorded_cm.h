@@ -91,10 +91,10 @@ enum class Fit : uint8_t { kImpossible, kMistimedRetry, kCall, kRetry };
 // `id` is null if the message belongs to none that is known.
 Fit FitOf(const ModelId* id, const ReportedMad& ours);
 
-class CmModel {
+class RecordedCm {
  public:
   // `packet_life_time` is that of every path.
-  explicit CmModel(uint8_t packet_life_time) : packet_life_time_(packet_life_time) {}
+  explicit RecordedCm(uint8_t packet_life_time) : packet_life_time_(packet_life_time) {}
 
   const ModelId& id(size_t number) const { return ids_[number]; }
   size_t id_count() const { return ids_.size(); }

@@ -1,5 +1,5 @@
 // The model's view of our side's own messages. cm_reactions.cc has the peers'.
-#include "scenarios/import/cm_model.h"
+#include "scenarios/import/recorded_cm.h"
 
 #include <algorithm>
 
@@ -101,7 +101,7 @@ Fit FitOf(const ModelId* id, const ReportedMad& ours) {
   return AllowsCall(*id, TypeOf(ours)) ? Fit::kCall : Fit::kImpossible;
 }
 
-std::optional<size_t> CmModel::SenderOf(const ReportedMad& ours) const {
+std::optional<size_t> RecordedCm::SenderOf(const ReportedMad& ours) const {
   // A passive ID shows its comm ID only with its first answer.
   if (const auto found = by_their_id_.find({ours.to, ReceiverIdOf(ours)});
       found != by_their_id_.end() && ids_[found->second].is_live() &&
@@ -112,7 +112,7 @@ std::optional<size_t> CmModel::SenderOf(const ReportedMad& ours) const {
   return found == by_our_id_.end() ? std::nullopt : std::optional(found->second);
 }
 
-size_t CmModel::NoteCall(const ReportedMad& ours, const ReportedMad* next) {
+size_t RecordedCm::NoteCall(const ReportedMad& ours, const ReportedMad* next) {
   if (IsRequest(ours)) return BeginAttempt(ours, next);
   const size_t number = *SenderOf(ours);
   NoteReply(number, ours);
@@ -163,7 +163,7 @@ size_t CmModel::NoteCall(const ReportedMad& ours, const ReportedMad* next) {
 }
 
 // An ID that is idle again makes its next attempt itself, as it did in the recording.
-size_t CmModel::BeginAttempt(const ReportedMad& request, const ReportedMad* next) {
+size_t RecordedCm::BeginAttempt(const ReportedMad& request, const ReportedMad* next) {
   size_t number = SenderOf(request).value_or(ids_.size());
   const auto is_idle = [&](const ModelId& old) {
     return !old.attempts.empty() &&
@@ -207,19 +207,19 @@ size_t CmModel::BeginAttempt(const ReportedMad& request, const ReportedMad* next
   return number;
 }
 
-void CmModel::NoteRetry(size_t number, const ReportedMad& ours) {
+void RecordedCm::NoteRetry(size_t number, const ReportedMad& ours) {
   ModelId::Outstanding& sent = *ids_[number].outstanding;
   sent.retries_left = std::max(sent.retries_left - 1, 0);
   sent.due = ours.time + sent.wait;
 }
 
-void CmModel::NoteReply(size_t number, const ReportedMad& ours) {
+void RecordedCm::NoteReply(size_t number, const ReportedMad& ours) {
   if (ids_[number].ours != CommId() || SenderIdOf(ours) == CommId()) return;
   ids_[number].ours = SenderIdOf(ours);
   by_our_id_[SenderIdOf(ours)] = number;
 }
 
-void CmModel::Apply(const Reaction& reaction, Duration now) {
+void RecordedCm::Apply(const Reaction& reaction, Duration now) {
   options_ = reaction.needs_options;
   if (reaction.stale_id) {
     ModelId& old = ids_[*reaction.stale_id];
@@ -235,7 +235,7 @@ void CmModel::Apply(const Reaction& reaction, Duration now) {
   if (id.state != State::kSidrReqRcvd) by_their_qp_[id.their_qp] = *reaction.id;
 }
 
-void CmModel::GiveUp(size_t number) {
+void RecordedCm::GiveUp(size_t number) {
   ModelId& id = ids_[number];
   id.timewait_end = id.outstanding->due + IbTimeout(id.ack_timeout);
   id.outstanding.reset();
@@ -246,12 +246,12 @@ void CmModel::GiveUp(size_t number) {
   }
 }
 
-void CmModel::Establish(size_t number) {
+void RecordedCm::Establish(size_t number) {
   ids_[number].state = State::kEstablished;
   ids_[number].outstanding.reset();
 }
 
-void CmModel::Destroy(size_t number) {
+void RecordedCm::Destroy(size_t number) {
   ModelId& id = ids_[number];
   if (id.outstanding) id.timewait_end = id.outstanding->due + IbTimeout(id.ack_timeout);
   id.state = State::kDestroyed;
