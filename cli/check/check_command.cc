@@ -85,8 +85,7 @@ absl::StatusOr<CheckOutcome> CheckOurSm(const CheckFlags& flags, const fabric::T
   CheckOutcome outcome;
   WEFT_ASSIGN_OR_RETURN(outcome.verdict, JudgeOurSm(topology, options));
   if (!flags.lose.empty()) {
-    WEFT_ASSIGN_OR_RETURN(Loss loss, TryFailure(topology, options, failure));
-    outcome.losses.emplace().push_back(std::move(loss));
+    outcome.losses.emplace().push_back(TryFailure(topology, options, failure));
   } else if (!flags.lose_each.empty()) {
     const std::vector<Failure> failures =
         flags.lose_each == "cable" ? EachCable(topology) : EachSwitch(topology);

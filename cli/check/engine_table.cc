@@ -60,8 +60,8 @@ absl::StatusOr<std::vector<EngineRow>> CompareEngines(const fabric::Topology& to
   const auto try_one = [&](size_t i) {
     return EngineRowAsJson(TryEngine(topology, options, engines[i]));
   };
-  ForkedTasks tasks(jobs, engines.size(), "engines");
-  WEFT_ASSIGN_OR_RETURN(const std::vector<Json> objects, tasks.Run(engines.size(), try_one));
+  WEFT_ASSIGN_OR_RETURN(const std::vector<Json> objects,
+                        RunForked(engines.size(), "engines", jobs, try_one));
   std::vector<EngineRow> rows;
   rows.reserve(objects.size());
   for (const Json& object : objects) rows.push_back(EngineRowFromJson(object));

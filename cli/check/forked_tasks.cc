@@ -5,10 +5,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <chrono>
 #include <csignal>
 #include <cstring>
 #include <iostream>
 #include <map>
+#include <string>
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
@@ -40,23 +42,46 @@ absl::StatusOr<Json> ResultOfTask(const RunningTask& ended, int wait_status) {
                                : absl::StrCat("status ", WEXITSTATUS(wait_status))));
 }
 
+// On a terminal its line is redrawn, and in a log it is repeated now and then.
+class TaskProgress {
+ public:
+  TaskProgress(size_t total, absl::string_view plural) : total_(total), plural_(plural) {}
+  TaskProgress(const TaskProgress&) = delete;
+  TaskProgress& operator=(const TaskProgress&) = delete;
+  ~TaskProgress() {
+    if (on_terminal_ && shown_ != start_) std::cerr << "\x1b[K";
+  }
+
+  void CountOne() {
+    ++done_;
+    const Clock::time_point now = Clock::now();
+    if (now - shown_ < std::chrono::milliseconds(on_terminal_ ? 250 : 10'000)) return;
+    shown_ = now;
+    const double seconds = std::chrono::duration<double>(now - start_).count();
+    std::cerr << absl::StrFormat(
+        "%d of %d %s in %.0f s; about %.0f s to go%s", done_, total_, plural_, seconds,
+        seconds * static_cast<double>(total_ - done_) / static_cast<double>(done_),
+        on_terminal_ ? "\x1b[K\r" : "\n");
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  const size_t total_;
+  const absl::string_view plural_;
+  const bool on_terminal_ = isatty(STDERR_FILENO) != 0;
+  const Clock::time_point start_ = Clock::now();
+  Clock::time_point shown_ = start_;
+  size_t done_ = 0;
+};
+
 }  // namespace
 
-ForkedTasks::ForkedTasks(int jobs, size_t total, std::string plural)
-    : jobs_(jobs),
-      total_(total),
-      plural_(std::move(plural)),
-      on_terminal_(isatty(STDERR_FILENO) != 0) {
+absl::StatusOr<std::vector<Json>> RunForked(size_t count, absl::string_view plural, int jobs,
+                                            absl::FunctionRef<Json(size_t)> task) {
   // Whoever started us may have left it ignored, and then no child could be waited for.
   std::signal(SIGCHLD, SIG_DFL);
-}
-
-ForkedTasks::~ForkedTasks() {
-  if (on_terminal_ && shown_ != start_) std::cerr << "\x1b[K";
-}
-
-absl::StatusOr<std::vector<Json>> ForkedTasks::Run(size_t count,
-                                                   absl::FunctionRef<Json(size_t)> task) {
+  TaskProgress progress(count, plural);
   std::vector<Json> results(count);
   std::map<pid_t, RunningTask> children;
   const absl::Cleanup end_the_rest = [&children] {
@@ -67,7 +92,7 @@ absl::StatusOr<std::vector<Json>> ForkedTasks::Run(size_t count,
     }
   };
   for (size_t next = 0; next < count || !children.empty();) {
-    if (next < count && children.size() < jobs_) {
+    if (next < count && std::ssize(children) < jobs) {
       const RunningTask running{next++, memfd_create("weft-task", 0)};
       const pid_t pid = running.result_file < 0 ? -1 : fork();
       if (pid < 0) {
@@ -84,21 +109,9 @@ absl::StatusOr<std::vector<Json>> ForkedTasks::Run(size_t count,
     absl::StatusOr<Json> result = ResultOfTask(ended.mapped(), wait_status);
     if (!result.ok()) return result.status();
     results[ended.mapped().index] = *std::move(result);
-    ++done_;
-    ShowProgress();
+    progress.CountOne();
   }
   return results;
-}
-
-void ForkedTasks::ShowProgress() {
-  const Clock::time_point now = Clock::now();
-  if (now - shown_ < std::chrono::milliseconds(on_terminal_ ? 250 : 10'000)) return;
-  shown_ = now;
-  const double seconds = std::chrono::duration<double>(now - start_).count();
-  std::cerr << absl::StrFormat(
-      "%d of %d %s in %.0f s; about %.0f s to go%s", done_, total_, plural_, seconds,
-      seconds * static_cast<double>(total_ - done_) / static_cast<double>(done_),
-      on_terminal_ ? "\x1b[K\r" : "\n");
 }
 
 }  // namespace weft::cli

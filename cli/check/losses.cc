@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <chrono>
 #include <iostream>
-#include <map>
 #include <memory>
 #include <tuple>
 #include <utility>
@@ -24,20 +23,29 @@ class FailureTrial {
  public:
   enum class Depth : uint8_t { kRow, kWithDetails };
 
-  // `names` must outlive it.
-  FailureTrial(std::unique_ptr<SimulatedSubnet> subnet, const fabric::NodeNames& names)
-      : subnet_(std::move(subnet)),
-        names_(names),
-        whole_(subnet_->fabric().Snapshot()),
-        whole_tables_(subnet_->fabric().forwarding_tables()) {}
+  // Both must outlive it, and the options must be valid.
+  FailureTrial(const fabric::Topology& topology, const sm::Options& options)
+      : topology_(topology), options_(options), names_(topology) {}
+
+  // Brings the subnet up under an SM at `sm_port`, unless it is so already.
+  void Prepare(fabric::PortRef sm_port) {
+    if (subnet_ != nullptr && sm_port == sm_port_) return;
+    subnet_ = SimulatedSubnet::BringUp(topology_, sm_port, options_).value();
+    sm_port_ = sm_port;
+    whole_ = subnet_->fabric().Snapshot();
+    whole_tables_ = subnet_->fabric().forwarding_tables();
+  }
 
   Loss Try(const Failure& failure, Depth depth) {
-    fabric::Fabric& fabric = subnet_->fabric();
-    const Survivors survivors = SurvivorsOf(fabric.topology(), failure);
-    Loss loss{.lost = NamesOfLost(fabric.topology(), names_, failure)};
-    for (const fabric::PortRef end : survivors.cut_off)
+    Loss loss{.lost = NamesOfLost(topology_, names_, failure)};
+    const Survivors survivors = SurvivorsOf(topology_, failure);
+    if (!survivors.sm_port) return loss;
+    for (const fabric::PortRef end : survivors.cut_off) {
       loss.cut_off.push_back(names_.PortName(end));
+    }
 
+    Prepare(*survivors.sm_port);
+    fabric::Fabric& fabric = subnet_->fabric();
     for (const NodeId node : failure.nodes) fabric.PowerOff(node);
     for (const fabric::PortRef end : failure.cables) fabric.LinkDown(end);
     const std::chrono::duration<double> until_last_write = subnet_->Settle();
@@ -69,10 +77,13 @@ class FailureTrial {
     return RoundedShare(fabric::MeasureShiftBandwidth(now, subnet_->fabric().forwarding_tables()));
   }
 
-  const std::unique_ptr<SimulatedSubnet> subnet_;
-  const fabric::NodeNames& names_;
-  const fabric::Topology whole_;
-  const fabric::ForwardingTables whole_tables_;
+  const fabric::Topology& topology_;
+  const sm::Options& options_;
+  const fabric::NodeNames names_;
+  std::unique_ptr<SimulatedSubnet> subnet_;
+  fabric::PortRef sm_port_;
+  fabric::Topology whole_;
+  fabric::ForwardingTables whole_tables_{0};
 };
 
 Loss LossFromJson(const Json& row) {
@@ -114,38 +125,25 @@ void PrintLoss(const Loss& loss) {
 
 }  // namespace
 
-absl::StatusOr<Loss> TryFailure(const fabric::Topology& topology, const sm::Options& options,
-                                const Failure& failure) {
-  const fabric::NodeNames names(topology);
-  const std::optional<fabric::PortRef> sm_port = SurvivorsOf(topology, failure).sm_port;
-  if (!sm_port) return Loss{.lost = NamesOfLost(topology, names, failure)};
-  WEFT_ASSIGN_OR_RETURN(auto subnet, SimulatedSubnet::BringUp(topology, *sm_port, options));
-  return FailureTrial(std::move(subnet), names).Try(failure, FailureTrial::Depth::kWithDetails);
+Loss TryFailure(const fabric::Topology& topology, const sm::Options& options,
+                const Failure& failure) {
+  return FailureTrial(topology, options).Try(failure, FailureTrial::Depth::kWithDetails);
 }
 
 absl::StatusOr<std::vector<Loss>> TryEachFailure(const fabric::Topology& topology,
                                                  const sm::Options& options,
                                                  absl::Span<const Failure> failures, int jobs) {
-  const fabric::NodeNames names(topology);
-  std::vector<Loss> losses(failures.size());
-  // One bring-up serves for all the failures that leave the SM in the same place.
-  std::map<fabric::PortRef, std::vector<size_t>> by_sm_port;
-  for (size_t i = 0; i < failures.size(); ++i) {
-    losses[i].lost = NamesOfLost(topology, names, failures[i]);
-    const std::optional<fabric::PortRef> sm_port = SurvivorsOf(topology, failures[i]).sm_port;
-    if (sm_port) by_sm_port[*sm_port].push_back(i);
-  }
-  ForkedTasks tasks(jobs, failures.size(), "failures");
-  for (const auto& place : by_sm_port) {
-    const std::vector<size_t>& indices = place.second;
-    WEFT_ASSIGN_OR_RETURN(auto subnet, SimulatedSubnet::BringUp(topology, place.first, options));
-    FailureTrial trial(std::move(subnet), names);
-    const auto try_one = [&](size_t i) {
-      return LossAsJson(trial.Try(failures[indices[i]], FailureTrial::Depth::kRow));
-    };
-    WEFT_ASSIGN_OR_RETURN(const std::vector<Json> rows, tasks.Run(indices.size(), try_one));
-    for (size_t i = 0; i < rows.size(); ++i) losses[indices[i]] = LossFromJson(rows[i]);
-  }
+  FailureTrial trial(topology, options);
+  // One bring-up serves for all the failures that leave the SM where it is in the whole fabric.
+  if (const auto sm_port = SurvivorsOf(topology, Failure()).sm_port) trial.Prepare(*sm_port);
+  const auto try_one = [&](size_t i) {
+    return LossAsJson(trial.Try(failures[i], FailureTrial::Depth::kRow));
+  };
+  WEFT_ASSIGN_OR_RETURN(const std::vector<Json> rows,
+                        RunForked(failures.size(), "failures", jobs, try_one));
+  std::vector<Loss> losses;
+  losses.reserve(rows.size());
+  for (const Json& row : rows) losses.push_back(LossFromJson(row));
   std::ranges::stable_sort(losses, std::greater(), [](const Loss& loss) {
     return std::tuple(loss.unreachable_pairs, loss.max_link_load, loss.rerouting.pairs);
   });

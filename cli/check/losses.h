@@ -33,8 +33,9 @@ struct Loss {
 };
 
 // The failure meets the whole fabric, under an SM in the largest part that it leaves.
-absl::StatusOr<Loss> TryFailure(const fabric::Topology& topology, const sm::Options& options,
-                                const Failure& failure);
+// REQUIRES: an SM has started with `options`.
+Loss TryFailure(const fabric::Topology& topology, const sm::Options& options,
+                const Failure& failure);
 
 // The same for each of `failures` alone, in `jobs` processes. The worst loss comes first.
 absl::StatusOr<std::vector<Loss>> TryEachFailure(const fabric::Topology& topology,

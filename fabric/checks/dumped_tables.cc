@@ -100,6 +100,11 @@ absl::StatusOr<ForwardingTables> LoadDumpedTables(const TextFile& file, Topology
 absl::StatusOr<MulticastTables> LoadDumpedMulticastTables(const TextFile& file,
                                                           const Topology& topology,
                                                           std::vector<std::string>& warnings) {
+  if (file.text().empty()) {
+    return file.Error(1,
+                      "the file is empty, as OpenSM's is while no group has a tree; if that is so, "
+                      "leave it out");
+  }
   absl::StatusOr<mad::MulticastDump> read = mad::ReadMulticastDump(file);
   if (!read.ok()) return NameOtherForm(file, DumpKind::kMulticastTables, read.status());
   mad::MulticastDump& dump = *read;

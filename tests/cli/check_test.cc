@@ -378,6 +378,12 @@ TEST_F(CheckCommand, ReadsIbdiagnetsThreeFiles) {
   EXPECT_EQ(report["hosts"], 2) << check.err;
   EXPECT_EQ(report["unreachable_pairs"], 1);
   EXPECT_EQ(report["multicast_groups"], 1);
+
+  dir_.Write("mcfdbs", "");
+  EXPECT_THAT(RunProgram({BuildPath("weft"), "check", dir_.Path("lst"), dir_.Path("fdbs"),
+                          "--multicast-tables", dir_.Path("mcfdbs")})
+                  .err,
+              HasSubstr("the file is empty"));
 }
 
 TEST_F(CheckCommand, SaysWhatChangedSinceAnOlderDump) {

@@ -76,6 +76,9 @@ TEST(RouteVerbs, SayWhatIsWrong) {
            // Each switch floods the group to both of its neighbours.
            {RingRoutedBy("auto") + kForgeFlood + JoinAll("ff15::1", 0) + "expect routes",
             "expected no forwarding loop; MLID 0xc0"},
+           {RingRoutedBy("auto") + kForgeFlood + JoinAll("ff15::1", 0) +
+                "expect routes forwarding_loops=some",
+            "switch0:2 (with MLID 0xc000)"},
            // Old and new entries point at each other, but only until the sweep is done.
            {RingRoutedBy("minhop") + "watch routes credit_loops=any\nlink down switch0:2\nsleep 1s",
             "the watch of line 5 expected no forwarding loop"},
