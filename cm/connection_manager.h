@@ -94,6 +94,8 @@ class ConnectionManager {
   // All zero if there is no such port.
   virtual Counters port_counters(PortNumber number) const = 0;
   virtual Census census() const = 0;
+  // Whether an ID with that local comm ID exists.
+  virtual bool Holds(CommId id) const = 0;
 };
 
 }  // namespace weft::cm

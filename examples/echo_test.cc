@@ -1,4 +1,5 @@
 // One's own protocol on simulated hosts: a client connects, sends a word and gets it back.
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -13,6 +14,7 @@ using namespace std::chrono_literals;
 using weft::cm::Endpoint;
 using weft::cm::Event;
 using weft::cm::EventKind;
+using weft::fixture::Faults;
 using weft::fixture::Node;
 using weft::fixture::Ok;
 using weft::fixture::Simulation;
@@ -37,9 +39,19 @@ class EchoServer final : public Endpoint::Observer {
     EXPECT_TRUE(Ok(listener_->Listen({.service = kEchoService})));
   }
 
-  void OnEvent(Endpoint& /*endpoint*/, Event& event) override {
-    if (event.kind != EventKind::kConnectRequest || !event.request->Accept({}).ok()) return;
-    weft::mad::QueuePair* qp = connections_.emplace_back(std::move(event.request))->qp();
+  void OnEvent(Endpoint& endpoint, Event& event) override {
+    if (event.kind == EventKind::kConnectRequest) return Accept(std::move(event.request));
+    if (event.kind == EventKind::kEstablished || &endpoint == listener_.get()) return;
+    endpoint.Destroy();
+    connections_.erase(&endpoint);
+  }
+
+ private:
+  void Accept(std::unique_ptr<Endpoint> request) {
+    if (!request->Accept({}).ok()) return request->Destroy();
+    weft::mad::QueuePair* qp = request->qp();
+    const Endpoint* key = request.get();
+    connections_[key] = std::move(request);
     EXPECT_TRUE(Ok(qp->PostReceive({.length = kLongestWord})));
     qp->set_completion_handler([qp](const Completion& completion) {
       if (!IsReceived(completion)) return;
@@ -47,9 +59,8 @@ class EchoServer final : public Endpoint::Observer {
     });
   }
 
- private:
   std::unique_ptr<Endpoint> listener_;
-  std::vector<std::unique_ptr<Endpoint>> connections_;
+  std::map<const Endpoint*, std::unique_ptr<Endpoint>> connections_;
 };
 
 // Starts again, a second after anything goes wrong or a minute after nothing has come.
@@ -65,6 +76,7 @@ class EchoClient final : public Endpoint::Observer {
   void OnEvent(Endpoint& endpoint, Event& event) override {
     if (event.kind == EventKind::kConnectResponse && endpoint.Confirm().ok()) return;
     if (event.kind == EventKind::kEstablished) return Send(*endpoint.qp());
+    endpoint.Destroy();
     if (!echo_) ConnectAfter(1s);
   }
 
@@ -112,9 +124,9 @@ struct GroupCounter {
 
 class Echo : public weft::fixture::FabricTest {
  protected:
-  static std::shared_ptr<EchoClient> StartBoth(Simulation& fabric) {
-    EXPECT_TRUE(Ok(fabric.Start<EchoServer>("host1")));
-    return fabric.Start<EchoClient>("host2", *fabric.GidOf("host1"), "hello")->lock();
+  static weft::fixture::Service<EchoClient> StartBoth(Simulation& fabric) {
+    EXPECT_TRUE(Ok(fabric.StartService<EchoServer>("host1")));
+    return *fabric.StartService<EchoClient>("host2", *fabric.GidOf("host1"), "hello");
   }
 };
 
@@ -131,9 +143,9 @@ TEST_F(Echo, SurvivesALostRep) {
 TEST_F(Echo, GetsThroughOnceFaultsStop) {
   Explore("star:hosts=3", 1, 200, [](Simulation& fabric) {
     ASSERT_TRUE(Ok(fabric.Run("sm start on=host0\nexpect subnet up")));
-    ASSERT_TRUE(Ok(fabric.Disturb(4)));
+    ASSERT_TRUE(Ok(fabric.Disturb(4, Faults::kAny)));
     const auto client = StartBoth(fabric);
-    ASSERT_TRUE(Ok(fabric.Run("sleep 30s\nheal")));
+    ASSERT_TRUE(Ok(fabric.Run("sleep 30s\nrestore")));
     ASSERT_TRUE(Ok(fabric.Await(5min, [&] { return client->echo().has_value(); })));
     EXPECT_EQ(client->echo(), "hello");
   });

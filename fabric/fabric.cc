@@ -123,6 +123,8 @@ void Fabric::WatchCableLosses(LossWatcher watcher) {
   parts_->faults.WatchCableLosses(std::move(watcher));
 }
 
+void Fabric::WatchData(DataWatcher watcher) { parts_->faults.WatchData(std::move(watcher)); }
+
 void Fabric::Heal() {
   parts_->faults.RemoveAll();
   parts_->traps.StopBabbling();

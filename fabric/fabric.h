@@ -93,6 +93,8 @@ class Fabric {
   void WatchRefusals(RefusalWatcher watcher);
   // The same for each MAD that a fault corrupts on a cable, whose event does not name its sender.
   void WatchCableLosses(LossWatcher watcher);
+  // The same for each burst of data that a fault could act on.
+  void WatchData(DataWatcher watcher);
   // Removes all faults and unmutes all nodes. What is being delayed still arrives.
   void Heal();
 

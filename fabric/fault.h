@@ -40,5 +40,7 @@ struct Fault {
 
 using RefusalWatcher = std::function<void(NodeId sender, const mad::MadSent& refused)>;
 using LossWatcher = std::function<void(NodeId sender, const mad::MadSent& lost)>;
+using DataWatcher =
+    std::function<void(Fault::Target target, NodeId sender, std::optional<NodeId> destination)>;
 
 }  // namespace weft::fabric

@@ -95,6 +95,7 @@ Fate FaultList::Apply(NodeId sender, const mad::MadSent& sent, mad::Mad& on_wire
 
 Fate FaultList::ApplyToData(Fault::Target target, NodeId sender,
                             std::optional<NodeId> destination) {
+  if (on_data_) on_data_(target, sender, destination);
   Fate fate;
   for (const FaultId id : armed_for_data_) {
     Entry& entry = entries_[id.value()];

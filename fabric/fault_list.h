@@ -48,6 +48,7 @@ class FaultList {
   // Fires the faults that refuse `sent`; false if none was due.
   bool Refuses(NodeId sender, const mad::MadSent& sent);
   void WatchRefusals(RefusalWatcher watcher) { on_refusal_ = std::move(watcher); }
+  void WatchData(DataWatcher watcher) { on_data_ = std::move(watcher); }
   // Fires the other faults that are due for `sent`. Rewrites go into `on_wire`, in the order of
   // Add.
   Fate Apply(NodeId sender, const mad::MadSent& sent, mad::Mad& on_wire);
@@ -87,6 +88,7 @@ class FaultList {
   std::vector<FaultId> armed_on_cables_;
   RefusalWatcher on_refusal_;
   LossWatcher on_cable_loss_;
+  DataWatcher on_data_;
 };
 
 }  // namespace weft::fabric

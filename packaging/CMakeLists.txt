@@ -4,7 +4,7 @@ include(CMakePackageConfigHelpers)
 # Each of these is a promise to keep it working, so only what the fixture needs is here.
 foreach(header
     cm/connection_manager.h cm/endpoint.h cm/id.h cm/protocol.h
-    fixture/fabric_test.h fixture/simulation.h
+    fixture/fabric_test.h fixture/search.h fixture/simulation.h
     mad/address.h mad/agent.h mad/env.h mad/events.h mad/ids.h mad/sa_client.h mad/transport.h mad/verbs.h
     mad/support/handle.h mad/support/strong_int.h mad/support/time.h
     mad/wire/cm_messages.h mad/wire/common_attributes.h mad/wire/field.h mad/wire/mad.h

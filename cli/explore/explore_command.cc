@@ -67,11 +67,15 @@ absl::StatusOr<Base> ReadBase(const ExploreFlags& flags) {
   return base;
 }
 
-Explorer::Scenarios ScenariosOf(const ExploreFlags& flags,
-                                const std::optional<scenarios::Plan>& base) {
-  if (!flags.file.empty())
-    return [&](uint64_t seed) { return scenarios::WithRandomFaults(*base, seed); };
-  return [&](uint64_t seed) { return scenarios::GenerateScenario(seed, base ? &*base : nullptr); };
+// For a user's file, this runs it once, to see what the faults can be aimed at.
+Explorer::Scenarios ScenariosOf(const Base& base) {
+  const scenarios::Plan* varied = base.varied ? &*base.varied : nullptr;
+  if (!base.as_written) {
+    return [varied](uint64_t seed) { return scenarios::GenerateScenario(seed, varied); };
+  }
+  return [varied, rehearsal = scenarios::Rehearse(*varied)](uint64_t seed) {
+    return scenarios::WithRandomFaults(*varied, rehearsal, seed);
+  };
 }
 
 absl::Status Save(const ExploreFlags& flags, const Exploration& exploration) {
@@ -82,6 +86,7 @@ struct Searched {
   Exploration result;
   bool fails_as_written = false;  // Then nothing else was tried.
   SearchProgress::Total total;
+  std::optional<uint32_t> restore_line;  // In the user's file.
 };
 
 absl::Status ShrinkFindings(Duration run_limit, Exploration& result) {
@@ -131,10 +136,11 @@ absl::StatusOr<Searched> Search(const ExploreFlags& flags) {
   WEFT_RETURN_IF_ERROR(
       flags.exhaustive >= 0
           ? explorer->TryAllSchedules(*base.varied, flags.exhaustive)
-          : explorer->TrySeeds(seeds.first, seeds.last, ScenariosOf(flags, base.varied)));
+          : explorer->TrySeeds(seeds.first, seeds.last, ScenariosOf(base), flags.digest));
   progress.Finish(explorer->total());
-  WEFT_RETURN_IF_ERROR(ShrinkFindings(run_limit, result));
-  return Searched{std::move(result), /*fails_as_written=*/false, explorer->total()};
+  if (!flags.no_shrink) WEFT_RETURN_IF_ERROR(ShrinkFindings(run_limit, result));
+  return Searched{std::move(result), /*fails_as_written=*/false, explorer->total(),
+                  base.as_written ? scenarios::LineOfRestore(*base.as_written) : std::nullopt};
 }
 
 absl::StatusOr<Searched> MergeFolders(const ExploreFlags& flags) {
@@ -153,7 +159,7 @@ absl::Status PrintScenarios(const ExploreFlags& flags) {
   WEFT_ASSIGN_OR_RETURN(const SeedRange seeds, ReadSeeds(flags));
   if (seeds.first != seeds.last) return absl::InvalidArgumentError("--print takes one seed");
   WEFT_ASSIGN_OR_RETURN(const Base base, ReadBase(flags));
-  WEFT_ASSIGN_OR_RETURN(const scenarios::Plan plan, ScenariosOf(flags, base.varied)(seeds.first));
+  WEFT_ASSIGN_OR_RETURN(const scenarios::Plan plan, ScenariosOf(base)(seeds.first));
   std::cout << plan.text;
   return absl::OkStatus();
 }
@@ -163,9 +169,12 @@ std::string WhatWasJudged(const ExploreFlags& flags, const Searched& searched) {
   const scenarios::RuleTotals& rules = searched.result.rules;
   std::string text;
   if (!flags.file.empty()) {
-    text = absl::StrCat(Printable(flags.file),
-                        " passes as it is written; with faults added, only the invariants judged, "
-                        "and not its expectations\n");
+    text = absl::StrCat(
+        Printable(flags.file), " passes as it is written; with faults added, ",
+        searched.restore_line
+            ? absl::StrCat("the invariants and its lines after line ", *searched.restore_line,
+                           " judged\n")
+            : "only the invariants judged; put what must hold after a 'restore' line\n");
   }
   if (!rules.empty()) {
     absl::StrAppend(&text, rules.size() - scenarios::NeverJudged(rules).size(), " of ",
@@ -200,6 +209,7 @@ void PrintExploration(const ExploreFlags& flags, const Searched& searched) {
     }
   }
   std::cout << WhatWasJudged(flags, searched);
+  if (flags.digest) std::cout << absl::StrFormat("digest %016x\n", result.digest);
   std::cout << absl::StrFormat("%d %ss, %d failed; %d MADs in %d simulated seconds\n", result.runs,
                                unit, result.failures, result.mads, result.simulated.count() / 1000);
 }

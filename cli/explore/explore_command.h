@@ -21,6 +21,8 @@ struct ExploreFlags {
   int jobs = 1;
   std::string out;
   bool first = false;
+  bool no_shrink = false;
+  bool digest = false;
   bool print = false;
   bool coverage = false;
   bool json = false;

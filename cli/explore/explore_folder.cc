@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
 #include "cli/rules_json.h"
 #include "mad/support/output_file.h"
 #include "mad/support/status_macros.h"
@@ -25,16 +26,19 @@ Json ToJson(const scenarios::Exploration& exploration) {
                         {"failure", finding.failure},
                         {"scenario", finding.scenario}});
   }
-  return {{"runs", exploration.runs},
-          {"failures", exploration.failures},
-          {"mads", exploration.mads},
-          {"simulated_seconds", std::chrono::duration<double>(exploration.simulated).count()},
-          {"findings", findings},
-          {"rules", RulesToJson(exploration.rules)},
-          {"coverage", exploration.coverage},
-          {"never_reached",
-           {{"cm", scenarios::NeverReached(exploration.coverage, "cm")},
-            {"sm", scenarios::NeverReached(exploration.coverage, "sm")}}}};
+  Json summary = {
+      {"runs", exploration.runs},
+      {"failures", exploration.failures},
+      {"mads", exploration.mads},
+      {"simulated_seconds", std::chrono::duration<double>(exploration.simulated).count()},
+      {"findings", findings},
+      {"rules", RulesToJson(exploration.rules)},
+      {"coverage", exploration.coverage},
+      {"never_reached",
+       {{"cm", scenarios::NeverReached(exploration.coverage, "cm")},
+        {"sm", scenarios::NeverReached(exploration.coverage, "sm")}}}};
+  if (exploration.digest != 0) summary["digest"] = absl::StrFormat("%016x", exploration.digest);
+  return summary;
 }
 
 absl::Status PrepareExplorationFolder(const std::string& folder) {

@@ -15,17 +15,21 @@ void AddExplore(CLI::App& weft, ExitStatus& status) {
                      ->excludes(file);
   auto* seeds = app.add_option("--seeds", flags.seeds, "The seeds to try, both ends included")
                     ->type_name("A:B");
-  AddNumberBetween<int>(app, "--exhaustive", 0, 16, flags.exhaustive,
-                        "Try every choice of up to K faults and swaps")
-      ->type_name("K")
-      ->needs(file)
-      ->excludes(seeds);
-  app.add_option("--merge", flags.merge, "Search nothing; add up these output folders")
-      ->type_name("DIR")
-      ->excludes(file, fabric, seeds);
+  auto* exhaustive = AddNumberBetween<int>(app, "--exhaustive", 0, 16, flags.exhaustive,
+                                           "Try every choice of up to K faults and swaps")
+                         ->type_name("K")
+                         ->needs(file)
+                         ->excludes(seeds);
+  auto* merge =
+      app.add_option("--merge", flags.merge, "Search nothing; add up these output folders")
+          ->type_name("DIR")
+          ->excludes(file, fabric, seeds);
   AddNumberBetween<int>(app, "--jobs", 1, 256, flags.jobs, "Worker processes");
   app.add_option("--time", flags.time, "Stop searching after this long")->type_name("T");
   app.add_flag("--first", flags.first, "Stop searching at the first finding");
+  app.add_flag("--no-shrink", flags.no_shrink, "Leave the findings as they were found");
+  app.add_flag("--digest", flags.digest, "Print one digest of all runs, to compare two builds")
+      ->excludes(exhaustive, merge);
   app.add_option("--run-limit", flags.run_limit, "A run that takes more processor time is a hang")
       ->type_name("T")
       ->capture_default_str();

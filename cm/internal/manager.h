@@ -42,6 +42,7 @@ class Manager final : public ConnectionManager, private Port::Owner {
   Counters counters() const override;
   Counters port_counters(PortNumber number) const override;
   Census census() const override;
+  bool Holds(CommId id) const override { return ids_.Find(id) != nullptr; }
 
   // The rest serves Connection.
 

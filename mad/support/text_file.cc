@@ -23,8 +23,6 @@
 namespace weft {
 namespace {
 
-thread_local FileTexts* cached_texts = nullptr;
-
 absl::Status FileError(absl::string_view file, absl::string_view cause) {
   return absl::InvalidArgumentError(absl::StrCat(Printable(file), ": ", cause));
 }
@@ -153,12 +151,9 @@ absl::Status LineError(absl::string_view file, int line, absl::string_view cause
 std::string NameInMessages(const std::string& path) { return path == "-" ? "<stdin>" : path; }
 
 absl::StatusOr<std::string> ReadUnpacked(const std::string& path, size_t max_bytes) {
-  if (cached_texts != nullptr && cached_texts->contains(path)) return cached_texts->at(path);
   const int descriptor = path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY | O_CLOEXEC);
   if (descriptor < 0) return CannotRead(NameInMessages(path), errno);
-  absl::StatusOr<std::string> bytes = ReadAndClose(descriptor, NameInMessages(path), max_bytes);
-  if (cached_texts != nullptr && bytes.ok()) (*cached_texts)[path] = *bytes;
-  return bytes;
+  return ReadAndClose(descriptor, NameInMessages(path), max_bytes);
 }
 
 absl::StatusOr<TextFile> TextFile::Read(const std::string& path, TextKind kind, size_t max_bytes) {
@@ -179,9 +174,5 @@ absl::StatusOr<TextFile> TextFile::FromMemory(std::string name, std::string byte
   WEFT_ASSIGN_OR_RETURN(std::string text, CleanLines(name, bytes, kind));
   return TextFile(std::move(name), std::move(text));
 }
-
-FileCache::FileCache(FileTexts& texts) : outer_(std::exchange(cached_texts, &texts)) {}
-
-FileCache::~FileCache() { cached_texts = outer_; }
 
 }  // namespace weft

@@ -91,18 +91,4 @@ std::string NameInMessages(const std::string& path);
 // The contents of files, by path.
 using FileTexts = std::map<std::string, std::string>;
 
-// While it lives, TextFile::Read on this thread takes a file from `texts` if it is there, and adds
-// it if it is not. That is how a scenario gathers the files that it names, and those that they
-// name.
-class FileCache {
- public:
-  explicit FileCache(FileTexts& texts);
-  FileCache(const FileCache&) = delete;
-  FileCache& operator=(const FileCache&) = delete;
-  ~FileCache();
-
- private:
-  FileTexts* const outer_;
-};
-
 }  // namespace weft

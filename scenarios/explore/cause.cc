@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
@@ -16,6 +17,15 @@ namespace {
 absl::string_view RestOfLineFrom(absl::string_view text, absl::string_view start) {
   text.remove_prefix(std::min(text.find(start), text.size()));
   return text.substr(0, text.find('\n'));
+}
+
+// Removes "file:line: ", since a finding is saved under another name than its scenario had.
+absl::string_view WithoutPlace(absl::string_view line) {
+  for (size_t colon = 0; (colon = line.find(':', colon)) != absl::string_view::npos; ++colon) {
+    const size_t end = std::min(line.find_first_not_of("0123456789", colon + 1), line.size());
+    if (end > colon + 1 && absl::StartsWith(line.substr(end), ": ")) return line.substr(end + 2);
+  }
+  return line;
 }
 
 // A run of words that hold digits becomes one '#': node names, LIDs, times and addresses all do.
@@ -38,10 +48,16 @@ std::string CauseOf(absl::string_view failure) {
   }
   const std::vector<absl::string_view> lines = absl::StrSplit(failure, '\n');
   const absl::string_view invariant = RestOfLineFrom(lines[0], "invariant broken: ");
-  if (invariant.empty()) return WithoutParticulars(lines[0]);
+  if (invariant.empty()) return WithoutParticulars(WithoutPlace(lines[0]));
   // A broken rule of the CM is told from the next by the transition or event on the second line.
   return WithoutParticulars(
       absl::StrCat(invariant, lines.size() > 1 ? RestOfLineFrom(lines[1], ": ") : ""));
+}
+
+bool IsFailureOfALine(absl::string_view failure) {
+  const absl::string_view first_line = failure.substr(0, failure.find('\n'));
+  const absl::string_view problem = WithoutPlace(first_line);
+  return problem != first_line && !absl::StartsWith(problem, "invariant broken: ");
 }
 
 std::string FileNameOf(absl::string_view cause) {

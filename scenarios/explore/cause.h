@@ -14,4 +14,7 @@ std::string CauseOf(absl::string_view failure);
 // from others.
 std::string FileNameOf(absl::string_view cause);
 
+// Whether it is an expectation or a call that failed, and not an invariant or the process.
+bool IsFailureOfALine(absl::string_view failure);
+
 }  // namespace weft::scenarios

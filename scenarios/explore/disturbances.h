@@ -1,4 +1,4 @@
-// The faults that the explorer writes into a scenario.
+// The faults that the explorer writes into a scenario that has not been run yet.
 #pragma once
 
 #include <cstdint>
@@ -6,18 +6,14 @@
 #include <vector>
 
 #include "scenarios/explore/draft.h"
+#include "scenarios/explore/fault_lines.h"
 
 namespace weft::scenarios {
 
 class Disturbances {
  public:
-  enum class Severity : uint8_t {
-    kLossy,  // MADs and data are lost, delayed and duplicated.
-    kAny,
-  };
-
   // `draft` must outlive this.
-  explicit Disturbances(Draft& draft, Severity severity = Severity::kAny);
+  explicit Disturbances(Draft& draft, FaultRange range = FaultRange::kAny);
   Disturbances(const Disturbances&) = delete;
   Disturbances& operator=(const Disturbances&) = delete;
 
@@ -26,19 +22,31 @@ class Disturbances {
   // Waits for some kind of MAD and strikes just after it, since a random moment seldom falls
   // inside a sweep or a handshake.
   void AddAimed();
+  // Undoes all faults so far.
+  void AddRestore();
+
+  // The nodes that can send or receive a type of MAD.
+  enum class Party : uint8_t { kHost, kSm, kSwitch, kAnyNode };
+  struct MadKind {
+    const char* type;
+    Party from = Party::kHost;
+    Party to = Party::kHost;
+  };
 
  private:
   void OfferLosses(uint64_t drop_percent);
   void OfferBreakdowns();
+  const std::string& AnyOf(Party party);
+  std::string AnyVictim(Breakdown::Victim victim);
   std::string AnyMatch();
+  std::string AnyDataMatch();
+  std::string AnySkip();
   std::string AnyExtent();
   void AddRewrite();
-  // Adds `line`, and keeps `undo` for later.
-  void AddUndoable(const std::string& line, std::string undo);
 
   Draft& draft_;
   Repertoire faults_;
-  std::vector<std::string> mad_types_;  // Those that this seed picks on.
+  std::vector<MadKind> mad_kinds_;  // Those that this seed picks on.
   std::vector<std::string> undos_;
 };
 

@@ -37,11 +37,11 @@ Draft::Draft(const fabric::Topology& topology, uint64_t seed) : random_(seed, "d
   }
 }
 
-std::string Draft::AnyDuration() {
+Duration Draft::AnyTime() {
   constexpr uint64_t kScales = 9;  // 100 ns to 10 s.
   Duration duration(100 * random_.Between(1, 9));
   for (uint64_t scale = random_.Below(kScales); scale > 0; --scale) duration *= 10;
-  return FormatDuration(duration);
+  return duration;
 }
 
 const std::string& Draft::AnySmHost() {

@@ -40,7 +40,8 @@ class Draft {
     return absl::StrCat(random_.Between(low, high));
   }
   // Draws from a cable's latency to past the CM's last retry. Each power of ten is as likely.
-  std::string AnyDuration();
+  Duration AnyTime();
+  std::string AnyDuration() { return FormatDuration(AnyTime()); }
 
   // Races need actions that meet, so these favour a few hosts and what is next to them.
   const std::vector<std::string>& hosts() const { return hosts_; }
@@ -50,6 +51,8 @@ class Draft {
   // Mostly returns a host on which an SM was started.
   const std::string& AnySmHost();
   const std::string& NewSmHost() { return sm_hosts_.emplace_back(AnyHost()); }
+  // Returns a host if the fabric has no switch.
+  const std::string& AnySwitch() { return switches_.empty() ? AnyHost() : OneOf(switches_); }
   const std::string& AnyNode();
   const std::string& AnyCable() { return OneOf(cables_); }
 

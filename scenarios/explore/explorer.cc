@@ -45,6 +45,7 @@ void Exploration::Merge(const Exploration& other) {
   runs += other.runs;
   failures += other.failures;
   mads += other.mads;
+  digest += other.digest;
   simulated += other.simulated;
   AddTotals(other.rules, rules);
   for (const auto& [cell, count] : other.coverage) coverage[cell] += count;
@@ -56,12 +57,14 @@ void Exploration::Merge(const Exploration& other) {
   }
 }
 
-absl::Status Explorer::TrySeeds(uint64_t first, uint64_t last, const Scenarios& scenario_of) {
+absl::Status Explorer::TrySeeds(uint64_t first, uint64_t last, const Scenarios& scenario_of,
+                                bool with_digest) {
   if (last != UINT64_MAX) total_ = {last - first + 1, /*exact=*/true};
   return RunIsolated(
       first, last, options_,
       [&](uint64_t seed) {
-        return TryIfValid(scenario_of(seed), {.repeat = seed % kRepeatEvery == 0});
+        return TryIfValid(scenario_of(seed),
+                          {.repeat = seed % kRepeatEvery == 0, .with_digest = with_digest});
       },
       [&](uint64_t seed, const Verdict& verdict) { Record(seed, verdict, scenario_of); });
 }
@@ -155,13 +158,17 @@ absl::Status Explorer::ShrinkFinding(const std::string& cause, const std::string
         }));
     return same;
   };
-  finding.scenario = Shrink(*failing, still_fails).text;
+  // Without the user's other lines, an expectation would fail for reasons that say nothing.
+  const bool fails_a_line = IsFailureOfALine(finding.failure) && HasAddedLines(*failing);
+  finding.scenario =
+      (fails_a_line ? ShrinkAddedLines(*failing, still_fails) : Shrink(*failing, still_fails)).text;
   return status;
 }
 
 void Explorer::Record(uint64_t seed, const Verdict& verdict, const Scenarios& scenario_of) {
   ++result_.runs;
   result_.mads += verdict.mads;
+  result_.digest += verdict.digest;
   result_.simulated += std::chrono::round<std::chrono::milliseconds>(verdict.simulated);
   for (const std::string& cell : verdict.coverage) ++result_.coverage[cell];
   AddTotals(verdict.rules, result_.rules);

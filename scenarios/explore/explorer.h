@@ -34,6 +34,7 @@ struct Exploration {
   std::chrono::milliseconds simulated{};
   Coverage coverage;
   RuleTotals rules;
+  uint64_t digest = 0;  // The sum of the digests of the seeds' runs, if it was asked for.
   std::map<std::string, Finding> findings;  // By cause.
 };
 
@@ -62,14 +63,16 @@ class Explorer {
   // counts in the result, as a finding that needs no shrinking.
   absl::Status TryAsWritten(const Plan& plan);
 
-  absl::Status TrySeeds(uint64_t first, uint64_t last, const Scenarios& scenario_of);
+  absl::Status TrySeeds(uint64_t first, uint64_t last, const Scenarios& scenario_of,
+                        bool with_digest = false);
 
   // Tries `base` with each choice of up to `most` deviations: a MAD dropped, duplicated or delayed,
   // or two steps that tie swapped. Fewer deviations come first. If the undisturbed run shows that
   // the search is too large, the result is INVALID_ARGUMENT and nothing else is run.
   absl::Status TryAllSchedules(const Plan& base, int most);
 
-  // Replaces the scenario and failure of `finding`. `file` names the scenario in the failure.
+  // Replaces the scenario and failure of `finding`. `file` names the scenario in the failure. If it
+  // is a line after `restore` that fails, the user's lines all stay, and only the faults shrink.
   absl::Status ShrinkFinding(const std::string& cause, const std::string& file,
                              Finding& finding) const;
 

@@ -67,19 +67,29 @@ absl::StatusOr<Plan> GenerateScenario(uint64_t seed, const Plan* fabric) {
   Disturbances disturbances(draft);
   draft.Add({std::string(absl::StripSuffix(fabric->text, "\n"))});
   workload.AddSettings();
-  if (random.Chance(1, 4)) disturbances.AddOne();
+  // A fault excuses some rules, so some runs have none, and others go on after a `restore`.
+  const bool is_calm = random.Chance(1, 8);
+  if (!is_calm && random.Chance(1, 4)) disturbances.AddOne();
   for (uint64_t sms = random.Chance(2, 3) ? 1 : random.Between(2, 3); sms > 0; --sms)
     AddSmStart(draft);
-  const uint64_t aimed_percent = random.Chance(1, 3) ? random.Between(10, 40) : 0;
+  const uint64_t aimed_percent = !is_calm && random.Chance(1, 3) ? random.Between(10, 40) : 0;
   if (random.Chance(aimed_percent, 50)) disturbances.AddAimed();
   draft.Add({"sleep ", random.Chance(1, 6) ? draft.AnyDuration() : "1s"});
 
-  const uint64_t fault_percent = random.Between(5, 50);
+  const uint64_t fault_percent = is_calm ? 0 : random.Between(5, 50);
   const uint64_t sleep_percent = random.Between(30, 90);
   for (uint64_t left = random.Between(5, 40); left > 0; --left) {
     random.Chance(fault_percent, 100) ? disturbances.AddOne() : workload.AddOne();
     if (random.Chance(aimed_percent, 100)) disturbances.AddAimed();
     if (random.Chance(sleep_percent, 100)) draft.Add({"sleep ", draft.AnyDuration()});
+  }
+  if (!is_calm && random.Chance(1, 4)) {
+    disturbances.AddRestore();
+    draft.Add({"expect subnet up within=2min optional=1"});
+    for (uint64_t left = random.Between(2, 10); left > 0; --left) {
+      workload.AddOne();
+      if (random.Chance(sleep_percent, 100)) draft.Add({"sleep ", draft.AnyDuration()});
+    }
   }
   return draft.Finish(kGeneratedFile, *fabric);
 }

@@ -40,6 +40,7 @@ std::string FrameOf(const Verdict& verdict) {
   proto::Verdict message;
   message.set_failure(verdict.failure);
   message.set_mads(verdict.mads);
+  message.set_digest(verdict.digest);
   message.set_simulated_ns(verdict.simulated.count());
   message.mutable_coverage()->Add(verdict.coverage.begin(), verdict.coverage.end());
   message.mutable_deviations()->Add(verdict.deviations.begin(), verdict.deviations.end());
@@ -71,7 +72,8 @@ std::optional<Verdict> TakeFrame(absl::string_view& bytes) {
                  Duration(message.simulated_ns()),
                  {message.coverage().begin(), message.coverage().end()},
                  {message.deviations().begin(), message.deviations().end()},
-                 std::move(rules)};
+                 std::move(rules),
+                 message.digest()};
 }
 
 // Reads indices from `socket`, and writes a verdict for each.

@@ -1,5 +1,6 @@
 #include "scenarios/explore/shrinker.h"
 
+#include <algorithm>
 #include <set>
 #include <string>
 #include <utility>
@@ -11,6 +12,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "mad/support/text.h"
+#include "scenarios/explore/variations.h"
 #include "scenarios/language/syntax.h"
 
 namespace weft::scenarios {
@@ -29,6 +31,36 @@ std::vector<std::string> SimplerValues(const std::string& text) {
   }
   return values;
 }
+
+// Returns the lines that differ from `line` in one thing, simplest first.
+std::vector<std::string> SimplerLines(const std::string& line) {
+  const absl::StatusOr<proto::Statement> statement = ParseStatement(line);
+  if (line.empty() || !statement.ok()) return {};
+  std::vector<std::string> lines;
+  const auto add = [&](absl::FunctionRef<void(proto::Statement&)> edit) {
+    proto::Statement copy = *statement;
+    edit(copy);
+    lines.push_back(PrintStatement(copy));
+  };
+  for (int at = 0; at < statement->options_size(); ++at) {
+    const proto::Option& option = statement->options(at);
+    if (option.key() == "optional" || option.key() == "on") continue;
+    if (option.key() != "by") {
+      add([&](proto::Statement& s) { s.mutable_options()->DeleteSubrange(at, 1); });
+    }
+    for (const std::string& value : SimplerValues(option.value().text())) {
+      add([&](proto::Statement& s) { s.mutable_options(at)->mutable_value()->set_text(value); });
+    }
+  }
+  if (HasWord(*statement, 0, "sleep")) {
+    for (const std::string& value : SimplerValues(statement->words(1).text())) {
+      lines.push_back("sleep " + value);
+    }
+  }
+  return lines;
+}
+
+bool IsAddedLine(const proto::Statement& statement) { return statement.comment() == kAddedLine; }
 
 class Shrinker {
  public:
@@ -185,6 +217,60 @@ class Shrinker {
 
 Plan Shrink(Plan failing, absl::FunctionRef<bool(const Plan&)> still_fails) {
   return Shrinker(std::move(failing), still_fails).Finish();
+}
+
+std::vector<std::string> ShrinkLines(
+    std::vector<std::string> lines,
+    absl::FunctionRef<bool(const std::vector<std::string>&)> still_fails) {
+  const auto attempt = [&](std::string& line, std::string simpler) {
+    std::swap(line, simpler);
+    if (still_fails(lines)) return true;
+    line = std::move(simpler);
+    return false;
+  };
+  for (std::vector<std::string> before; before != lines;) {
+    before = lines;
+    // Lines go first, so that no run is spent on the options of one that is not needed.
+    for (size_t index = lines.size(); index-- > 0;) {
+      if (!lines[index].empty()) attempt(lines[index], "");
+    }
+    for (std::string& line : lines) {
+      for (const std::string& simpler : SimplerLines(line)) {
+        if (attempt(line, simpler)) break;
+      }
+    }
+  }
+  return lines;
+}
+
+bool HasAddedLines(const Plan& plan) {
+  return std::ranges::any_of(plan.scenario->statements(), IsAddedLine);
+}
+
+Plan ShrinkAddedLines(Plan failing, absl::FunctionRef<bool(const Plan&)> still_fails) {
+  const std::shared_ptr<const proto::Scenario> whole = failing.scenario;
+  std::vector<std::string> added;
+  for (const proto::Statement& statement : whole->statements()) {
+    if (IsAddedLine(statement)) added.push_back(PrintStatement(statement));
+  }
+  // This run words the failure for the finding's own file, even if nothing can be left out.
+  still_fails(failing);
+  ShrinkLines(added, [&](const std::vector<std::string>& lines) {
+    proto::Scenario scenario;
+    auto next = lines.begin();
+    for (const proto::Statement& statement : whole->statements()) {
+      if (!IsAddedLine(statement)) {
+        *scenario.add_statements() = statement;
+      } else if (const std::string& line = *next++; !line.empty()) {
+        *scenario.add_statements() = *ParseStatement(absl::StrCat(line, " ", kAddedLine));
+      }
+    }
+    absl::StatusOr<Plan> plan = Plan::CheckWhatIsValid(std::move(scenario), failing.file);
+    if (!plan.ok() || !still_fails(*plan)) return false;
+    failing = *std::move(plan);
+    return true;
+  });
+  return failing;
 }
 
 }  // namespace weft::scenarios

@@ -3,9 +3,12 @@
 #include <deque>
 #include <map>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "mad/support/text.h"
 #include "scenarios/explore/coverage.h"
+#include "scenarios/explore/rehearsal.h"
 #include "scenarios/runner/replay.h"
 #include "scenarios/runner/run.h"
 #include "traces/analysis/difference.h"
@@ -24,7 +27,7 @@ struct EventLog final : mad::EventSink {
   size_t read = 0;
 };
 
-// Lists the faults that would hit each MAD and no other, and the swap of each tie.
+// Lists the faults that would hit each MAD or burst of data and no other, and the swap of each tie.
 class DeviationLister final : public mad::EventSink {
  public:
   explicit DeviationLister(std::vector<std::string>& deviations) : deviations_(deviations) {}
@@ -34,33 +37,46 @@ class DeviationLister final : public mad::EventSink {
     run.WatchTies([this](uint64_t tie) {
       if (names_ != nullptr) deviations_.push_back(absl::StrCat("swap tie=", tie));
     });
+    run.world().fabric().WatchData(
+        [this](fabric::Fault::Target target, NodeId from, std::optional<NodeId>) {
+          List(SendingKind::Of(target), from);
+        });
   }
   void Stop() { names_ = nullptr; }
 
   void OnEvent(const mad::Event& event) override {
-    const auto* sent = std::get_if<mad::MadSent>(&event.body);
-    if (sent == nullptr || names_ == nullptr) return;
-    const mad::Mad& mad = sent->mad;
-    std::string match =
-        absl::StrCat(mad::MadType::Of(mad).name(), " from=", names_->NodeName(event.node));
-    if (mad.is_rmpp_control()) {
-      absl::StrAppend(&match, " rmpp.type=", static_cast<int>(mad.Get(mad::kRmpp.type)));
+    if (const auto* sent = std::get_if<mad::MadSent>(&event.body)) {
+      return List(SendingKind::Of(sent->mad), event.node);
     }
-    if (const uint64_t earlier = seen_[match]++; earlier > 0)
-      absl::StrAppend(&match, " skip=", earlier);
-    // Long enough for the sender's first retry to overtake it.
-    const char* delay = mad.is_smp()                              ? "250ms"
-                        : mad.mgmt_class() == mad::MgmtClass::kCm ? "7s"
-                                                                  : "1.1s";
-    deviations_.push_back("drop " + match);
-    deviations_.push_back("duplicate " + match);
-    deviations_.push_back(absl::StrCat("delay ", match, " by=", delay));
+    const auto* line = std::get_if<mad::StatementRun>(&event.body);
+    if (line == nullptr) return;
+    if (absl::StartsWithIgnoreCase(line->text, "restore")) Stop();
+    if (absl::StartsWithIgnoreCase(line->text, "heal")) {
+      ++heals_;
+      seen_.clear();
+    }
   }
 
  private:
+  void List(const SendingKind& kind, NodeId from) {
+    if (names_ == nullptr) return;
+    std::string match = absl::StrCat(kind.type, " from=", names_->NodeName(from), kind.condition);
+    if (const uint64_t earlier = seen_[match]++; earlier > 0)
+      absl::StrAppend(&match, " skip=", earlier);
+    // Long enough for the sender's first retry to overtake it.
+    const char* delay = kind.family == SendingKind::Family::kSmp        ? "250ms"
+                        : kind.family == SendingKind::Family::kOtherMad ? "1.1s"
+                                                                        : "7s";
+    const std::string place = heals_ == 0 ? "" : absl::StrCat(" #", heals_);
+    deviations_.push_back(absl::StrCat("drop ", match, place));
+    deviations_.push_back(absl::StrCat("duplicate ", match, place));
+    deviations_.push_back(absl::StrCat("delay ", match, " by=", delay, place));
+  }
+
   std::vector<std::string>& deviations_;
   const traces::EventFormatter* names_ = nullptr;
   std::map<std::string, uint64_t> seen_;
+  uint64_t heals_ = 0;
 };
 
 }  // namespace
@@ -70,7 +86,7 @@ Verdict Try(const Plan& plan, const TrialOptions& options) {
   CoverageRecorder coverage;
   DeviationLister lister(verdict.deviations);
   EventLog first;
-  ReplayOptions replay{.sinks = {&coverage}, .with_digest = options.repeat};
+  ReplayOptions replay{.sinks = {&coverage}, .with_digest = options.repeat || options.with_digest};
   if (options.list_deviations) replay.sinks.push_back(&lister);
   if (options.repeat) replay.sinks.push_back(&first);
   const fabric::Fabric* fabric = nullptr;
@@ -88,6 +104,7 @@ Verdict Try(const Plan& plan, const TrialOptions& options) {
   verdict.simulated = outcome.simulated;
   verdict.rules = TotalsOf(outcome.rules);
   verdict.coverage = coverage.cells();
+  if (options.with_digest) verdict.digest = ParseNumber("0x" + outcome.digest).value_or(0);
 
   EventLog second;
   if (options.repeat && outcome.passed() &&

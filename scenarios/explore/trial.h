@@ -17,9 +17,11 @@ struct Verdict {
   Duration simulated{};
   std::vector<std::string> coverage;  // The cells of Coverage that it reached.
   // If it was asked for, this lists each statement that would make the run deviate at one point, in
-  // the run's order.
+  // the run's order. A `heal` would remove the fault, so one that must follow the Nth has the
+  // comment "#N".
   std::vector<std::string> deviations;
   RuleTotals rules;
+  uint64_t digest = 0;  // If it was asked for.
 };
 
 inline constexpr absl::string_view kAnotherDigest = "a repeated run has another digest";
@@ -27,6 +29,7 @@ inline constexpr absl::string_view kAnotherDigest = "a repeated run has another 
 struct TrialOptions {
   bool repeat = false;  // Runs it twice; a different digest is a failure.
   bool list_deviations = false;
+  bool with_digest = false;
 };
 
 Verdict Try(const Plan& plan, const TrialOptions& options = {});

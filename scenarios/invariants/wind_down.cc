@@ -10,6 +10,7 @@
 #include "mad/support/status_macros.h"
 #include "mad/support/text.h"
 #include "scenarios/invariants/judge.h"
+#include "scenarios/runner/restore.h"
 
 namespace weft::scenarios {
 namespace {
@@ -82,13 +83,7 @@ void JudgeLeftovers(World& world, Rule& nothing_left) {
 
 absl::Status Settle(Run& run) {
   run.history().Close();
-  run.Heal();
-  for (const hca_model::Host* host : run.world().hosts()) run.world().Resume(host->node());
-  std::deque<Application>& applications = run.applications().all();
-  // NOLINTNEXTLINE(modernize-loop-convert): a listener that resumes adds to them.
-  for (size_t i = 0; i < applications.size(); ++i) {
-    if (applications[i].endpoint != nullptr) applications[i].endpoint->ReleaseEvents();
-  }
+  StopFaults(run);
   WEFT_RETURN_IF_ERROR(run.CheckInvariants());
 
   Judge& judge = run.judge();

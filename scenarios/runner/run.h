@@ -70,6 +70,10 @@ class Run {
   Duration longest_delay() const { return longest_delay_; }
   // Nodes that a standing fault keeps any SM from reading, as if they were muted.
   const std::vector<NodeId>& silenced() const { return silenced_; }
+  // The ports whose plugs `recable` has swapped, in order, for `restore` to swap back.
+  std::vector<std::pair<fabric::PortRef, fabric::PortRef>>& swapped_plugs() {
+    return swapped_plugs_;
+  }
 
   // A tie is two steps that are due at the same time. They are counted from 1, from the first of
   // these calls on.
@@ -112,6 +116,7 @@ class Run {
   Traffic traffic_{world_};
   std::vector<SetFault> faults_;
   std::vector<NodeId> silenced_;
+  std::vector<std::pair<fabric::PortRef, fabric::PortRef>> swapped_plugs_;
   Duration longest_delay_{};
   mad::EventId blamed_;
   std::function<absl::Status()> watch_;

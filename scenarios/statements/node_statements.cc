@@ -95,7 +95,10 @@ Step ReadReboot(Arguments& arguments) {
 Step ReadRecable(Arguments& arguments) {
   const fabric::PortRef a = arguments.Word("a port, as NODE:PORT").CabledPort();
   const fabric::PortRef b = arguments.Word("a second port").CabledPort();
-  return Doing([=](Run& run) { run.world().fabric().Recable(a, b); });
+  return Doing([=](Run& run) {
+    run.world().fabric().Recable(a, b);
+    run.swapped_plugs().emplace_back(a, b);
+  });
 }
 
 Step ReadBabble(Arguments& arguments) {

@@ -19,9 +19,9 @@ namespace {
 const std::vector<Verb>& AllVerbs() {
   static const auto& verbs = *[] {
     auto* all = new std::vector<Verb>;
-    for (const auto list :
-         {ApplicationVerbs, DataExpectations, DataVerbs, FaultVerbs, HistoryVerbs, NodeVerbs,
-          PortVerbs, RcVerbs, RouteVerbs, SaVerbs, SmVerbs, StateVerbs, SubnetExpectations}) {
+    for (const auto list : {ApplicationVerbs, DataExpectations, DataVerbs, FaultVerbs, HistoryVerbs,
+                            NodeVerbs, PortVerbs, RcVerbs, RestoreVerbs, RouteVerbs, SaVerbs,
+                            SmVerbs, StateVerbs, SubnetExpectations}) {
       const std::vector<Verb> some = list();
       all->insert(all->end(), some.begin(), some.end());
     }

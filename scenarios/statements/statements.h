@@ -74,6 +74,7 @@ std::vector<Verb> HistoryVerbs();
 std::vector<Verb> NodeVerbs();
 std::vector<Verb> PortVerbs();
 std::vector<Verb> RcVerbs();
+std::vector<Verb> RestoreVerbs();
 std::vector<Verb> RouteVerbs();
 std::vector<Verb> SaVerbs();
 std::vector<Verb> SmVerbs();

@@ -99,6 +99,7 @@ class TappedCm final : public cm::Host, private cm::ConnectionManager {
     return cm_->manager().port_counters(number);
   }
   cm::Census census() const override { return cm_->manager().census(); }
+  bool Holds(CommId id) const override { return cm_->manager().Holds(id); }
 
   std::unique_ptr<CmWatcher> watcher_;  // May be null.
   std::vector<std::unique_ptr<TappedPort>> ports_;

@@ -22,6 +22,8 @@ class SubnetManagers {
   const std::map<fabric::PortRef, sm::SubnetManager*>& all() const { return sms_; }
   // Of an SM that is listed.
   const sm::Options& options(fabric::PortRef port) const { return options_.at(port); }
+  // Of every SM that has been started, whether or not it still runs.
+  const std::map<fabric::PortRef, sm::Options>& last_options() const { return options_; }
 
   // UNAVAILABLE while the node is off; otherwise the errors of SubnetManager::Create.
   absl::Status Start(fabric::PortRef port, sm::Options options);

@@ -12,17 +12,21 @@
 namespace weft::test {
 namespace {
 
+// The next sweep would mend the table, but a run waits no longer than a day for it.
 constexpr const char* kTableSabotage = R"(fabric star hosts=3
-sm start on=host0
+sm start on=host0 sweep=2000min
 sleep 1s
 send SubnSet.LinearForwardingTable from=host1 to=switch0 port_block=hex:ffffffffffffff)";
 
-// The sabotage is lost on its way, until a seed puts `heal` before it.
-constexpr const char* kSabotageAfterAHeal = R"(fabric star hosts=3
-drop SubnSet.LinearForwardingTable from=host1
+// It passes until a fault keeps the connection from being made.
+constexpr const char* kFragilePromise = R"(fabric pair
 sm start on=host0
+expect subnet up
+listen s on=host1 service=7
+connect c on=host0 to=host1 service=7
 sleep 1s
-send SubnSet.LinearForwardingTable from=host1 to=switch0 port_block=hex:ffffffffffffff)";
+restore
+expect state c ESTABLISHED)";
 
 constexpr const char* kOneHandshake = R"(fabric pair
 sm start on=host0
@@ -90,11 +94,37 @@ TEST(ExploreCommand, RefusesASearchThatIsTooLargeAndWritesNothing) {
   EXPECT_TRUE(std::filesystem::is_empty(dir.Path("out")));
 }
 
+TEST(ExploreCommand, ALineAfterRestoreJudgesAndOnlyTheFaultsShrink) {
+  const TempDir dir;
+  const Finished weft =
+      RunProgram({BuildPath("weft"), "explore", dir.Write("my scenario.weft", kFragilePromise),
+                  "--seeds", "1:200", "--first", "--json"});
+  ASSERT_EQ(weft.status, 1) << weft.err;
+  const nlohmann::json finding = nlohmann::json::parse(weft.out).at("findings").at(0);
+  EXPECT_THAT(finding.at("failure"),
+              testing::AllOf(testing::StartsWith(finding.at("file")),
+                             testing::HasSubstr("expected c in ESTABLISHED")));
+  const std::string scenario = finding.at("scenario");
+  const auto added = std::ranges::count(scenario, '#');
+  EXPECT_TRUE(added >= 1 && added <= 3) << scenario;
+  EXPECT_EQ(std::ranges::count(scenario, '\n'), 8 + added) << scenario;
+  EXPECT_EQ(RunProgram({BuildPath("weft"), "run", dir.Write("found.weft", scenario)}).status, 1);
+}
+
+TEST(ExploreCommand, TheDigestDependsOnTheSeedsAlone) {
+  const auto digest = [](const char* seeds, const char* jobs) {
+    const Finished weft = RunProgram(
+        {BuildPath("weft"), "explore", "--json", "--digest", "--seeds", seeds, "--jobs", jobs});
+    return nlohmann::json::parse(weft.out).at("digest");
+  };
+  EXPECT_EQ(digest("62:65", "1"), digest("62:65", "3"));
+  EXPECT_NE(digest("62:65", "1"), digest("62:66", "1"));
+}
+
 TEST(ExploreCommand, CtrlCKeepsWhatWasFound) {
   const TempDir dir;
-  BackgroundProcess weft({BuildPath("weft"), "explore",
-                          dir.Write("sabotage.weft", kSabotageAfterAHeal), "--time", "10min",
-                          "--json", "--out", dir.Path("out")});
+  BackgroundProcess weft({BuildPath("weft"), "explore", dir.Write("s.weft", kFragilePromise),
+                          "--time", "10min", "--json", "--out", dir.Path("out")});
   ASSERT_TRUE(Eventually([&] {
     std::error_code missing;
     const std::filesystem::directory_iterator files(dir.Path("out"), missing);

@@ -52,7 +52,7 @@ TEST(ReleasedFiles, AFailureIsStillExplained) {
   EXPECT_THAT(why.out, testing::HasSubstr("REJ"));
 }
 
-TEST(ReleasedFiles, AnExploreFolderMergesWholeAndItsFindingsStillFail) {
+TEST(ReleasedFiles, AnExploreFolderMergesWholeAndItsFindingsStillRun) {
   const TempDir dir;
   const auto old = nlohmann::json::parse(ReadFile(Released("explored/summary.json")));
   const Finished merged =
@@ -67,8 +67,8 @@ TEST(ReleasedFiles, AnExploreFolderMergesWholeAndItsFindingsStillFail) {
   for (const nlohmann::json& finding : old.at("findings")) {
     const Finished replayed =
         Weft({"run", "-q", Released("explored/") + finding.at("file").get<std::string>()});
-    EXPECT_EQ(replayed.status, 1);
-    EXPECT_THAT(replayed.err, testing::HasSubstr("invariant broken"));
+    // It forges a table entry, which the SM of that release never noticed.
+    EXPECT_EQ(replayed.status, 0) << replayed.err;
   }
 }
 

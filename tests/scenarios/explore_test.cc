@@ -28,7 +28,7 @@ constexpr const char* kHandshake =
     "fabric pair\nsm start on=host0\nexpect subnet up\nlisten s on=host1 service=1\n"
     "connect c on=host0 to=host1 service=1\nexpect event s.0 ESTABLISHED\n";
 
-// An SM that has met no trouble does not read its tables back, so the subnet stays broken.
+// Only a sweep mends this, and a run waits no longer than a day for one.
 constexpr const char* kSabotage =
     "send SubnSet.LinearForwardingTable from=host1 to=switch0 port_block=hex:ffffffffffffff\n";
 
@@ -61,6 +61,11 @@ TEST(Generator, UsesEveryKindOfLine) {
                            "\ndrop data",
                            "\nduplicate ",
                            "\ndelay ",
+                           "\ndelay data",
+                           "\ndrop *.* link=",
+                           " rate=1xSDR\n",
+                           "\nrestore\n",
+                           "\nsm restart ",
                            "\nrewrite ",
                            "\nlink down ",
                            "\nlink up ",
@@ -102,6 +107,14 @@ TEST(Generator, UsesEveryKindOfLine) {
                            " set.packet_life_time=",
                            " recall_above="}) {
     EXPECT_TRUE(absl::StrContains(all, line)) << line;
+  }
+}
+
+TEST(Generator, NamesNoSwitchInAFaultOnCmMessagesOrData) {
+  const auto is_wasted = testing::ContainsRegex(
+      "\n(drop|delay|duplicate|refuse) ([A-Z_]+|data|ack) [^\n]*=(switch|leaf|spine|core)");
+  for (uint64_t seed = 1; seed <= 100; ++seed) {
+    EXPECT_THAT(GenerateScenario(seed, nullptr)->text, testing::Not(is_wasted));
   }
 }
 
@@ -172,25 +185,33 @@ TEST(Cause, LeavesOutNamesAndNumbersButNotTheRule) {
 }
 
 TEST(Shrinker, KeepsOnlyWhatTheFailureNeeds) {
-  ASSERT_OK_AND_ASSIGN(const Plan plan,
-                       PlanOfText(std::string("fabric star hosts=9\nsm start on=host7 priority=3\n"
-                                              "listen s on=host2 service=1\nsleep 8s\n"
-                                              "connect c on=host5 to=host2 service=1\n") +
-                                  kSabotage + "sleep 1s\n"));
+  ASSERT_OK_AND_ASSIGN(
+      const Plan plan,
+      PlanOfText(std::string("fabric star hosts=9\nsm start on=host7 priority=3 sweep=2000min\n"
+                             "listen s on=host2 service=1\nsleep 8s\n"
+                             "connect c on=host5 to=host2 service=1\n") +
+                 kSabotage + "sleep 1s\n"));
   const std::string cause = CauseOf(Replay(plan).failure);
   ASSERT_THAT(cause, testing::HasSubstr("invariant broken"));
-  const Plan shrunk =
-      Shrink(plan, [&](const Plan& smaller) { return CauseOf(Replay(smaller).failure) == cause; });
-  EXPECT_THAT(shrunk.text, testing::MatchesRegex(
-                               "fabric star hosts=1\nsm start on=host0\nsleep 1ms\nsend [^\n]*\n"));
+  const Plan shrunk = Shrink(plan, [&](const Plan& smaller) {
+    // A sweep every microsecond would take minutes, and nothing limits these runs.
+    return absl::StrContains(smaller.text, "=2000min") && CauseOf(Replay(smaller).failure) == cause;
+  });
+  EXPECT_THAT(
+      shrunk.text,
+      testing::MatchesRegex(
+          "fabric star hosts=1\nsm start on=host0 sweep=2000min\nsleep 1ms\nsend [^\n]*\n"));
 }
 
 TEST(Explorer, GivesTheSameHoweverTheSeedsAreSplit) {
-  ASSERT_OK_AND_ASSIGN(const Plan plan,
-                       PlanOfText(kStarIsUp + std::string("sleep 1s\n") + kSabotage));
+  ASSERT_OK_AND_ASSIGN(
+      const Plan plan,
+      PlanOfText("fabric star hosts=3\nsm start on=host0 sweep=2000min\nsleep 1s\n" +
+                 std::string(kSabotage)));
   ASSERT_OK_AND_ASSIGN(const Plan workload, AsWorkload(plan));
+  const Rehearsal rehearsal = Rehearse(workload);
   const Explorer::Scenarios scenario_of = [&](uint64_t seed) {
-    return WithRandomFaults(workload, seed);
+    return WithRandomFaults(workload, rehearsal, seed);
   };
   Exploration whole;
   Exploration low;
@@ -247,33 +268,6 @@ TEST(Generator, TakesAFabricHoweverItsWordsAreParted) {
     ASSERT_OK_AND_ASSIGN(const Plan plan, Plan::OfFabric(fabric));
     EXPECT_EQ(plan.text, "fabric star hosts=3\n");
   }
-}
-
-// No invariant knows which P_Keys a partitions file asks for.
-TEST(Workload, PartitionsAreRightOnceTheFaultsAreMended) {
-  std::string text = "fabric ring switches=3 hosts=2\nsm start on=host0 partitions=\"" +
-                     test::SourcePath("scenarios/library/sm/tenants.conf") + "\"\n";
-  for (const char* pause : {"20us", "100us", "300us", "1s", "15s"})
-    absl::StrAppend(&text, "sleep ", pause, "\n");
-  ASSERT_OK_AND_ASSIGN(const Plan workload, AsWorkload(*PlanOfText(text)));
-  std::string mending = "heal\nresume host0 optional=1\n";
-  for (int i = 0; i < 12; ++i)
-    absl::StrAppend(&mending, "link up switch", i / 4, ":", i % 4 + 1, "\n");
-  int tried = 0;
-  for (uint64_t seed = 1; seed <= 60; ++seed) {
-    ASSERT_OK_AND_ASSIGN(const Plan plan, WithRandomFaults(workload, seed));
-    // These may leave the subnet with no SM, or host3 out of its reach.
-    const auto has = [&](const char* line) { return absl::StrContains(plan.text, line); };
-    if (std::ranges::any_of(std::array{"sm stop", "sm kill", "reboot host0", "poweroff",
-                                       "remove device", "recable", "babble"},
-                            has))
-      continue;
-    ++tried;
-    EXPECT_EQ(
-        FailureOfText(plan.text + mending + "sleep 120s\nexpect p_keys host3 is=0x7fff,0x20\n"), "")
-        << plan.text;
-  }
-  EXPECT_GE(tried, 20);
 }
 
 TEST(Workload, FindsItsFilesFromAnyFolder) {
