@@ -107,8 +107,6 @@ class Shell(Desk):
             return  # That is what runs this test.
         if command.endswith("sm --backend umad"):
             self.check_daemon(command)
-        elif command.startswith("./mutant"):
-            self.assertEqual(self.attempt("bash", "-c", command).returncode, 1)
         else:
             self.do("bash", "-ec", command)
 
