@@ -29,10 +29,6 @@ weft::mad::SendRequest Message(std::vector<uint8_t> bytes) {
           .payload = std::move(bytes)};
 }
 
-bool IsReceived(const Completion& completion) {
-  return completion.opcode == IBV_WC_RECV && completion.status == IBV_WC_SUCCESS;
-}
-
 class EchoServer final : public Endpoint::Observer {
  public:
   explicit EchoServer(Node node) : listener_(node.cm.CreateEndpoint(*this)) {
@@ -41,22 +37,25 @@ class EchoServer final : public Endpoint::Observer {
 
   void OnEvent(Endpoint& endpoint, Event& event) override {
     if (event.kind == EventKind::kConnectRequest) return Accept(std::move(event.request));
-    if (event.kind == EventKind::kEstablished || &endpoint == listener_.get()) return;
-    endpoint.Destroy();
-    connections_.erase(&endpoint);
+    if (event.kind != EventKind::kEstablished && &endpoint != listener_.get()) Close(endpoint);
   }
 
  private:
   void Accept(std::unique_ptr<Endpoint> request) {
     if (!request->Accept({}).ok()) return request->Destroy();
-    weft::mad::QueuePair* qp = request->qp();
-    const Endpoint* key = request.get();
-    connections_[key] = std::move(request);
-    EXPECT_TRUE(Ok(qp->PostReceive({.length = kLongestWord})));
-    qp->set_completion_handler([qp](const Completion& completion) {
-      if (!IsReceived(completion)) return;
-      EXPECT_TRUE(Ok(qp->PostSend(Message(completion.payload))));
+    Endpoint& endpoint = *request;
+    connections_[&endpoint] = std::move(request);
+    EXPECT_TRUE(Ok(endpoint.qp()->PostReceive({.length = kLongestWord})));
+    endpoint.qp()->set_completion_handler([this, &endpoint](const Completion& completion) {
+      if (completion.status != IBV_WC_SUCCESS) return Close(endpoint);
+      if (completion.opcode != IBV_WC_RECV) return;
+      EXPECT_TRUE(Ok(endpoint.qp()->PostSend(Message(completion.payload))));
     });
+  }
+
+  void Close(Endpoint& endpoint) {
+    endpoint.Destroy();
+    connections_.erase(&endpoint);
   }
 
   std::unique_ptr<Endpoint> listener_;
@@ -76,11 +75,15 @@ class EchoClient final : public Endpoint::Observer {
   void OnEvent(Endpoint& endpoint, Event& event) override {
     if (event.kind == EventKind::kConnectResponse && endpoint.Confirm().ok()) return;
     if (event.kind == EventKind::kEstablished) return Send(*endpoint.qp());
-    endpoint.Destroy();
-    if (!echo_) ConnectAfter(1s);
+    GiveUp();
   }
 
  private:
+  void GiveUp() {
+    endpoint_->Destroy();
+    if (!echo_) ConnectAfter(1s);
+  }
+
   void ConnectAfter(weft::Duration delay) {
     retry_ = node_.env.After("echo retry", delay, [this] { Connect(); });
   }
@@ -95,7 +98,8 @@ class EchoClient final : public Endpoint::Observer {
 
   void Send(weft::mad::QueuePair& qp) {
     qp.set_completion_handler([this](const Completion& completion) {
-      if (!IsReceived(completion)) return;
+      if (completion.status != IBV_WC_SUCCESS) return GiveUp();
+      if (completion.opcode != IBV_WC_RECV) return;
       echo_.emplace(completion.payload.begin(), completion.payload.end());
       retry_.Cancel();
     });
