@@ -144,6 +144,14 @@ foreach(folder mad sim cm sm fabric hca_model programs traces scenarios fixture 
   add_subdirectory(${folder})
 endforeach()
 
+# Instrumented code takes three times as long to compile when it is optimised, which pays only
+# where the tests spend their time.
+if(WEFT_SANITIZE)
+  foreach(name mad sim fabric sm)
+    target_compile_options(weft_${name} PRIVATE -O1)
+  endforeach()
+endif()
+
 if(BUILD_TESTING)
   enable_testing()
   add_subdirectory(tests)

@@ -1,11 +1,6 @@
 find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
-# No inner loop is here, and optimising instrumented code doubles the time to compile it.
-if(WEFT_SANITIZE)
-  add_compile_options(-O0)
-endif()
-
 weft_library(cli
   EXCEPT main.cc .*flags.cc
   PUBLIC weft::programs weft::scenarios weft::umad

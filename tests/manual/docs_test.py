@@ -9,7 +9,7 @@ from pathlib import Path
 
 from desk import PAGES, ROOT, Desk, fenced_blocks
 
-RUN_BY_OTHER_TESTS = ["shell", "ini", "guests"]
+RUN_BY_OTHER_TESTS = ["shell", "guests"]
 OPENING = "fabric star hosts=4\nsm start on=host0\nexpect subnet up\n"
 BAD_USAGE = 2
 
