@@ -9,6 +9,6 @@ target_include_directories(interop_test SYSTEM PRIVATE ${OPENSM_INCLUDE_DIR})
 set_source_files_properties(opensm_types_test.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 target_link_libraries(interop_test PRIVATE weft::fabric)
-add_dependencies(interop_test weft umad_contract)
+add_dependencies(interop_test weft umad_contract sa_replay)
 
 add_subdirectory(guest)

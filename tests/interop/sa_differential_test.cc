@@ -230,12 +230,12 @@ class SaDifferential : public testing::TestWithParam<SaSetting> {
     }
     const Finished finished = fabric_.Run(
         {BuildPath("sa_replay"), dir_.Write("in", requests), dir_.Path("out")}, "asker");
-    EXPECT_EQ(finished.status, 0) << finished.err;
     const std::string bytes = ReadFile(dir_.Path("out"));
     absl::string_view rest = bytes;
     std::vector<SaAnswer> answers;
     for (const SaEpisode& episode : episodes) {
       for (const SaRequest& request : episode) {
+        if (rest.empty() && !HasFailure()) ADD_FAILURE() << finished.err << Describe(request);
         uint32_t length = 0;
         rest.remove_prefix(rest.copy(reinterpret_cast<char*>(&length), sizeof(length)));
         answers.push_back(ParseSaAnswer(request.mad, rest.substr(0, length)));
@@ -334,7 +334,7 @@ TEST_P(SaDifferential, BothSasGiveTheSameAnswers) {
   ASSERT_TRUE(Eventually([&] { return absl::StrContains(ReadFile(log), "SUBNET UP"); }))
       << opensm->output() << ReadFile(log);
   const std::vector<SaAnswer> theirs = Replay(episodes);
-  ASSERT_FALSE(HasFailure()) << opensm->output();
+  ASSERT_FALSE(HasFailure()) << opensm->output() << ReadFile(log);
 
   size_t first = 0;
   for (const SaEpisode& episode : episodes) {
