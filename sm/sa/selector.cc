@@ -27,10 +27,14 @@ uint8_t Lesser(Quantity quantity, uint8_t a, uint8_t b) {
 }
 
 uint8_t HighestRate(uint8_t limit, absl::FunctionRef<bool(uint8_t)> is_allowed) {
-  const Demand lower{Quantity::kRate, UMAD_SA_SELECTOR_LESS_THAN, limit};
-  if (is_allowed(limit)) return limit;
-  const std::optional<uint8_t> next = lower.BestUpTo(limit);
-  return next ? HighestRate(*next, is_allowed) : limit;
+  uint8_t rate = limit;
+  // Hosts compare rates by their names, so 50 Gb/s must not become 60, which carries less.
+  while (!is_allowed(rate) || mad::SaRateMbps(rate) > mad::SaRateMbps(limit)) {
+    const auto next = Demand{Quantity::kRate, UMAD_SA_SELECTOR_LESS_THAN, rate}.BestUpTo(rate);
+    if (!next) break;
+    rate = *next;
+  }
+  return rate;
 }
 
 bool IsWithinMaxRate(uint8_t rate, std::optional<int> max_rate) {

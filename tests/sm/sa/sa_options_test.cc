@@ -137,7 +137,7 @@ TEST_F(SaOptionsTest, ARateIsOneThatTheHostsKnow) {
   sa_->SetOptions({});
   train(kNearHost, "4xEDR");
   train(kSmHost, "2xEDR");
-  EXPECT_EQ(PathTo(kSmHost).Get(kPathRecord.rate), IBV_RATE_60_GBPS);
+  EXPECT_EQ(PathTo(kSmHost).Get(kPathRecord.rate), IBV_RATE_40_GBPS);
 }
 
 TEST_F(SaOptionsTest, TheQuirkLowersATavorsMtu) {
