@@ -78,8 +78,8 @@ struct SaOptions {
   bool validate_ipoib_groups = true;
   // Whether IPv6 solicited-node groups share one MLID (consolidate_ipv6_snm_req).
   bool consolidate_ipv6_solicited_nodes = false;
-  // Whether a port that leaves the subnet loses its subscriptions.
-  bool drop_event_subscriptions = false;
+  // Whether a port that leaves the subnet loses its subscriptions and services.
+  bool drop_event_subscriptions = true;
   // Whether paths to and from a Tavor adapter prefer an MTU of 1024 (enable_quirks).
   bool enable_quirks = false;
 };
