@@ -155,6 +155,8 @@ class Subnet {
 
   // The SL of each multicast group, by MLID, as its tree was last planned.
   const std::map<Lid, uint8_t>& group_sls() const { return group_sls_; }
+  // Whether the last job that wrote multicast tables has ended, and with no fault.
+  bool are_groups_written() const { return are_groups_written_; }
 
   // This SM first, and then the others that answered.
   const std::vector<KnownSm>& sms() const { return sms_; }
@@ -175,7 +177,8 @@ class Subnet {
   // The 2^`lmc` LIDs from `lid` on must be unicast LIDs that are free.
   void AssignLid(PortRef ref, Lid lid, uint8_t lmc = 0);
   void set_lanes(int lanes) { lanes_ = lanes; }
-  void set_group_sls(std::map<Lid, uint8_t> sls) { group_sls_ = std::move(sls); }
+  std::map<Lid, uint8_t>& mutable_group_sls() { return group_sls_; }
+  void set_groups_written(bool are_written) { are_groups_written_ = are_written; }
   void set_sms(std::vector<KnownSm> sms) { sms_ = std::move(sms); }
 
  private:
@@ -189,6 +192,7 @@ class Subnet {
   std::vector<std::optional<PortRef>> ports_by_lid_;
   std::vector<KnownSm> sms_;
   std::map<Lid, uint8_t> group_sls_;
+  bool are_groups_written_ = false;
 };
 
 }  // namespace weft::sm

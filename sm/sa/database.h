@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "mad/agent.h"
@@ -48,6 +49,7 @@ class Database {
   void Forward(mad::Notice notice);
 
   const MulticastGroups& groups() const { return groups_; }
+  std::vector<GroupMembers> TakeChangedGroups() { return groups_.TakeChanged(); }
   size_t waiting_reports() const { return reporter_.waiting(); }
 
  private:

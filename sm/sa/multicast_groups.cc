@@ -7,6 +7,16 @@ namespace {
 
 size_t IndexOfMlid(Lid mlid) { return mlid.value() - kFirstMulticastLid.value(); }
 
+GroupMembers MembersOf(const MulticastGroup& group) {
+  constexpr uint8_t kReceivingStates =
+      UMAD_SA_MCM_JOIN_STATE_FULL_MEMBER | UMAD_SA_MCM_JOIN_STATE_NON_MEMBER;
+  GroupMembers listed{.mlid = group.mlid(), .sl = group.record.Get(mad::kMcMemberRecord.sl)};
+  for (const auto& [port, member] : group.members) {
+    listed.members.push_back({port, (member.join_state & kReceivingStates) != 0});
+  }
+  return listed;
+}
+
 }  // namespace
 
 bool HasFullMembership(uint8_t join_state) {
@@ -36,17 +46,33 @@ void MulticastGroups::Define(absl::Span<const mad::McMemberRecord> well_known) {
 }
 
 std::vector<GroupMembers> MulticastGroups::Members() const {
-  constexpr uint8_t kReceivingStates =
-      UMAD_SA_MCM_JOIN_STATE_FULL_MEMBER | UMAD_SA_MCM_JOIN_STATE_NON_MEMBER;
   std::vector<GroupMembers> all;
   all.reserve(groups_.size());
-  for (const auto& [mgid, group] : groups_) {
-    all.push_back({.mlid = group.mlid(), .sl = group.record.Get(mad::kMcMemberRecord.sl)});
-    for (const auto& [port, member] : group.members) {
-      all.back().members.push_back({port, (member.join_state & kReceivingStates) != 0});
+  for (const auto& [mgid, group] : groups_) all.push_back(MembersOf(group));
+  return all;
+}
+
+std::vector<GroupMembers> MulticastGroups::TakeChanged() {
+  std::vector<GroupMembers> changed;
+  for (const auto& [mlid, mgid] : std::exchange(changed_, {})) {
+    const uint32_t holders = groups_by_mlid_[IndexOfMlid(mlid)];
+    const MulticastGroup* last = Find(mgid);
+    if (holders == 0) {
+      changed.push_back({.mlid = mlid});
+    } else if (holders == 1 && last != nullptr && last->mlid() == mlid) {
+      changed.push_back(MembersOf(*last));
+    } else {
+      for (const auto& [other, group] : groups_) {
+        if (group.mlid() == mlid) changed.push_back(MembersOf(group));
+      }
     }
   }
-  return all;
+  return changed;
+}
+
+void MulticastGroups::NoteChange(const MulticastGroup& group) {
+  ++revision_;
+  changed_[group.mlid()] = group.mgid();
 }
 
 const MulticastGroup* MulticastGroups::Find(const Gid& mgid) const {
@@ -80,7 +106,7 @@ MulticastGroup::Member MulticastGroups::Join(const Gid& mgid, Guid port,
       group.members.try_emplace(port, MulticastGroup::Member{0, added.is_proxy}).first->second;
   const bool becomes_full =
       !HasFullMembership(member.join_state) && HasFullMembership(added.join_state);
-  if ((added.join_state & ~member.join_state) != 0) ++revision_;
+  if ((added.join_state & ~member.join_state) != 0) NoteChange(group);
   member.join_state |= added.join_state;
   if (becomes_full && ++group.full_members == 1) observer_(UMAD_SM_MGID_CREATED_TRAP, group);
   return member;
@@ -91,7 +117,7 @@ MulticastGroup::Member MulticastGroups::Leave(const Gid& mgid, Guid port, uint8_
   MulticastGroup::Member& member = group.members.at(port);
   const bool was_full = HasFullMembership(member.join_state);
   member.join_state &= ~join_state;
-  ++revision_;
+  NoteChange(group);
   const MulticastGroup::Member left = member;
   if (left.join_state == 0) group.members.erase(port);
   if (!was_full || HasFullMembership(left.join_state) || --group.full_members > 0) {

@@ -58,6 +58,9 @@ class MulticastGroups {
 
   // Every group, as routing sees it.
   std::vector<GroupMembers> Members() const;
+  // The groups of each MLID in which a join state has changed since the last call. An MLID that is
+  // free again is listed with no members.
+  std::vector<GroupMembers> TakeChanged();
   // Changes whenever a port's join state does.
   uint64_t revision() const { return revision_; }
 
@@ -82,10 +85,12 @@ class MulticastGroups {
 
  private:
   void Reset(MulticastGroup& group);
+  void NoteChange(const MulticastGroup& group);
 
   Observer observer_;
   std::map<Gid, MulticastGroup> groups_;
   std::vector<uint32_t> groups_by_mlid_;  // How many have each MLID, from kFirstMulticastLid on.
+  std::map<Lid, Gid> changed_;            // By MLID, the last of its groups that has changed.
   uint64_t revision_ = 0;
 };
 

@@ -59,6 +59,10 @@ class Administrator final : public SubnetAdministrator {
     if (!database_ || !knowledge_.options.multicast) return {};
     return database_->groups().Members();
   }
+  std::vector<GroupMembers> TakeChangedGroups() override {
+    if (!database_ || !knowledge_.options.multicast) return {};
+    return database_->TakeChangedGroups();
+  }
   void WatchGroups(absl::AnyInvocable<void()> on_change) override {
     on_groups_changed_ = std::move(on_change);
   }

@@ -57,6 +57,9 @@ class SubnetAdministrator {
 
   // What the switches' multicast tables should carry now. Empty unless the SM is master.
   virtual std::vector<GroupMembers> group_members() const = 0;
+  // Of those, the groups of each MLID whose members have changed since the last call. An MLID that
+  // is free again is listed with no members.
+  virtual std::vector<GroupMembers> TakeChangedGroups() = 0;
   // `on_change` runs after each request that has changed a membership, and not for the calls above.
   // It must not stop or destroy the SA.
   virtual void WatchGroups(absl::AnyInvocable<void()> on_change) = 0;

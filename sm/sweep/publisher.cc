@@ -1,13 +1,24 @@
 #include "sm/sweep/publisher.h"
 
+#include <algorithm>
 #include <optional>
 #include <utility>
+#include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "sm/smp/fault_log.h"
 
 namespace weft::sm {
 namespace {
+
+// A table that has been written may be too small for all keys, and keeps them in its own order.
+std::vector<PKey> KeysHeldBy(const PartitionMap& partitions, const Subnet& subnet, PortRef ref) {
+  std::vector<PKey> ordered = partitions.KeysOf(subnet, ref);
+  std::vector<PKey> held = subnet.port(ref).p_keys;
+  if (held.empty() || subnet.port(ref).state() != mad::PortState::kActive) return ordered;
+  std::erase_if(held, [&](PKey key) { return std::ranges::count(ordered, key) == 0; });
+  return held;
+}
 
 // The ports that have just left count too, since only their partitions may hear of that.
 sa::Partitions PartitionsOfPorts(const PartitionMap& partitions, const Subnet* old,
@@ -17,7 +28,7 @@ sa::Partitions PartitionsOfPorts(const PartitionMap& partitions, const Subnet* o
   for (const Subnet* picture : {old, now}) {
     if (picture == nullptr) continue;
     for (const PortRef ref : picture->EndPorts()) {
-      known.Assign(picture->port(ref).guid, partitions.KeysOf(*picture, ref));
+      known.Assign(picture->port(ref).guid, KeysHeldBy(partitions, *picture, ref));
     }
   }
   return known;
@@ -51,6 +62,10 @@ void Publisher::Publish(std::unique_ptr<Subnet> picture, const PartitionMap& par
     env_.Log(mad::Severity::kInfo, kLogComponent, absl::StrCat(old->Describe(ref), " has left"));
     sa_->OnPortLeft({old->gid_prefix(), guid});
   }
+}
+
+void Publisher::PublishKeys(const PartitionMap& partitions) {
+  if (!partitions.is_open()) sa_->SetPartitions(PartitionsOfPorts(partitions, nullptr, subnet()));
 }
 
 void Publisher::AnnounceNewPorts() {

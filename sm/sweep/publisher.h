@@ -22,6 +22,8 @@ class Publisher {
 
   // Replaces the picture, and reports the ports that have left.
   void Publish(std::unique_ptr<Subnet> picture, const PartitionMap& partitions);
+  // Tells the SA of the P_Key tables that have been written since.
+  void PublishKeys(const PartitionMap& partitions);
   // Reports the ports that the last Publish added. That waits until they are up, since those who
   // hear of a port will talk to it.
   void AnnounceNewPorts();

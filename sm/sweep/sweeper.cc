@@ -275,6 +275,7 @@ void Sweeper::RunStages(size_t first, Done done) {
     });
     return;
   }
+  publisher_.PublishKeys(*partitions_);
   publisher_.AnnounceNewPorts();
   NoteNewPeers();
   summary_.subnet_up = faults_.empty();
@@ -308,7 +309,10 @@ void Sweeper::LightSweep(Done done) {
 
 void Sweeper::RouteGroups(Done done) {
   smps_.ForgetSilentPaths();
-  smps_.Run(MakeMulticastWriter(ContextOf(*publisher_.subnet()), sa_->group_members()),
+  const SweepContext context = ContextOf(*publisher_.subnet());
+  const std::vector<GroupMembers> changed = sa_->TakeChangedGroups();
+  smps_.Run(subnet()->are_groups_written() ? MakeMulticastUpdater(context, changed)
+                                           : MakeMulticastWriter(context, sa_->group_members()),
             std::move(done));
 }
 

@@ -33,9 +33,11 @@ MaskBlock Intersection(MaskBlock a, const MaskBlock& b) {
 
 class MulticastWriter final : public Job {
  public:
-  MulticastWriter(const SweepContext& context, absl::Span<const GroupMembers> groups);
+  // Unless `groups` are all that there are, the other MLIDs keep their masks.
+  MulticastWriter(const SweepContext& context, absl::Span<const GroupMembers> groups, bool are_all);
 
   bool Advance() override;
+  void Finish() override { context_.subnet.set_groups_written(failed_.empty() && !has_wrong_top_); }
 
  private:
   struct Write {
@@ -45,32 +47,47 @@ class MulticastWriter final : public Job {
   };
 
   void PlanSwitch(NodeIndex index, MaskBlocks wanted, uint32_t block_count);
+  void AddOtherMasks(const Node& node, MaskBlocks& wanted) const;
   void WriteBlock(const Write& write);
   void WriteTop(NodeIndex index, Lid top);
 
   const SweepContext context_;
+  const bool writes_all_;
+  // By block: ones in the masks that stay. It is empty if all are written.
+  MaskBlocks other_masks_;
   std::deque<Write> removals_;
   std::deque<Write> additions_;
   std::deque<std::pair<NodeIndex, Lid>> tops_;
   size_t unanswered_blocks_ = 0;
   bool has_removed_ = false;
+  bool has_wrong_top_ = false;
   std::set<NodeIndex> failed_;  // The rest of their blocks wait for the next job.
 };
 
-MulticastWriter::MulticastWriter(const SweepContext& context, absl::Span<const GroupMembers> groups)
-    : context_(context) {
+MulticastWriter::MulticastWriter(const SweepContext& context, absl::Span<const GroupMembers> groups,
+                                 bool are_all)
+    : context_(context), writes_all_(are_all) {
+  context.subnet.set_groups_written(false);
   std::vector<MaskBlocks> wanted(context.subnet.nodes().size());
   MulticastTrees trees(context.subnet);
   uint32_t block_count = 1;  // Even with no group, an earlier master's must go.
-  std::map<Lid, uint8_t> group_sls;
+  std::map<Lid, uint8_t>& group_sls = context.subnet.mutable_group_sls();
+  if (are_all) group_sls.clear();
   for (const GroupMembers& group : groups) {
     group_sls[group.mlid] = group.sl;
+    if (!are_all) {
+      const auto [entry, is_new] =
+          other_masks_.try_emplace(IndexOf(group.mlid) / kMlidsPerMulticastBlock);
+      if (is_new) entry->second.bytes.fill(UINT8_MAX);
+      mad::WriteBits(entry->second.bytes.data(),
+                     IndexOf(group.mlid) % kMlidsPerMulticastBlock * kPortsPerMulticastMask,
+                     kPortsPerMulticastMask, 0);
+    }
     block_count = std::max(block_count, IndexOf(group.mlid) / kMlidsPerMulticastBlock + 1);
     for (const PortRef exit : trees.ExitsOf(group)) {
       AddToMask(wanted[exit.node], group.mlid, exit.port);
     }
   }
-  context.subnet.set_group_sls(std::move(group_sls));
   for (const NodeIndex index : context.subnet.Switches()) {
     PlanSwitch(index, std::move(wanted[index]), block_count);
   }
@@ -88,11 +105,18 @@ void MulticastWriter::PlanSwitch(NodeIndex index, MaskBlocks wanted, uint32_t bl
   });
   block_count = std::min(block_count, last_block + 1);
   for (uint32_t position = 0; position * kPortsPerMulticastMask <= node.port_count(); ++position) {
-    for (uint32_t block = 0; block < block_count; ++block) {
-      wanted.try_emplace(MulticastModifier(position, block));
+    for (uint32_t block = block_count; block-- > 0;) {
+      const uint32_t modifier = MulticastModifier(position, block);
+      // The last job has written all blocks below one that is held.
+      if (!writes_all_ && held.contains(modifier)) break;
+      wanted.try_emplace(modifier);
     }
   }
-  for (const auto& [modifier, block] : held) wanted.try_emplace(modifier);
+  if (writes_all_) {
+    for (const auto& [modifier, block] : held) wanted.try_emplace(modifier);
+  } else {
+    AddOtherMasks(node, wanted);
+  }
 
   for (const auto& [modifier, block] : wanted) {
     const auto old = held.find(modifier);
@@ -108,9 +132,23 @@ void MulticastWriter::PlanSwitch(NodeIndex index, MaskBlocks wanted, uint32_t bl
   const Lid old_top = node.switch_info.Get(mad::kSwitchInfo.multicast_fdb_top);
   const uint32_t capabilities = node.ports[0].info.Get(mad::kPortInfo.capability_mask);
   if (context_.options.use_multicast_top &&
-      (capabilities & mad::kIsMulticastFdbTopSupported) != 0 && old_top != top &&
-      (old_top != Lid(0) || block_count > 1)) {
+      (capabilities & mad::kIsMulticastFdbTopSupported) != 0 &&
+      (writes_all_ ? old_top != top : old_top < top) && (old_top != Lid(0) || block_count > 1)) {
     tops_.emplace_back(index, top);
+  }
+}
+
+void MulticastWriter::AddOtherMasks(const Node& node, MaskBlocks& wanted) const {
+  for (const auto& [block, others] : other_masks_) {
+    for (uint32_t position = 0; position * kPortsPerMulticastMask <= node.port_count();
+         ++position) {
+      const auto held = node.multicast_table.find(MulticastModifier(position, block));
+      if (held == node.multicast_table.end()) continue;
+      MaskBlock& masks = wanted[held->first];
+      for (size_t i = 0; i < MaskBlock::kSize; ++i) {
+        masks.bytes[i] |= held->second.bytes[i] & others.bytes[i];
+      }
+    }
   }
 }
 
@@ -161,6 +199,7 @@ void MulticastWriter::WriteTop(NodeIndex index, Lid top) {
       context_.subnet.node(index).switch_info.Set(kSwitchInfo.multicast_fdb_top, top);
       return;
     }
+    has_wrong_top_ = true;
     context_.Fail(
         {index, 0}, "Set(SwitchInfo)",
         echo.ok() ? absl::DataLossError("its multicast top was not taken") : echo.status());
@@ -171,7 +210,12 @@ void MulticastWriter::WriteTop(NodeIndex index, Lid top) {
 
 std::unique_ptr<Job> MakeMulticastWriter(const SweepContext& context,
                                          absl::Span<const GroupMembers> groups) {
-  return std::make_unique<MulticastWriter>(context, groups);
+  return std::make_unique<MulticastWriter>(context, groups, /*are_all=*/true);
+}
+
+std::unique_ptr<Job> MakeMulticastUpdater(const SweepContext& context,
+                                          absl::Span<const GroupMembers> changed) {
+  return std::make_unique<MulticastWriter>(context, changed, /*are_all=*/false);
 }
 
 }  // namespace weft::sm

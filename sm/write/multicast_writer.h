@@ -25,4 +25,10 @@ constexpr uint32_t MulticastModifier(uint32_t position, uint32_t block) {
 std::unique_ptr<Job> MakeMulticastWriter(const SweepContext& context,
                                          absl::Span<const GroupMembers> groups);
 
+// The same for the MLIDs of `changed` alone, at a cost that does not depend on the other groups.
+// REQUIRES: Subnet::are_groups_written, and `changed` holds all groups of each MLID whose members
+// have changed since.
+std::unique_ptr<Job> MakeMulticastUpdater(const SweepContext& context,
+                                          absl::Span<const GroupMembers> changed);
+
 }  // namespace weft::sm
