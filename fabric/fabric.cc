@@ -209,6 +209,9 @@ bool Fabric::muted(NodeId node) const { return parts_->hardware.node(node).muted
 uint32_t Fabric::boot_count(NodeId node) const { return parts_->hardware.node(node).boot_count; }
 bool Fabric::awaits_repress(PortRef end) const { return parts_->traps.IsWaiting(end); }
 const ForwardingTables& Fabric::forwarding_tables() const { return parts_->hardware.tables(); }
+const mad::SwitchInfo& Fabric::switch_info(NodeId node) const {
+  return parts_->hardware.node(node).switch_info;
+}
 uint64_t Fabric::revision() const { return parts_->hardware.revision(); }
 size_t Fabric::mads_in_flight() const { return parts_->pool.in_use(); }
 uint64_t Fabric::mads_sent() const { return parts_->network.mads_sent(); }

@@ -141,6 +141,7 @@ class Fabric {
   // How often Recable has moved plugs.
   uint32_t recablings() const { return recablings_; }
   const ForwardingTables& forwarding_tables() const;
+  const mad::SwitchInfo& switch_info(NodeId node) const;
   // The ports that a switch's multicast table names for `mlid`, which must be a multicast LID.
   std::vector<PortNumber> MulticastPorts(NodeId node, Lid mlid) const;
   // The MLIDs for which a switch's multicast table names some port, in rising order.

@@ -1,6 +1,8 @@
 #include "scenarios/invariants/judge.h"
 
+#include "scenarios/invariants/outside/sm/settled_subnet.h"
 #include "scenarios/runner/run.h"
+#include "scenarios/world/subnet_managers.h"
 
 namespace weft::scenarios {
 
@@ -12,13 +14,23 @@ Judge::Judge(Run& run)
       cm_rules_(run.world(), run.cms(), verdicts_),
       qp_rules_(run.world(), run.applications(), run.traffic(), verdicts_),
       groups_(evidence_, verdicts_),
+      management_(
+          evidence_, verdicts_,
+          [&sms = run.sms()](fabric::PortRef port) {
+            const sm::Summary summary = sms.all().at(port)->summary();
+            return reference::SmReport{summary.lanes, summary.holds_back, !summary.subnet_up};
+          }),
       late_data_(run.world(), run.applications(), run.traffic(), verdicts_),
       cm_transitions_(run.formatter(), verdicts_),
       sm_claims_(evidence_, run.sms(), verdicts_) {}
 
 void Judge::OnEvent(const mad::Event& event) {
   excuses_.OnEvent(event);
-  if (const mad::Mad* mad = mad::MadOf(event); mad != nullptr && !MayJudge(*mad)) return;
+  if (const mad::Mad* mad = mad::MadOf(event); mad != nullptr && !MayJudge(*mad)) {
+    const auto* received = std::get_if<mad::MadReceived>(&event.body);
+    if (received != nullptr && mad->is_response()) management_.OnSmpAnswer(event, *received);
+    return;
+  }
   saw_event_ = true;
   cm_transitions_.OnEvent(event);
   cm_rules_.OnEvent(event);
@@ -30,6 +42,7 @@ void Judge::OnEvent(const mad::Event& event) {
   sm_conduct_.OnEvent(event);
   groups_.OnEvent(event);
   rmpp_.OnEvent(event);
+  management_.OnEvent(event);
   sm_claims_.OnEvent(event);
 }
 
@@ -38,6 +51,7 @@ void Judge::OnRefusal(NodeId sender, const mad::MadSent& refused) {
   cm_duties_.OnRefusal(sender, refused.mad);
   sm_conduct_.OnRefusal(sender, refused);
   groups_.OnRefusal(sender, refused);
+  management_.OnRefusal(sender, refused);
 }
 
 void Judge::JudgeConvergence(const Convergence::Result& result) {
@@ -55,6 +69,7 @@ void Judge::JudgeConvergence(const Convergence::Result& result) {
     sm_conduct_.JudgeConverged(subnet.part, subnet.master);
     groups_.JudgeConverged(subnet.master);
   }
+  management_.JudgeSettled();
 }
 
 }  // namespace weft::scenarios

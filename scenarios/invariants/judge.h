@@ -12,6 +12,7 @@
 #include "scenarios/invariants/outside/convergence.h"
 #include "scenarios/invariants/outside/group_model.h"
 #include "scenarios/invariants/outside/late_data.h"
+#include "scenarios/invariants/outside/management_rules.h"
 #include "scenarios/invariants/outside/qp/qp_rules.h"
 #include "scenarios/invariants/outside/rmpp_checker.h"
 #include "scenarios/invariants/outside/sm_conduct.h"
@@ -26,10 +27,12 @@ class Judge final : public mad::EventSink {
   // `run` must outlive the events, and its formatter must see each one first.
   explicit Judge(Run& run);
 
-  // Most MADs are SMPs that read a fabric, or their answers, which no rule is about.
+  // Most MADs are SMPs that read a fabric, or their answers, which no rule is about. Those
+  // to the sender's own port show when a sweep begins.
   static bool MayJudge(const mad::Mad& mad) {
-    return !mad.is_smp() || mad.attribute_id() == mad::SmInfo::kId ||
-           (mad.method() != mad::Method::kGet && mad.method() != mad::Method::kGetResp);
+    if (!mad.is_smp() || mad.attribute_id() == mad::SmInfo::kId) return true;
+    if (mad.method() != mad::Method::kGet) return mad.method() != mad::Method::kGetResp;
+    return mad.Get(mad::kSmp.hop_count) == 0 && mad.mgmt_class() == mad::MgmtClass::kSubnDirected;
   }
 
   void OnEvent(const mad::Event& event) override;
@@ -43,6 +46,7 @@ class Judge final : public mad::EventSink {
     late_data_.EndStep();
     cm_rules_.EndStep();
     qp_rules_.EndStep();
+    management_.EndStep();
     return true;
   }
 
@@ -55,6 +59,7 @@ class Judge final : public mad::EventSink {
   const Verdicts& verdicts() const { return verdicts_; }
   Excuses& excuses() { return excuses_; }
   LateDataChecker& late_data() { return late_data_; }
+  ManagementRules& management() { return management_; }
   const SmClaims& sm_claims() const { return sm_claims_; }
   // It is judged at the very end of a run.
   Rule& nothing_left() { return nothing_left_; }
@@ -72,6 +77,7 @@ class Judge final : public mad::EventSink {
   SmConduct sm_conduct_{evidence_, verdicts_};
   GroupModel groups_;
   RmppChecker rmpp_{excuses_, verdicts_};
+  ManagementRules management_;
   LateDataChecker late_data_;
   Rule nothing_left_{verdicts_, "nothing_left"};
   CmTransitions cm_transitions_;

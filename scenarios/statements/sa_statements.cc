@@ -5,6 +5,7 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
@@ -13,6 +14,8 @@
 #include "fabric/multicast.h"
 #include "mad/support/status_macros.h"
 #include "mad/support/text.h"
+#include "mad/wire/common_attributes.h"
+#include "scenarios/invariants/judge.h"
 #include "scenarios/statements/statements.h"
 #include "scenarios/world/sa_user.h"
 #include "scenarios/world/sa_users.h"
@@ -33,7 +36,12 @@ mad::Mad WithComponents(mad::Mad request, const std::vector<mad::FieldValue>& fi
 
 absl::Status AskSaFrom(Run& run, fabric::PortRef port, const mad::Mad& request) {
   WEFT_ASSIGN_OR_RETURN(SaUser* const user, SaUserAt(run.world(), port));
-  user->Ask(request);
+  if (user->has_room()) {
+    run.judge().management().WatchSaCall(port,
+                                         [&](auto tell) { user->Ask(request, std::move(tell)); });
+  } else {
+    user->Ask(request);
+  }
   return absl::OkStatus();
 }
 
@@ -48,6 +56,30 @@ Step ReadQuery(Arguments& arguments) {
     return AskSaFrom(run, PortOf(run.world().fabric(), on), request);
   };
 }
+
+Step ReadSubscription(Arguments& arguments, bool subscribes) {
+  using mad::kInformInfo;
+  const Place on = arguments.Word("a node").EndPlace();
+  mad::InformInfo every_notice;
+  every_notice.Set(kInformInfo.subscribe, subscribes ? 1 : 0)
+      .Set(kInformInfo.is_generic, 1)
+      .Set(kInformInfo.lid_range_begin, kPermissiveLid)
+      .Set(kInformInfo.type, UINT16_MAX)
+      .Set(kInformInfo.trap_number, UINT16_MAX)
+      .Set(kInformInfo.qpn, kGsiQpn)
+      .Set(kInformInfo.producer_type, 0xffffff);
+  const mad::Mad blank = mad::SaClient::MakeSaRequest(mad::Method::kSet, every_notice, 0);
+  return [on, request = WithComponents(blank, arguments.Fields(mad::MadType::Of(blank)))](
+             Run& run) -> absl::Status {
+    const fabric::PortRef port = PortOf(run.world().fabric(), on);
+    WEFT_ASSIGN_OR_RETURN(SaUser* const user, SaUserAt(run.world(), port));
+    WEFT_RETURN_IF_ERROR(user->TakeReports());
+    return AskSaFrom(run, port, request);
+  };
+}
+
+Step ReadSubscribe(Arguments& arguments) { return ReadSubscription(arguments, true); }
+Step ReadUnsubscribe(Arguments& arguments) { return ReadSubscription(arguments, false); }
 
 Gid ReadMgid(const Argument& argument) {
   const mad::FieldValue value = argument.Field(kMcMemberRecord.mgid);
@@ -184,6 +216,8 @@ Step ReadExpectMulticast(Arguments& arguments) {
 std::vector<Verb> SaVerbs() {
   return {{"join", Verb::Kind::kCall, ReadJoin},
           {"leave", Verb::Kind::kCall, ReadLeave},
+          {"subscribe", Verb::Kind::kCall, ReadSubscribe},
+          {"unsubscribe", Verb::Kind::kCall, ReadUnsubscribe},
           {"query", Verb::Kind::kCall, ReadQuery},
           {"expect multicast", Verb::Kind::kWait, ReadExpectMulticast}};
 }

@@ -5,6 +5,8 @@
 
 #include "mad/support/status_macros.h"
 #include "sm/config/named_files.h"
+#include "sm/config/opensm_conf.h"
+#include "sm/config/qos_policy_conf.h"
 #include "sm/routing/added_engines.h"
 
 namespace weft::scenarios {
@@ -43,6 +45,18 @@ void SmSettings::ReadFileNames(Arguments& arguments) {
   read_name("cn_guid_file", &NamedFiles::compute_node_guids, TextKind::kConfiguration);
   read_name("node_name_map", &NamedFiles::node_names, TextKind::kConfiguration);
   read_name("lfts_file", &NamedFiles::lfts, TextKind::kPasted);
+  if (const Argument lines = arguments.Option("config_lines")) config_lines_ = lines.Text();
+  if (const Argument rules = arguments.Option("qos_rules")) {
+    // As with partitions, rules and a file replace each other.
+    edits_["qos_policy"] = [text = rules.Text()](sm::Configuration& configuration) -> absl::Status {
+      WEFT_ASSIGN_OR_RETURN(const TextFile file,
+                            TextFile::FromMemory("qos_rules", text, TextKind::kConfiguration));
+      configuration.files.qos_policy = {};
+      WEFT_ASSIGN_OR_RETURN(configuration.options.qos.policy,
+                            sm::ParseQosPolicy(file, configuration.warnings));
+      return absl::OkStatus();
+    };
+  }
   if (const Argument rules = arguments.Option("partition_rules")) {
     // Rules and a file replace each other.
     edits_["partitions"] = [text = rules.Text()](sm::Configuration& configuration) -> absl::Status {
@@ -101,6 +115,7 @@ void SmSettings::ReadValues(Arguments& arguments) {
 SmSettings SmSettings::With(const SmSettings& later) const {
   SmSettings merged = *this;
   if (!later.config_.empty()) merged.config_ = later.config_;
+  if (later.config_lines_) merged.config_lines_ = later.config_lines_;
   for (const auto& [key, edit] : later.edits_) merged.edits_[key] = edit;
   return merged;
 }
@@ -109,6 +124,11 @@ absl::StatusOr<sm::Configuration> SmSettings::Load(FileReader& files) const {
   sm::Configuration configuration{.options = base_};
   configuration.options.added_engines = sm::routing::AddedEngines();
   WEFT_RETURN_IF_ERROR(sm::ReadOpenSmConf(config_, files, configuration));
+  if (config_lines_) {
+    WEFT_ASSIGN_OR_RETURN(const TextFile lines, TextFile::FromMemory("config_lines", *config_lines_,
+                                                                     TextKind::kConfiguration));
+    WEFT_RETURN_IF_ERROR(sm::ParseOpenSmConf(lines, configuration));
+  }
   // The keys come afterwards, so that a scenario can choose what no file could, such as a lease
   // that runs out between sweeps.
   sm::SettleOptions(configuration);

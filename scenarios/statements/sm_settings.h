@@ -4,6 +4,7 @@
 
 #include <functional>
 #include <map>
+#include <optional>
 #include <string>
 #include <utility>
 
@@ -35,8 +36,9 @@ class SmSettings {
   void ReadFileNames(Arguments& arguments);
 
   sm::Options base_;
-  std::string config_;                 // The path of an opensm.conf, or "".
-  std::map<std::string, Edit> edits_;  // By key.
+  std::string config_;                       // The path of an opensm.conf, or "".
+  std::optional<std::string> config_lines_;  // More lines of it.
+  std::map<std::string, Edit> edits_;        // By key.
 };
 
 }  // namespace weft::scenarios

@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "mad/support/status_macros.h"
 #include "mad/wire/catalog.h"
+#include "mad/wire/common_attributes.h"
 
 namespace weft::scenarios {
 namespace {
@@ -40,7 +41,7 @@ absl::StatusOr<std::unique_ptr<SaUser>> SaUser::Create(mad::Env& env, mad::Trans
 }
 
 SaUser::SaUser(mad::Env& env, mad::Transport& transport, std::unique_ptr<mad::SaClient> client)
-    : env_(env), client_(std::move(client)) {
+    : env_(env), transport_(transport), client_(std::move(client)) {
   port_watch_ = transport.WatchPort([this](mad::PortChange change) {
     // A port with no group has nothing to repeat.
     if (change != mad::PortChange::kClientReregister ||
@@ -51,16 +52,43 @@ SaUser::SaUser(mad::Env& env, mad::Transport& transport, std::unique_ptr<mad::Sa
   });
 }
 
-void SaUser::Ask(const mad::Mad& request) {
+void SaUser::Ask(const mad::Mad& request, OnOutcome on_outcome) {
   if (ChangesGroups(request)) {
     ++pending_changes_;
     if (request.method() == mad::Method::kDelete) NoteLeave(request.payload<McMemberRecord>());
   }
   const auto query = queries_.emplace(queries_.end());
-  *query = client_->Query(request, [this, request, query](const auto& answer) {
-    OnAnswer(request, answer);
-    queries_.erase(query);
-  });
+  *query = client_->Query(request,
+                          [this, request, query, tell = std::move(on_outcome)](const auto& answer) {
+                            if (tell) tell(answer);
+                            OnAnswer(request, answer);
+                            queries_.erase(query);
+                          });
+}
+
+absl::Status SaUser::TakeReports() {
+  if (report_agent_ != nullptr) return absl::OkStatus();
+  const mad::Registration reports{
+      mad::MgmtClass::kSubnAdm, UMAD_SA_CLASS_VERSION, {mad::Method::kReport}};
+  WEFT_ASSIGN_OR_RETURN(
+      report_agent_, mad::Agent::Create(env_, transport_, reports,
+                                        [this](const mad::Message& report) { OnReport(report); }));
+  return absl::OkStatus();
+}
+
+void SaUser::OnReport(const mad::Message& report) {
+  // An answer that cannot be sent is as good as lost, and the SA repeats its Report.
+  report_agent_->Send(mad::MakeResponse(report.mad), report.from).IgnoreError();
+  const auto notice = report.mad.payload<mad::Notice>();
+  const uint16_t trap = notice.Get(mad::kNotice.trap_number);
+  const bool is_about_gid = notice.Get(mad::kNotice.is_generic) &&
+                            trap >= UMAD_SM_GID_IN_SERVICE_TRAP &&
+                            trap <= UMAD_SM_MGID_DESTROYED_TRAP;
+  env_.Log(mad::Severity::kInfo, "sa client",
+           absl::StrCat("notice of trap ", trap,
+                        is_about_gid ? " about " + FormatGid(notice.Get(mad::kNoticeDetail.gid))
+                                     : absl::StrCat(" from LID ",
+                                                    notice.Get(mad::kNotice.issuer_lid).value())));
 }
 
 std::optional<Lid> SaUser::MlidOf(const Gid& mgid) const {

@@ -2,27 +2,11 @@
 
 #include <utility>
 
-#include "absl/algorithm/container.h"
-#include "absl/strings/str_split.h"
 #include "mad/support/status_macros.h"
+#include "scenarios/world/sm_orders.h"
 #include "sm/config/lid_store.h"
 
 namespace weft::scenarios {
-namespace {
-
-SmOrders OrdersIn(const sm::Options& options) {
-  const std::vector<absl::string_view> engines = absl::StrSplit(options.routing, ',');
-  return {.priority = static_cast<uint8_t>(options.priority),
-          .sm_key = options.sm_key,
-          .m_key = options.m_key,
-          .asks_to_register = options.client_reregister,
-          .has_own_partitions = options.partitions.size() != 1,
-          .takes_routes_from_file = absl::c_linear_search(engines, "file"),
-          .sweep_interval = options.sweep_interval,
-          .takeover_time = options.poll_interval * (options.poll_limit + 1)};
-}
-
-}  // namespace
 
 class SubnetManagers::Running final : public hca_model::Actor {
  public:

@@ -53,6 +53,7 @@ void SmDirectory::OnEvent(const mad::Event& event) {
 void SmDirectory::SetOrders(fabric::PortRef port, const SmOrders& orders) {
   Entry* entry = Current(port);
   if (entry == nullptr) return;
+  ++orders_given_;
   entry->record.orders = orders;
   entry->record.priority = orders.priority;
   entry->record.sm_key = orders.sm_key;

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
 #include <vector>
 
@@ -13,6 +14,10 @@
 #include "mad/wire/smp_attributes.h"
 
 namespace weft::scenarios {
+
+namespace reference {
+struct SubnetOrders;
+}  // namespace reference
 
 // What the administrator has asked of an SM, as far as the rules need it.
 struct SmOrders {
@@ -24,6 +29,7 @@ struct SmOrders {
   bool takes_routes_from_file = false;
   Duration sweep_interval{};
   Duration takeover_time{};  // How long a standby waits for a silent master.
+  std::shared_ptr<const reference::SubnetOrders> subnet;  // All the rest.
 };
 
 struct SmRecord {
@@ -61,6 +67,9 @@ class SmDirectory {
   // Changes whenever an SM's state does.
   uint64_t revision() const { return terms_; }
 
+  // How often SetOrders has been called.
+  uint64_t orders_given() const { return orders_given_; }
+
   // Sets the state of each SM that does not report its changes to unknown, until its next answer.
   void ForgetAnswers();
 
@@ -77,6 +86,7 @@ class SmDirectory {
   const fabric::Fabric& fabric_;
   std::map<fabric::PortRef, Entry> entries_;
   uint64_t terms_ = 0;
+  uint64_t orders_given_ = 0;
   const SmRecord silent_;
 };
 

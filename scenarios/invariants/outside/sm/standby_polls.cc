@@ -1,0 +1,113 @@
+#include "scenarios/invariants/outside/sm/standby_polls.h"
+
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+
+namespace weft::scenarios::reference {
+
+using fabric::PortRef;
+using mad::kSmInfo;
+
+bool StandbyPolls::IsStillValid(PortRef port, const Standby& standby) const {
+  const SubnetWatch::Sm* sm = watch_.FindAwake(port);
+  return sm != nullptr && sm->orders == standby.orders &&
+         evidence_.fabric().recablings() == standby.recablings;
+}
+
+void StandbyPolls::OnEvent(const mad::Event& event) {
+  std::erase_if(standbys_, [&](const auto& entry) {
+    const auto& [port, standby] = entry;
+    if (event.time <= standby.latest_end + standby.orders->poll_interval) return false;
+    if (IsStillValid(port, standby)) {
+      at_interval_.Break(absl::StrCat("the standby on ", evidence_.NameOf(port),
+                                      " has neither polled nor taken over in its interval"));
+    }
+    return true;
+  });
+  if (const auto* fault = std::get_if<mad::MadFaulted>(&event.body)) {
+    // There is no telling what a standby makes of an answer that was changed.
+    if (fault->kind == mad::MadFaulted::Kind::kRewritten) standbys_.clear();
+  } else if (const auto* change = std::get_if<mad::StateChanged>(&event.body)) {
+    return OnChange(event, *change);
+  }
+  const mad::Mad* mad = standbys_.empty() ? nullptr : mad::MadOf(event);
+  if (mad == nullptr || !mad->is_smp() || mad->attribute_id() != mad::SmInfo::kId) return;
+  const auto* sent = std::get_if<mad::MadSent>(&event.body);
+  const PortRef port{event.node,
+                     sent != nullptr ? sent->port : std::get<mad::MadReceived>(event.body).port};
+  const auto found = standbys_.find(port);
+  if (found == standbys_.end()) return;
+  Standby& standby = found->second;
+  if (!IsStillValid(port, standby) || mad->method() == mad::Method::kSet) {
+    standbys_.erase(found);
+  } else if (sent != nullptr) {
+    if (!mad->is_response() && watch_.SenderOf(event, *sent) != nullptr)
+      OnPoll(event, *mad, standby);
+  } else if (mad->is_response() && mad->tid() == standby.open_poll) {
+    OnAnswer(event.time, *mad, standby);
+  }
+}
+
+void StandbyPolls::OnRefusal(NodeId sender, const mad::MadSent& refused) {
+  if (refused.mad.is_smp()) standbys_.erase({sender, refused.port});
+}
+
+void StandbyPolls::OnChange(const mad::Event& event, const mad::StateChanged& change) {
+  if (change.subject == mad::Subject::kNode) {
+    std::erase_if(standbys_, [&](const auto& entry) { return entry.first.node == event.node; });
+  }
+  if (change.subject != mad::Subject::kSm) return;
+  const PortRef port{event.node, static_cast<PortNumber>(change.number)};
+  if (const auto ended = standbys_.extract(port); ended && change.from == "STANDBY" &&
+                                                  change.to == "DISCOVERING" &&
+                                                  IsStillValid(port, ended.mapped())) {
+    const Standby& standby = ended.mapped();
+    const bool has_missed_enough =
+        standby.misses + standby.unknown_misses >= standby.orders->poll_limit;
+    const bool watches_a_standby =
+        standby.last_answer && standby.last_answer->Get(kSmInfo.sm_state) == mad::SmState::kStandby;
+    takes_over_.Judge(
+        (has_missed_enough || watches_a_standby) && event.time >= standby.earliest_end, event,
+        absl::StrCat("a standby gives its master up after ", standby.misses, " of ",
+                     standby.orders->poll_limit, " missed polls"));
+  }
+  const SubnetWatch::Sm* sm = watch_.FindAwake(port);
+  if (sm == nullptr || change.to != "STANDBY") return;
+  standbys_[port] = {.orders = sm->orders,
+                     .recablings = evidence_.fabric().recablings(),
+                     .earliest_end = event.time,
+                     .latest_end = event.time};
+}
+
+void StandbyPolls::OnPoll(const mad::Event& event, const mad::Mad& poll, Standby& standby) {
+  if (standby.open_poll == poll.tid()) return;
+  const SubnetOrders& orders = *standby.orders;
+  at_interval_.Judge(event.time >= standby.earliest_end + orders.poll_interval, event,
+                     "a standby polls before its interval is over");
+  if (standby.misses > 0) {
+    takes_over_.Judge(standby.misses < orders.poll_limit, event,
+                      "a standby polls on, although its master has missed enough polls");
+  }
+  if (std::exchange(standby.open_poll, poll.tid())) standby.last_answer.reset();
+  ++standby.polls;
+  ++standby.misses;
+  standby.earliest_end = event.time + orders.smp_patience();
+  // After silence, it asks each node on the way back whether that is alive.
+  standby.latest_end = standby.earliest_end + poll.Get(mad::kSmp.hop_count) * orders.smp_patience();
+}
+
+void StandbyPolls::OnAnswer(Time now, const mad::Mad& answer, Standby& standby) {
+  if (now >= standby.earliest_end) return;
+  standby.open_poll.reset();
+  standby.earliest_end = standby.latest_end = now;
+  const auto info =
+      answer.status() == UMAD_STATUS_SUCCESS ? answer.payload<mad::SmInfo>() : mad::SmInfo();
+  const bool has_hung = std::exchange(standby.last_answer, info) == info;
+  if (info.Get(kSmInfo.sm_state) != mad::SmState::kMaster) return;
+  // The first poll is compared with an answer from before this term.
+  if (has_hung && standby.polls == 2) standby.unknown_misses = 1;
+  if (!has_hung) standby.misses = standby.unknown_misses = 0;
+}
+
+}  // namespace weft::scenarios::reference
