@@ -7,6 +7,7 @@
 #include "scenarios/explore/disturbances.h"
 #include "scenarios/explore/draft.h"
 #include "scenarios/explore/management.h"
+#include "scenarios/explore/workloads/administration.h"
 #include "scenarios/explore/workloads/cm_workload.h"
 #include "scenarios/explore/workloads/data_workload.h"
 
@@ -36,21 +37,26 @@ class Workload {
   DataWorkload data_{draft_, actions_, cm_};
 };
 
+bool IsAboutAdministration(uint64_t seed) { return sim::Random(seed, "subject").Chance(1, 4); }
+
 absl::StatusOr<Plan> AnySmallFabric(uint64_t seed) {
-  const std::vector<const char*> fabrics = {"pair",
-                                            "pair",
-                                            "star:hosts=2",
-                                            "star:hosts=3",
-                                            "star:hosts=3",
-                                            "star:hosts=4",
-                                            "star:hosts=2,ports=2",
-                                            "ring:switches=3",
-                                            "ring:switches=3",
-                                            "ring:switches=5",
-                                            "ring:switches=2,hosts=2",
-                                            "ring:switches=4,hosts=2",
-                                            "fattree:radix=2",
-                                            "torus:dims=2x3"};
+  std::vector<const char*> fabrics = {"pair",
+                                      "pair",
+                                      "star:hosts=2",
+                                      "star:hosts=3",
+                                      "star:hosts=3",
+                                      "star:hosts=4",
+                                      "star:hosts=2,ports=2",
+                                      "ring:switches=3",
+                                      "ring:switches=3",
+                                      "ring:switches=5",
+                                      "ring:switches=2,hosts=2",
+                                      "ring:switches=4,hosts=2",
+                                      "fattree:radix=2",
+                                      "torus:dims=2x3"};
+  // A multicast mask holds 16 ports, and few switches leave a router no choice.
+  if (IsAboutAdministration(seed))
+    fabrics.insert(fabrics.end(), {"star:hosts=17", "fattree:radix=4"});
   return Plan::OfFabric(fabrics[sim::Random(seed, "fabric").Below(fabrics.size())]);
 }
 
@@ -63,9 +69,13 @@ absl::StatusOr<Plan> GenerateScenario(uint64_t seed, const Plan* fabric) {
   }
   Draft draft(fabric->topology, seed);
   sim::Random& random = draft.random();
+  draft.Add({std::string(absl::StripSuffix(fabric->text, "\n"))});
+  if (IsAboutAdministration(seed)) {
+    AddAdministration(draft);
+    return draft.Finish(kGeneratedFile, *fabric);
+  }
   Workload workload(draft);
   Disturbances disturbances(draft);
-  draft.Add({std::string(absl::StripSuffix(fabric->text, "\n"))});
   workload.AddSettings();
   // A fault excuses some rules, so some runs have none, and others go on after a `restore`.
   const bool is_calm = random.Chance(1, 8);

@@ -2,6 +2,9 @@
 
 #include <string>
 
+#include "scenarios/explore/workloads/sa_workload.h"
+#include "scenarios/explore/workloads/subnet_settings.h"
+
 namespace weft::scenarios {
 namespace {
 
@@ -35,6 +38,13 @@ void OfferMemberships(Draft& draft, Repertoire& actions) {
 
 void ChooseSubnetSettings(Draft& draft) {
   std::string& settings = draft.subnet_settings();
+  if (draft.random().Chance(1, 5)) AddUnequalDevices(draft);
+  if (draft.random().Chance(1, 8)) {
+    settings = AnyKeysAndTimes(draft);
+    settings += AnySubnetOptions(draft);
+    if (draft.random().Chance(1, 2)) settings += AnyPartitionRules(draft);
+    return;
+  }
   settings = draft.Maybe(8, " lmc=1");
   settings += draft.Maybe(8, " m_key=0x77");
   settings += draft.Maybe(8, " qos=1");
@@ -66,11 +76,7 @@ void OfferManagement(Draft& draft, Repertoire& actions) {
                " slid=", draft.NumberBetween(1, 4), " numb_path=1",
                draft.Maybe(3, " acknowledge=0"), kMayFail});
   });
-  actions.Offer(10, [&draft] {
-    draft.Add({"query SubnAdmGetTable.",
-               draft.OneOf({"NodeRecord", "PortInfoRecord", "LinkRecord"}), " on=", draft.AnyHost(),
-               kMayFail});
-  });
+  OfferSaRequests(draft, actions, 4);
 }
 
 }  // namespace weft::scenarios

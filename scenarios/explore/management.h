@@ -5,7 +5,7 @@
 
 namespace weft::scenarios {
 
-// Chooses the settings that all SMs share.
+// Chooses the devices, and the settings that all SMs share.
 void ChooseSubnetSettings(Draft& draft);
 
 void AddSmStart(Draft& draft);

@@ -1,0 +1,147 @@
+#include "scenarios/explore/workloads/administration.h"
+
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "scenarios/explore/workloads/sa_workload.h"
+#include "scenarios/explore/workloads/subnet_settings.h"
+
+namespace weft::scenarios {
+namespace {
+
+class Administration {
+ public:
+  explicit Administration(Draft& draft)
+      : draft_(draft), requests_(draft.random()), changes_(draft.random()) {
+    OfferSaRequests(draft, requests_, 60);
+    requests_.Offer(15, [this] { AskSmInfo(); });
+    changes_.Offer(60, [this] { Reload(); });
+    changes_.Offer(50, [this] { Break(); });
+    changes_.Offer(30, [this] { AddSm(); });
+    changes_.Offer(20, [this] { StopSm(); });
+    changes_.Offer(20, [this] { LoseSmps(); });
+    changes_.Offer(10, [this] { ControlSm(); });
+  }
+
+  void AddAll() {
+    if (draft_.random().Chance(2, 3)) AddUnequalDevices(draft_);
+    keys_ = AnyKeysAndTimes(draft_);
+    keys_ += draft_.Maybe(6, " window=" + draft_.OneOf({"1", "16"}));
+    keys_ += draft_.Maybe(3, " recall_above=0");
+    keys_ +=
+        draft_.Maybe(4, " routing=" + draft_.OneOf({"updn", "minhop", "dor", "dfsssp", "lash"}));
+    if (draft_.random().Chance(2, 3)) partitions_ = AnyPartitionRules(draft_);
+    if (draft_.random().Chance(3, 4)) options_ = AnySubnetOptions(draft_);
+    Start(draft_.NewSmHost());
+    draft_.Add({"sleep 1s"});
+    for (uint64_t rounds = draft_.random().Between(1, 4); rounds > 0; --rounds) {
+      Ask();
+      changes_.AddOne();
+    }
+    Ask();
+  }
+
+ private:
+  static constexpr const char* kLongEnoughToSettle = "sleep 33s";
+
+  void Start(const std::string& host) {
+    draft_.Add({"sm start on=", host, " priority=", draft_.NumberBetween(0, 2), keys_, partitions_,
+                options_, " optional=1"});
+  }
+
+  void Ask() {
+    for (uint64_t left = draft_.random().Between(2, 10); left > 0; --left) {
+      requests_.AddOne();
+      if (draft_.random().Chance(1, 2)) draft_.Add({"sleep 1ms"});
+    }
+    draft_.Add({"sleep 30ms"});
+  }
+
+  void AskSmInfo() {
+    draft_.Add({"send SubnGet.SMInfo from=", draft_.AnyHost(), " to=", draft_.AnySmHost(),
+                draft_.Maybe(2, " smp.m_key=0x77"), " optional=1"});
+  }
+
+  // With nothing new, a third of the time.
+  void Reload() {
+    const uint64_t news = draft_.random().Below(6);
+    if (news <= 2) partitions_ = AnyPartitionRules(draft_);
+    if (news == 3) options_ = AnySubnetOptions(draft_);
+    draft_.Add({"sm sweep on=", draft_.AnySmHost(), partitions_, options_,
+                draft_.Maybe(12, " priority=" + draft_.NumberBetween(0, 3)), " optional=1"});
+    draft_.Add({news == 3 ? kLongEnoughToSettle : "sleep 1s"});
+  }
+
+  void Break() {
+    const uint64_t kind = draft_.random().Below(8);
+    if (!repairs_.empty() && kind < 6) {
+      draft_.Add({repairs_.back()});
+      repairs_.pop_back();
+    } else if (kind < 5) {
+      const std::string cable = draft_.AnyCable();
+      draft_.Add({"link down ", cable});
+      repairs_.push_back("link up " + cable);
+    } else if (kind == 5) {
+      const std::string node = draft_.AnyNode();
+      draft_.Add({"poweroff ", node});
+      repairs_.push_back("reboot " + node);
+    } else {
+      draft_.Add({"reboot ", draft_.AnyNode()});
+    }
+    draft_.Add({kLongEnoughToSettle});
+  }
+
+  void AddSm() {
+    Start(draft_.NewSmHost());
+    draft_.Add({kLongEnoughToSettle});
+  }
+
+  // It starts again at once, or a standby has the time to take over.
+  void StopSm() {
+    const std::string host = draft_.AnySmHost();
+    const bool hangs = draft_.random().Chance(1, 4);
+    draft_.Add(
+        {hangs ? "pause " : draft_.OneOf({"sm stop on=", "sm kill on="}), host, " optional=1"});
+    if (hangs || draft_.random().Chance(1, 2)) draft_.Add({"sleep 50s"});
+    hangs ? draft_.Add({"resume ", host, " optional=1"}) : Start(host);
+    draft_.Add({kLongEnoughToSettle});
+  }
+
+  // The next change meets these losses.
+  void LoseSmps() {
+    draft_.Add({"drop ",
+                draft_.OneOf({"SubnSet.*", "SubnSet.PortInfo", "SubnSet.P_KeyTable",
+                              "SubnSet.SLtoVLMappingTable", "SubnSet.MulticastForwardingTable",
+                              "SubnGetResp.*", "SubnGet.SMInfo", "SubnTrap.*"}),
+                " skip=", draft_.NumberBetween(0, 5),
+                " count=", draft_.OneOf({"1", "3", "4", "9", "16"}), " optional=1"});
+    draft_.random().Chance(1, 2) ? Reload() : Break();
+  }
+
+  // As the stock sminfo can.
+  void ControlSm() {
+    const std::string to = draft_.AnySmHost();
+    for (uint64_t left = draft_.random().Between(1, 3); left > 0; --left) {
+      draft_.Add({"send SubnSet.SMInfo from=", draft_.AnyHost(), " to=", to,
+                  " mad.attribute_modifier=", draft_.NumberBetween(1, 6),
+                  draft_.Maybe(2, " smp.m_key=0x77"), draft_.Maybe(4, " sm_key=9"), " optional=1"});
+      draft_.Add({"sleep 1s"});
+    }
+    draft_.Add({kLongEnoughToSettle});
+  }
+
+  Draft& draft_;
+  Repertoire requests_;
+  Repertoire changes_;
+  std::string keys_;
+  std::string partitions_;
+  std::string options_;
+  std::vector<std::string> repairs_;
+};
+
+}  // namespace
+
+void AddAdministration(Draft& draft) { Administration(draft).AddAll(); }
+
+}  // namespace weft::scenarios
