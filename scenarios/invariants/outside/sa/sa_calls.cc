@@ -3,6 +3,7 @@
 #include <chrono>
 #include <utility>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 
 namespace weft::scenarios::reference {
@@ -55,6 +56,8 @@ void SaCalls::OnEvent(const mad::Event& event) {
     Call& call = calls_.at(*last_sent_.second);
     call.drops += fault->kind == mad::MadFaulted::Kind::kDropped ? 1 : 0;
     call.was_delayed |= fault->kind == mad::MadFaulted::Kind::kDelayed;
+  } else if (const auto* lost = std::get_if<mad::MadLost>(&event.body)) {
+    if (absl::StartsWith(lost->reason, "corrupted")) last_corruption_ = event.time;
   }
 }
 
@@ -147,7 +150,8 @@ std::string SaCalls::OutcomeProblem(const Call& call, Tid tid,
     const std::vector<uint8_t>* sent = transfers_.DataOf(tid);
     return sent == nullptr || *sent == outcome->rmpp_data ? "" : "gets another table than was sent";
   }
-  const bool has_cause = call.drops > kBearableDrops || call.was_delayed;
+  const bool has_cause =
+      call.drops > kBearableDrops || call.was_delayed || last_corruption_ >= call.began;
   return has_cause && absl::IsAborted(outcome.status()) ? "" : "for a table ends with " + told;
 }
 

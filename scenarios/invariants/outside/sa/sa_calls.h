@@ -6,6 +6,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <utility>
 
 #include "absl/status/statusor.h"
 #include "mad/agent.h"
@@ -61,6 +62,7 @@ class SaCalls {
   std::optional<Tid> asked_;
   std::pair<mad::EventId, std::optional<Key>> last_sent_;  // The last MAD, and its call.
   std::optional<std::pair<Key, mad::EventId>> owed_ack_;
+  std::optional<Time> last_corruption_;  // Of any MAD, on a cable.
   Time next_look_;
 };
 

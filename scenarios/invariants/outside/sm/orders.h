@@ -112,11 +112,10 @@ struct SubnetOrders {
   Settings settings;
 
   Duration smp_timeout{}, long_smp_timeout{}, sweep_interval{}, poll_interval{};
-  int smp_retries = 0, window = 0, poll_limit = 0;
+  int smp_retries = 0, poll_limit = 0;
   bool sweeps_on_traps = true;
   bool forces_heavy_sweeps = false;
   bool looks_up_m_keys = true;
-  bool disables_babbling_links = false;
   bool may_reconfigure = true;
 
   uint64_t sa_key = 0;

@@ -25,6 +25,12 @@ bool IsHarmlessLoss(absl::string_view reason) {
   return reason == "no receiver" || reason == "no such trap" || reason == "no pending send";
 }
 
+// A link or node that goes down takes the SMPs along that are on their way.
+bool FollowsFromChange(absl::string_view reason) {
+  return reason == "link down" || reason == "no route" || reason == "wrong LID" ||
+         reason == "powered off";
+}
+
 }  // namespace
 
 SubnetWatch::SubnetWatch(const Evidence& evidence, Verdicts& verdicts,
@@ -131,9 +137,7 @@ void SubnetWatch::OnSet(const mad::Event& event, const mad::MadSent& sent) {
 
 void SubnetWatch::OnLost(const mad::MadLost& lost) {
   if (IsHarmlessLoss(lost.reason) || std::ranges::count(other_mads_, lost.sent) > 0) return;
-  if (absl::StartsWith(lost.reason, "SMA") || absl::StartsWith(lost.reason, "M_Key")) {
-    ++tally_.faults;
-  }
+  if (!FollowsFromChange(lost.reason)) ++tally_.faults;
   last_loss_ = std::max(last_loss_, std::optional(now()));
   Upset();
 }
