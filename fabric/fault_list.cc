@@ -25,28 +25,22 @@ void Fate::Record(Recorder& recorder, NodeId sender, mad::EventId sent) const {
 }
 
 FaultId FaultList::Add(Fault fault, mad::EventId set_by) {
+  if (fault.target != Fault::Target::kMad) {
+    fault.match = {.from = fault.match.from, .to = fault.match.to};
+  }
   const FaultId id(static_cast<uint32_t>(entries_.size()));
   entries_.push_back(
       {std::move(fault), sim::Random(seed_, absl::StrCat("fault ", id.value())), set_by});
   const Entry& entry = entries_.back();
   if (entry.spent()) return id;
-  if (entry.fault.link) return armed_on_cables_.emplace_back(id);
-  (entry.fault.target == Fault::Target::kMad ? armed_ : armed_for_data_).push_back(id);
+  IndexOf(entry.fault).Add(id, entry.fault.match, entry.fault.skip);
   return id;
 }
 
-bool FaultList::Entry::FiresOn(NodeId sender, const mad::MadSent& sent) {
-  return fault.match.Matches(sender, sent) && FiresOnMatch();
-}
-
-bool FaultList::Entry::FiresOnData(Fault::Target target, NodeId sender,
-                                   std::optional<NodeId> destination) {
-  return fault.target == target && fault.match.from.value_or(sender) == sender &&
-         (!fault.match.to || fault.match.to == destination) && FiresOnMatch();
-}
-
-bool FaultList::Entry::FiresOnMatch() {
-  return ++matched > fault.skip && random.Chance(fault.chance_per_million, Fault::kCertain);
+FaultIndex& FaultList::IndexOf(const Fault& fault) {
+  if (fault.link) return on_cables_[*fault.link].For(fault.target);
+  return fault.refuses && fault.target == Fault::Target::kMad ? refusals_
+                                                              : at_senders_.For(fault.target);
 }
 
 void FaultList::Entry::Fire(Fate& fate) {
@@ -69,27 +63,31 @@ void FaultList::Entry::Fire(Fate& fate) {
   }
 }
 
-bool FaultList::Refuses(NodeId sender, const mad::MadSent& sent) {
-  bool refused = false;
-  for (const FaultId id : armed_) {
+std::vector<FaultId> FaultList::Fire(FaultIndex& index, NodeId sender, const mad::MadSent& sent,
+                                     Fate& fate) {
+  std::vector<FaultId> fired;
+  for (const FaultId id : index.CountAndFind(sender, sent)) {
     Entry& entry = entries_[id.value()];
-    if (!entry.fault.refuses || entry.spent() || !entry.FiresOn(sender, sent)) continue;
-    ++entry.fired;
-    refused = true;
+    if (!entry.random.Chance(entry.fault.chance_per_million, Fault::kCertain)) continue;
+    entry.Fire(fate);
+    fired.push_back(id);
+    if (entry.spent()) index.Remove(id, entry.fault.match);
   }
+  return fired;
+}
+
+bool FaultList::Refuses(NodeId sender, const mad::MadSent& sent) {
+  Fate fate;
+  const bool refused = !Fire(refusals_, sender, sent, fate).empty();
   if (refused && on_refusal_) on_refusal_(sender, sent);
   return refused;
 }
 
 Fate FaultList::Apply(NodeId sender, const mad::MadSent& sent, mad::Mad& on_wire) {
   Fate fate;
-  for (const FaultId id : armed_) {
-    Entry& entry = entries_[id.value()];
-    if (entry.fault.refuses || !entry.FiresOn(sender, sent)) continue;
-    entry.Fire(fate);
-    for (const mad::FieldValue& value : entry.fault.rewrites) value.WriteTo(on_wire);
+  for (const FaultId id : Fire(at_senders_.mads, sender, sent, fate)) {
+    for (const mad::FieldValue& value : entries_[id.value()].fault.rewrites) value.WriteTo(on_wire);
   }
-  std::erase_if(armed_, [this](FaultId id) { return entries_[id.value()].spent(); });
   return fate;
 }
 
@@ -97,31 +95,26 @@ Fate FaultList::ApplyToData(Fault::Target target, NodeId sender,
                             std::optional<NodeId> destination) {
   if (on_data_) on_data_(target, sender, destination);
   Fate fate;
-  for (const FaultId id : armed_for_data_) {
-    Entry& entry = entries_[id.value()];
-    if (entry.FiresOnData(target, sender, destination)) entry.Fire(fate);
-  }
-  std::erase_if(armed_for_data_, [this](FaultId id) { return entries_[id.value()].spent(); });
+  FaultIndex& index = at_senders_.For(target);
+  if (!index.empty()) Fire(index, sender, {.destination = destination}, fate);
   return fate;
 }
 
-std::optional<mad::EventId> FaultList::FireOnCable(PortRef exit,
-                                                   absl::FunctionRef<bool(Entry&)> fires) {
+std::optional<mad::EventId> FaultList::FireOnCable(PortRef exit, Fault::Target target,
+                                                   NodeId sender, const mad::MadSent& sent) {
+  const auto found = on_cables_.find(exit);
+  if (found == on_cables_.end()) return std::nullopt;
+  ByTarget& faults = found->second;
   Fate fate;
-  for (const FaultId id : armed_on_cables_) {
-    Entry& entry = entries_[id.value()];
-    if (entry.fault.link == exit && fires(entry)) entry.Fire(fate);
-  }
+  Fire(faults.For(target), sender, sent, fate);
+  if (faults.mads.empty() && faults.data.empty() && faults.acks.empty()) on_cables_.erase(found);
   if (!fate.dropped) return std::nullopt;
-  std::erase_if(armed_on_cables_, [this](FaultId id) { return entries_[id.value()].spent(); });
   return fate.set_by;
 }
 
 std::optional<mad::EventId> FaultList::CorruptsMad(PortRef exit, NodeId sender,
                                                    const mad::MadSent& sent) {
-  const std::optional<mad::EventId> set_by = FireOnCable(exit, [&](Entry& entry) {
-    return entry.fault.target == Fault::Target::kMad && entry.FiresOn(sender, sent);
-  });
+  const std::optional<mad::EventId> set_by = FireOnCable(exit, Fault::Target::kMad, sender, sent);
   if (set_by && on_cable_loss_) on_cable_loss_(sender, sent);
   return set_by;
 }
@@ -129,8 +122,7 @@ std::optional<mad::EventId> FaultList::CorruptsMad(PortRef exit, NodeId sender,
 std::optional<mad::EventId> FaultList::CorruptsData(PortRef exit, Fault::Target target,
                                                     NodeId sender,
                                                     std::optional<NodeId> destination) {
-  return FireOnCable(exit,
-                     [&](Entry& entry) { return entry.FiresOnData(target, sender, destination); });
+  return FireOnCable(exit, target, sender, {.destination = destination});
 }
 
 }  // namespace weft::fabric

@@ -1,14 +1,14 @@
 // The faults of a run, and what they decide for each transmission.
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <utility>
 #include <vector>
 
-#include "absl/functional/function_ref.h"
 #include "fabric/fault.h"
+#include "fabric/fault_index.h"
 #include "fabric/recorder.h"
 #include "sim/random.h"
 
@@ -33,16 +33,15 @@ class FaultList {
   FaultId Add(Fault fault, mad::EventId set_by);
   uint64_t times_fired(FaultId id) const { return entries_[id.value()].fired; }
   void RemoveAll() {
-    armed_.clear();
-    armed_for_data_.clear();
-    armed_on_cables_.clear();
+    refusals_ = FaultIndex();
+    at_senders_ = ByTarget();
+    on_cables_.clear();
   }
 
   // Whether any that can still fire is for its type.
   bool MayActOn(const mad::Mad& mad) const {
-    return !armed_.empty() && std::ranges::any_of(armed_, [&](FaultId id) {
-      return entries_[id.value()].fault.match.type.Includes(mad);
-    });
+    return (!at_senders_.mads.empty() && at_senders_.mads.MayActOn(mad)) ||
+           (!refusals_.empty() && refusals_.MayActOn(mad));
   }
 
   // Fires the faults that refuse `sent`; false if none was due.
@@ -57,7 +56,7 @@ class FaultList {
 
   // The functions above leave out the faults that act on a cable, which are fired by those below.
 
-  bool has_cable_faults() const { return !armed_on_cables_.empty(); }
+  bool has_cable_faults() const { return !on_cables_.empty(); }
   // Both return the event that set the fault, if one corrupts what now leaves by `exit`.
   std::optional<mad::EventId> CorruptsMad(PortRef exit, NodeId sender, const mad::MadSent& sent);
   std::optional<mad::EventId> CorruptsData(PortRef exit, Fault::Target target, NodeId sender,
@@ -67,25 +66,37 @@ class FaultList {
  private:
   struct Entry {
     bool spent() const { return fault.count && fired >= *fault.count; }
-    bool FiresOn(NodeId sender, const mad::MadSent& sent);
-    bool FiresOnData(Fault::Target target, NodeId sender, std::optional<NodeId> destination);
-    bool FiresOnMatch();
     void Fire(Fate& fate);
 
     Fault fault;
     sim::Random random;
     mad::EventId set_by;
-    uint64_t matched = 0;
     uint64_t fired = 0;
   };
 
-  std::optional<mad::EventId> FireOnCable(PortRef exit, absl::FunctionRef<bool(Entry&)> fires);
+  struct ByTarget {
+    FaultIndex& For(Fault::Target target) {
+      if (target == Fault::Target::kMad) return mads;
+      return target == Fault::Target::kData ? data : acks;
+    }
+
+    FaultIndex mads;
+    FaultIndex data;
+    FaultIndex acks;
+  };
+
+  FaultIndex& IndexOf(const Fault& fault);
+  // Fires those of `index` that are due and draw their chance, and returns them.
+  std::vector<FaultId> Fire(FaultIndex& index, NodeId sender, const mad::MadSent& sent, Fate& fate);
+  std::optional<mad::EventId> FireOnCable(PortRef exit, Fault::Target target, NodeId sender,
+                                          const mad::MadSent& sent);
 
   uint64_t seed_;
   std::vector<Entry> entries_;  // By FaultId.
-  std::vector<FaultId> armed_;
-  std::vector<FaultId> armed_for_data_;
-  std::vector<FaultId> armed_on_cables_;
+  // These hold the faults that can still fire.
+  FaultIndex refusals_;
+  ByTarget at_senders_;
+  std::map<PortRef, ByTarget> on_cables_;  // Only ports that have some.
   RefusalWatcher on_refusal_;
   LossWatcher on_cable_loss_;
   DataWatcher on_data_;

@@ -1,6 +1,8 @@
 #include "scenarios/runner/history.h"
 
 #include <algorithm>
+#include <set>
+#include <utility>
 
 #include "mad/describe.h"
 #include "mad/support/check.h"
@@ -11,7 +13,42 @@ namespace {
 // CM and SA messages that no line asks for are kept up to here, to show what came instead.
 constexpr size_t kHistoryForHints = 10'000;
 
+// The indexes are dropped when they hold more keys than this for each entry.
+constexpr size_t kMostKeysPerEntry = 8;
+
 }  // namespace
+
+History::History(Interests interests) : interests_(std::move(interests)) {
+  DropRepeatedInterests();
+}
+
+// Each MAD is held against them all, and many lines name the same type.
+void History::DropRepeatedInterests() {
+  std::set<std::string> types;
+  std::erase_if(interests_.mads,
+                [&](const mad::MadType& type) { return !types.insert(type.name()).second; });
+  // Of those that begin at one line, the last lasts longest.
+  std::set<std::pair<std::string, uint32_t>> starts;
+  std::ranges::reverse(interests_.passing);
+  std::erase_if(interests_.passing, [&](const Interests::Passing& passing) {
+    return !starts.emplace(passing.type.name(), passing.first_line).second;
+  });
+  std::ranges::reverse(interests_.passing);
+}
+
+size_t History::Count(const Query& query) {
+  if (keys_indexed_ > kMostKeysPerEntry * entries_.size()) {
+    indexes_.clear();
+    keys_indexed_ = 0;
+  }
+  Index& index = indexes_[query.form];
+  for (; index.entries_read < entries_.size(); ++index.entries_read) {
+    const std::optional<std::string> key = query.key_of(entries_[index.entries_read]);
+    if (key && ++index.counts[*key] == 1) ++keys_indexed_;
+  }
+  const auto found = index.counts.find(query.key);
+  return found == index.counts.end() ? 0 : found->second;
+}
 
 void History::OnEvent(const mad::Event& event) {
   if (const auto* statement = std::get_if<mad::StatementRun>(&event.body)) {
@@ -50,6 +87,7 @@ bool History::HasMissed(const mad::MadType& type, Since since) const {
 void History::Widen(const Interests& more) {
   interests_.mads.insert(interests_.mads.end(), more.mads.begin(), more.mads.end());
   for (const Interests::Passing& passing : more.passing) interests_.mads.push_back(passing.type);
+  DropRepeatedInterests();
 }
 
 void History::Attribute(Application& application, Application* request,

@@ -4,10 +4,14 @@
 #include <cstddef>
 #include <cstdint>
 #include <deque>
+#include <functional>
 #include <map>
+#include <optional>
+#include <string>
 #include <tuple>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "mad/events.h"
 #include "mad/wire/catalog.h"
 
@@ -44,7 +48,15 @@ class History final : public mad::EventSink {
     std::vector<uint8_t> private_data;   // Of a Raised, without its trailing zeros.
   };
 
-  explicit History(Interests interests) : interests_(std::move(interests)) {}
+  // Asks for the entries that have `key`. Queries of one form share an index, so they must have the
+  // same `key_of`, whose answer for an entry may never change.
+  struct Query {
+    std::string form;
+    std::function<std::optional<std::string>(const Entry&)> key_of;
+    std::string key;
+  };
+
+  explicit History(Interests interests);
 
   void OnEvent(const mad::Event& event) override;
 
@@ -61,6 +73,8 @@ class History final : public mad::EventSink {
   void Close() { closed_ = true; }
 
   const std::deque<Entry>& entries() const { return entries_; }
+  // It reads only the entries that are new since the last query of that form.
+  size_t Count(const Query& query);
 
   // `expect` takes the first match from here on.
   size_t cursor = 0;
@@ -73,12 +87,20 @@ class History final : public mad::EventSink {
   bool HasMissed(const mad::MadType& type, Since since) const;
 
  private:
+  struct Index {
+    size_t entries_read = 0;
+    absl::flat_hash_map<std::string, size_t> counts;  // By key.
+  };
+
   bool Keeps(const mad::Event& event) const;
+  void DropRepeatedInterests();
 
   Interests interests_;
   uint32_t line_ = 0;         // The one that runs.
   size_t first_passing_ = 0;  // The first whose last line is not over.
   std::deque<Entry> entries_;
+  absl::flat_hash_map<std::string, Index> indexes_;  // By form.
+  size_t keys_indexed_ = 0;
   size_t last_return_ = 0;
   // One MAD of each kind that was not kept, and whether one was since the last return.
   struct Missed {

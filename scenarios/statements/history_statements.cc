@@ -1,6 +1,7 @@
 // Expectations about what has happened, and the passing of time.
 #include <algorithm>
 #include <optional>
+#include <utility>
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
@@ -188,17 +189,27 @@ Step ReadExpectCount(Arguments& arguments) {
     const auto& entries = run.history().entries();
     std::vector<size_t> matches;
     size_t next = 0;
-    const auto reached = [&] {
+    const auto scan = [&] {
       for (; next < entries.size(); ++next) {
         if (pattern.matches(entries[next])) matches.push_back(next);
       }
+      return matches.size();
+    };
+    const History::Query query = pattern.query ? pattern.query() : History::Query();
+    size_t count = 0;
+    size_t counted = 0;  // The number of entries.
+    const auto reached = [&] {
+      if (std::exchange(counted, entries.size()) != entries.size()) {
+        count = pattern.query ? run.history().Count(query) : scan();
+      }
       // A count of zero is reached from the start, so it must last instead.
-      return matches.size() >= std::max<uint64_t>(wanted, 1);
+      return count >= std::max<uint64_t>(wanted, 1);
     };
     if (!reached() && within > Duration::zero()) {
       WEFT_RETURN_IF_ERROR(run.Await(run.now() + within, reached).status());
     }
-    if (matches.size() == wanted) return CheckExists(pattern);
+    if (count == wanted) return count != 0 ? absl::OkStatus() : CheckExists(pattern);
+    scan();
     if (matches.size() > wanted) run.Blame(entries[matches[wanted]].event.id);
 
     std::vector<std::string> lines =

@@ -6,6 +6,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "mad/describe.h"
+#include "mad/match_form.h"
 #include "mad/support/text.h"
 #include "scenarios/statements/cm_names.h"
 #include "scenarios/statements/statements.h"
@@ -189,6 +190,49 @@ Application* OldConnectionOf(const mad::Event& event, const IdSelector& ids) {
   return nullptr;
 }
 
+History::Query QueryOfMads(const mad::Match& match) {
+  const mad::MatchForm form(match);
+  const auto key_of = [form](const History::Entry& entry) {
+    const auto* sent = std::get_if<mad::MadSent>(&entry.event.body);
+    return sent != nullptr ? form.KeyOf(entry.event.node, *sent) : std::nullopt;
+  };
+  return {"mad " + form.name(), key_of, mad::MatchForm::KeyOf(match)};
+}
+
+// A key has the selector's numbers from the last to the first, the ID that it starts from, the kind
+// of event, and the code and the data if the line names them.
+History::Query QueryOfEvents(const IdSelector& id, absl::string_view kind,
+                             std::optional<int64_t> code,
+                             const std::optional<std::vector<uint8_t>>& data) {
+  const auto key_end = [has_code = code.has_value(), has_data = data.has_value()](
+                           const Application* root, absl::string_view its_kind, int64_t its_code,
+                           const std::vector<uint8_t>& its_data) {
+    return absl::StrCat(absl::Hex(root), " ", its_kind, " ", has_code ? its_code : 0, " ",
+                        has_data ? std::string(its_data.begin(), its_data.end()) : "");
+  };
+  History::Query query{.form = absl::StrCat("event", code ? " code" : "", data ? " data" : "")};
+  const std::vector<std::optional<size_t>> steps(id.path.rbegin(), id.path.rend());
+  for (const std::optional<size_t>& step : steps) {
+    query.form += step ? " N" : " *";
+    if (step) absl::StrAppend(&query.key, *step, " ");
+  }
+  query.key +=
+      key_end(id.root->bound, kind, code.value_or(0), data.value_or(std::vector<uint8_t>()));
+  query.key_of = [steps, key_end](const History::Entry& entry) -> std::optional<std::string> {
+    std::string key;
+    const Application* at = entry.application;
+    for (const std::optional<size_t>& step : steps) {
+      if (at == nullptr) break;
+      if (step) absl::StrAppend(&key, at->index, " ");
+      at = at->parent;
+    }
+    if (at == nullptr) return std::nullopt;
+    const auto& raised = std::get<mad::Raised>(entry.event.body);
+    return key + key_end(at, raised.kind, raised.code, entry.private_data);
+  };
+  return query;
+}
+
 std::optional<NodeId> ReadOptionalNode(const Argument& argument) {
   return argument ? std::optional(argument.Node()) : std::nullopt;
 }
@@ -205,6 +249,7 @@ Pattern ReadMadPattern(Arguments& arguments, const Argument* as) {
     return sent != nullptr && match.Matches(entry.event.node, *sent);
   };
   pattern.explain = [=](Run& run, const Application*) { return ExplainMad(match, run); };
+  pattern.query = [=] { return QueryOfMads(match); };
   pattern.mad_type = type;
   if (as != nullptr && *as) {
     auto* capture =
@@ -240,6 +285,7 @@ Pattern ReadEventPattern(Arguments& arguments, const Argument* as) {
     }
     return differences;
   });
+  pattern.query = [=] { return QueryOfEvents(id, kind, code, data); };
   pattern.ids = id;
   pattern.id_of = [](const History::Entry& entry) { return entry.application; };
   pattern.is_about_present_use = true;
@@ -312,7 +358,7 @@ Pattern ReadLogPattern(Arguments& arguments, const Argument* as) {
   const std::string wanted = contains.Text();
   if (contains && wanted.empty()) arguments.Fail("every line contains=\"\"; give some text");
   arguments.scope().interests().logs = true;
-  return Comparing(text, [=](const History::Entry& entry) -> Differences {
+  Pattern pattern = Comparing(text, [=](const History::Entry& entry) -> Differences {
     const std::optional<mad::Logged> logged = mad::AsLogLine(entry.event.body);
     if (!logged) return std::nullopt;
     std::vector<std::string> differences;
@@ -322,6 +368,14 @@ Pattern ReadLogPattern(Arguments& arguments, const Argument* as) {
     }
     return differences;
   });
+  pattern.query = [=, matches = pattern.matches] {
+    const auto key_of = [matches](const History::Entry& entry) {
+      return matches(entry) ? std::optional<std::string>("") : std::nullopt;
+    };
+    return History::Query{absl::StrCat("log ", on.value_or(mad::kNoNode).value(), " ", wanted),
+                          key_of};
+  };
+  return pattern;
 }
 
 }  // namespace weft::scenarios

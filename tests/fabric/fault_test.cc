@@ -41,6 +41,7 @@ TEST(FaultTest, FaultsCombineAsTheLanguageSays) {
       {"drop", {drop}, {2, 3, 4}, {1}},
       {"skip and count", {{.skip = 1, .count = 2}}, {1, 4}, {2}},
       {"all", {{.count = std::nullopt}}, {}, {4}},
+      {"skips in any order", {{.skip = 3}, {.skip = 1}, {.skip = UINT64_MAX}}, {1, 3}, {1, 1, 0}},
       {"another destination", {{.match = {.to = kHost2}}}, {1, 2, 3, 4}, {0}},
       {"delay", {delay}, {2, 3, 4, 1}, {1}},
       {"a duplicate is not counted", {duplicate, {.skip = 1}}, {1, 1, 3, 4}, {1, 1}},

@@ -4,6 +4,7 @@
 #include <gtest/gtest.h>
 
 #include "mad/describe.h"
+#include "mad/match_form.h"
 #include "mad/support/text.h"
 #include "mad/support/time.h"
 #include "mad/wire/attribute_list.h"
@@ -112,6 +113,30 @@ TEST(Describe, WritesAMadAsAScenarioWould) {
       .Set(kRej.private_data, {'n', 'o'});
   EXPECT_EQ(Describe(rej, Detail::kBrief), "REJ remote_comm_id=0x77 reason=28");
   EXPECT_EQ(Describe(rej, Detail::kFull), "REJ remote_comm_id=0x77 reason=28 private_data=\"no\"");
+}
+
+TEST(MatchForm, AMadHasTheKeyOfExactlyThoseMatchesThatItMeets) {
+  sim::Random random(1);
+  int matches = 0;
+  for (int round = 0; round < 5000; ++round) {
+    const auto node = [&] { return NodeId(random.Below(2)); };
+    Match match{.type = MadType::Parse(random.Below(2) == 0 ? "*.*" : "SubnAdmGet.*").value()};
+    if (random.Below(2) == 0) match.from = node();
+    if (random.Below(2) == 0) match.to = node();
+    MadSent sent{.mad = MakeMad(MgmtClass::kSubnAdm, Method::kGet, PathRecord::kId)};
+    if (random.Below(4) != 0) sent.destination = node();
+    for (const char* name : {"mad.status", "rmpp.type", "rmpp.active", "byte.90", "byte.91"}) {
+      const absl::StatusOr<FieldSpec> field = MadType::Of(sent.mad).FindField(name);
+      ASSERT_TRUE(field.ok()) << field.status();
+      FieldValue{*field, random.Below(2)}.WriteTo(sent.mad);
+      if (random.Below(4) == 0) match.fields.push_back({*field, random.Below(2)});
+    }
+    const NodeId sender = node();
+    const bool is_met = match.Matches(sender, sent);
+    ASSERT_EQ(MatchForm(match).KeyOf(sender, sent) == MatchForm::KeyOf(match), is_met) << round;
+    matches += is_met ? 1 : 0;
+  }
+  EXPECT_GT(matches, 500);
 }
 
 TEST(Durations, AreExactInBothDirections) {
