@@ -2,6 +2,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/strings/str_cat.h"
 #include "fabric/topology/load.h"
 #include "sim/random.h"
 #include "sm/config/partitions_conf.h"
@@ -63,6 +64,33 @@ TEST(WriteLedgerTest, TwoCablesSwappedAtAnyMomentOfTheFirstSweepAreFound) {
     bed.Run(9s);  // No light sweep has run yet.
     ASSERT_TRUE(bed.IsUp("host0"));
     ASSERT_TRUE(sm.summary().subnet_up) << sm.summary().problem;
+  }
+}
+
+// At the first Set every cable has been read, and no switch can send a trap yet.
+TEST(WriteLedgerTest, PortsOfLeavesAndCoresThatAreSwappedAtTheFirstSetAreFound) {
+  std::vector<std::pair<std::string, PortNumber>> ports;
+  for (int node = 0; node < 12; ++node) {
+    const std::string name =
+        node < 8 ? absl::StrCat("leaf", node / 2, "-", node % 2) : absl::StrCat("core", node - 8);
+    for (PortNumber port = 1; port <= 4; ++port) ports.emplace_back(name, port);
+  }
+  // This takes every 29th of the 1,128 pairs.
+  for (size_t first = 0, pair = 0; first < ports.size(); ++first) {
+    for (size_t second = 0; second < first; ++second) {
+      if (pair++ % 29 != 0) continue;
+      SCOPED_TRACE(testing::PrintToString(std::pair(ports[first], ports[second])));
+      Testbed bed("fattree:radix=4");
+      bed.Start("host0");
+      while (bed.CountSent("SubnSet.SwitchInfo") == 0) {
+        bed.ClearHistory();
+        ASSERT_TRUE(bed.queue().RunNext());
+      }
+      bed.fabric().Recable({bed.Id(ports[first].first), ports[first].second},
+                           {bed.Id(ports[second].first), ports[second].second});
+      bed.Run(9s);
+      ASSERT_TRUE(bed.IsUp("host0"));
+    }
   }
 }
 
