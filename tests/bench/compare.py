@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Runs Weft and ibsim with OpenSM in turn, and prints the ratios of docs/performance.md."""
+"""Prints the figures of docs/performance.md, most of them ratios of two runs made in turn."""
 
 import argparse
 import json
@@ -7,44 +7,14 @@ import re
 import statistics
 import subprocess
 import sys
-import tempfile
-from collections.abc import Callable
 from functools import cache, partial
-from pathlib import Path
 
+import growth
 import verbs
+from common import INNER_LOOPS, WEFT, WORK, best, ratio, scenario, subnet, tree
 from measure import Cost, measure, measure_pair
 
-ROOT = Path(__file__).resolve().parents[2]
-WEFT = ROOT / "build/weft"
-INNER_LOOPS = ROOT / "build/inner_loops"
-FOLDER = tempfile.TemporaryDirectory(prefix="weft-bench-")
-WORK = Path(FOLDER.name)
-SMALL_SUBNET = ("fabric fattree radix=4", "sm start on=host0", "expect subnet up")
-
-
-def best(times: int, run: Callable[[], Cost]) -> Cost:
-    """What else a machine does can only add time."""
-    return min(run() for _ in range(times))
-
-
-def ratio(slower: Callable[[], Cost], faster: Callable[[], Cost], rounds: int = 7) -> float:
-    """The median of runs back to back, which a machine's drifting speed touches alike."""
-    return statistics.median(slower().seconds / faster().seconds for _ in range(rounds))
-
-
-@cache
-def tree(radix: int) -> Path:
-    """The same file for both sides, with no LIDs in it."""
-    path = WORK / f"tree{radix}.topo"
-    path.write_text(measure(ROOT / "../shared/tools/fattree", str(radix)).output)
-    return path
-
-
-def scenario(*lines: str) -> Path:
-    path = WORK / "bench.weft"
-    path.write_text("\n".join(lines))
-    return path
+SMALL_SUBNET = subnet(4)
 
 
 def storm(count: int) -> tuple[str, ...]:
@@ -171,7 +141,7 @@ def explore() -> None:
 def tracing() -> None:
     for name, lines in (
         ("30,000 connections", (*SMALL_SUBNET, *storm(30_000))),
-        ("a bring-up of radix 16", ("fabric fattree radix=16", *SMALL_SUBNET[1:])),
+        ("a bring-up of radix 16", subnet(16)),
     ):
         plain = partial(measure, WEFT, "run", "-q", scenario(*lines))
         cost = ratio(partial(plain, "--trace", WORK / "bench.trace"), plain)
@@ -200,7 +170,7 @@ def long_runs() -> None:
 
 
 def inner_loops() -> None:
-    subprocess.run([INNER_LOOPS], check=True)
+    subprocess.run([INNER_LOOPS, "--benchmark_filter=-Flows"], check=True)
 
 
 def programs() -> None:
@@ -210,6 +180,7 @@ def programs() -> None:
 PARTS = {
     part.__name__.replace("_", "-"): part
     for part in (bring_up, scale, repair, explore, tracing, long_runs, programs, inner_loops)
+    + growth.PARTS
 }
 
 

@@ -10,6 +10,7 @@
 #include "mad/match.h"
 #include "mad/wire/cm_messages.h"
 #include "sm/routing/engine.h"
+#include "tests/sim/flow_workload.h"
 
 namespace weft {
 namespace {
@@ -120,6 +121,17 @@ void Repair(benchmark::State& state) {
   for ([[maybe_unused]] auto iteration : state) benchmark::DoNotOptimize(engine->Route(graph));
 }
 BENCHMARK(Repair)->Arg(36)->Unit(benchmark::kMillisecond);
+
+// So many flows at once on the radix-8 tree, and how far the worst end is from the exact one.
+void Flows(benchmark::State& state) {
+  const auto flows = sim::RandomFlows(8, state.range(0), 500'000, 1'500'000, 0, 1);
+  std::vector<double> ends;
+  for ([[maybe_unused]] auto iteration : state) ends = sim::SimulatedEnds(flows);
+  if (ends.empty()) return state.SkipWithError("SimGrid cannot be loaded");
+  state.counters["flows"] = static_cast<double>(flows.size());
+  state.counters["error"] = sim::WorstError(flows, ends);
+}
+BENCHMARK(Flows)->Arg(1000)->Arg(10'000)->Iterations(1)->Unit(benchmark::kMillisecond);
 
 }  // namespace
 }  // namespace weft

@@ -2,6 +2,7 @@
 
 import os
 import re
+import resource
 import subprocess
 import tempfile
 import time
@@ -14,12 +15,18 @@ class Cost:
     seconds: float
     megabytes: float
     output: str
+    processor_seconds: float = 0
+
+
+def processor_seconds_of_children() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
 
 
 def measure(*command: str | Path) -> Cost:
     # The kernel counts a child's memory from before its exec, so `time` stands between us and it.
     with tempfile.NamedTemporaryFile("r") as peak:
-        start = time.perf_counter()
+        start, used = time.perf_counter(), processor_seconds_of_children()
         result = subprocess.run(
             ["time", "-f", "%M", "-o", peak.name, *command],
             capture_output=True,
@@ -29,7 +36,8 @@ def measure(*command: str | Path) -> Cost:
         seconds = time.perf_counter() - start
         if result.returncode != 0:
             raise RuntimeError(f"{command} failed:\n{result.stderr}")
-        return Cost(seconds, int(peak.read()) / 1024, result.stdout)
+        used = processor_seconds_of_children() - used
+        return Cost(seconds, int(peak.read()) / 1024, result.stdout, used)
 
 
 def peak_of(pid: int) -> float:
