@@ -213,6 +213,12 @@ const mad::SwitchInfo& Fabric::switch_info(NodeId node) const {
   return parts_->hardware.node(node).switch_info;
 }
 uint64_t Fabric::revision() const { return parts_->hardware.revision(); }
+
+Handle Fabric::WatchRouteChanges(RouteChangeWatcher watcher) {
+  parts_->hardware.set_route_watcher(std::move(watcher));
+  return Handle([this] { parts_->hardware.set_route_watcher(nullptr); });
+}
+
 size_t Fabric::mads_in_flight() const { return parts_->pool.in_use(); }
 uint64_t Fabric::mads_sent() const { return parts_->network.mads_sent(); }
 

@@ -15,6 +15,7 @@
 #include "fabric/parameters.h"
 #include "fabric/port.h"
 #include "fabric/recorder.h"
+#include "fabric/route_change.h"
 #include "fabric/software.h"
 #include "fabric/topology/forwarding_tables.h"
 #include "fabric/topology/topology.h"
@@ -152,6 +153,8 @@ class Fabric {
   // Changes whenever a port's state, LID, SM LID, P_Keys or IsSM, a forwarding table, a link, or a
   // node's power or muting does.
   uint64_t revision() const;
+  // `watcher` hears of those changes that bear on routes. There is at most one at a time.
+  Handle WatchRouteChanges(RouteChangeWatcher watcher);
   // On cables, in SMAs' queues, or held by a delay.
   size_t mads_in_flight() const;
   uint64_t mads_sent() const;

@@ -142,15 +142,27 @@ void Hardware::RememberHolder(PortRef ref) {
   std::fill_n(&last_holders_[base], count, ref.node);
 }
 
+void Hardware::Revise(const std::optional<RouteChange>& change) {
+  ++revision_;
+  if (flow_watcher_ != nullptr) flow_watcher_->OnPathsMayHaveChanged();
+  if (route_watcher_ != nullptr && change) route_watcher_(*change);
+}
+
 void Hardware::NoteChange(PortRef ref, mad::PortChange change) {
-  NoteChange();
+  if (change == mad::PortChange::kState && port(ref).state() >= mad::PortState::kArmed) {
+    Revise(RouteChange{RouteChange::Kind::kPortRaised, ref});
+  } else if (change == mad::PortChange::kState || change == mad::PortChange::kLid) {
+    NoteChange();
+  } else {
+    Revise(std::nullopt);
+  }
   port(ref).changed_by = recorder_.cause();
   Software* software = node(ref.node).software;
   if (software != nullptr && EndPort(ref) == ref) software->OnPortChange(ref.port, change);
 }
 
 void Hardware::NoteBlockChange(NodeId id, size_t block) {
-  NoteChange();
+  Revise(RouteChange{RouteChange::Kind::kBlock, {id, 0}, static_cast<uint32_t>(block)});
   if (!recorder_.wants_mads()) return;
   std::vector<mad::EventId>& causes = node(id).blocks_changed_by;
   if (causes.size() <= block) causes.resize(block + 1);
@@ -280,6 +292,7 @@ void Hardware::SetCapabilities(NodeId id, const NodeCapabilities& capabilities) 
     changed.multicast_blocks.clear();
     tables_[id].clear();
     tables_.SetTop(id, Lid());
+    NoteChange();
     const mad::PortInfo fresh = PowerOnInfo({id, 0});
     port({id, 0})
         .info.Set(mad::kPortInfo.port_state, fresh.Get(mad::kPortInfo.port_state))

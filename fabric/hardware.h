@@ -5,12 +5,14 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "absl/functional/any_invocable.h"
 #include "absl/strings/string_view.h"
 #include "fabric/port.h"
 #include "fabric/recorder.h"
+#include "fabric/route_change.h"
 #include "fabric/software.h"
 #include "fabric/topology/forwarding_tables.h"
 #include "fabric/topology/topology.h"
@@ -82,10 +84,7 @@ class Hardware {
   std::optional<NodeId> LastHolder(Lid lid) const;
 
   uint64_t revision() const { return revision_; }
-  void NoteChange() {
-    ++revision_;
-    if (flow_watcher_ != nullptr) flow_watcher_->OnPathsMayHaveChanged();
-  }
+  void NoteChange() { Revise(RouteChange()); }
   // For a change of a port's VLs or their arbitration, which concerns only the flows.
   void NoteLaneChange() {
     if (flow_watcher_ != nullptr) flow_watcher_->OnPathsMayHaveChanged();
@@ -98,6 +97,8 @@ class Hardware {
   // What left the switch's entry for `lid` as it is.
   mad::EventId RouteChangedBy(NodeId id, Lid lid) const;
 
+  // It may be null.
+  void set_route_watcher(RouteChangeWatcher watcher) { route_watcher_ = std::move(watcher); }
   // Null while nothing flows.
   void set_flow_watcher(FlowWatcher* watcher) { flow_watcher_ = watcher; }
   // Must come before port counters are read or cleared.
@@ -127,6 +128,7 @@ class Hardware {
   void SetMuted(NodeId id, bool muted);
 
  private:
+  void Revise(const std::optional<RouteChange>& change);
   void Build(NodeId id);
   mad::PortInfo PowerOnInfo(PortRef ref) const;
   void UpdateCapabilityMasks(PortRef end);
@@ -147,6 +149,7 @@ class Hardware {
   std::vector<NodeId> last_holders_;  // By LID.
   uint64_t revision_ = 0;
   FlowWatcher* flow_watcher_ = nullptr;
+  RouteChangeWatcher route_watcher_;
 };
 
 }  // namespace weft::fabric

@@ -5,12 +5,19 @@
 
 namespace weft::fabric {
 
+ChannelDependencies::ChannelDependencies(const SwitchGraph& graph) : graph_(graph) {
+  for (Channel channel = 0; channel < graph.channel_count(); ++channel) {
+    ports_ = std::max<size_t>(ports_, graph.sender(channel).port + 1);
+  }
+  turns_.resize(graph.channel_count() * ports_);
+}
+
 std::vector<Channel> ChannelDependencies::Successors(Channel channel) const {
   std::vector<Channel> successors;
-  if (next_ports_[channel].none()) return successors;
   const SwitchIndex receiver = graph_.receiver(channel);
+  if (receiver == kNotASwitch) return successors;
   for (PortNumber port = 1; const auto next = graph_.ChannelOf(receiver, port); ++port) {
-    if (next_ports_[channel][port]) successors.push_back(*next);
+    if (HasTurn(channel, port)) successors.push_back(*next);
   }
   return successors;
 }
@@ -18,7 +25,7 @@ std::vector<Channel> ChannelDependencies::Successors(Channel channel) const {
 // Depth first, on a stack of its own, since a path may take in every channel.
 std::optional<Channel> ChannelDependencies::FindChannelOnCycle() const {
   enum class Mark : uint8_t { kNew, kOpen, kClosed };
-  std::vector<Mark> marks(next_ports_.size(), Mark::kNew);
+  std::vector<Mark> marks(graph_.channel_count(), Mark::kNew);
   std::vector<Channel> stack;
   for (Channel root = 0; root < marks.size(); ++root) {
     stack.push_back(root);
@@ -44,7 +51,7 @@ std::vector<Channel> ChannelDependencies::FindCycle() const {
   if (!first) return {};
   // Breadth first, until the search is back at its start.
   constexpr Channel kUnreached = UINT32_MAX;
-  std::vector<Channel> previous(next_ports_.size(), kUnreached);
+  std::vector<Channel> previous(graph_.channel_count(), kUnreached);
   std::vector<Channel> queue = {*first};
   for (size_t head = 0; previous[*first] == kUnreached; ++head) {
     for (const Channel next : Successors(queue[head])) {

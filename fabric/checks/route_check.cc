@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "absl/types/span.h"
 #include "fabric/checks/channel_dependencies.h"
 #include "fabric/checks/multicast_turns.h"
 #include "fabric/checks/port_check.h"
@@ -34,7 +35,7 @@ class RouteChecker {
         traffic_(graph_.switch_count()),
         loads_(graph_.channel_count()) {}
 
-  RouteReport Run() {
+  void Run() {
     if (options_.wants_details) report_.details.emplace();
     for (const PortRef end : ends_) {
       if (EntryOf(end) == kNotASwitch) detached_.push_back(end);
@@ -51,8 +52,22 @@ class RouteChecker {
     ReportLoad();
     ReportCreditLoops();
     report_.duplicate_lids = FindDuplicateLids(topology_, ends_);
-    return std::move(report_);
   }
+
+  // For after Run.
+  void CheckAgain(absl::Span<const PortRef> destinations) {
+    has_new_turn_ = false;
+    tree_.ForgetTables();
+    for (const PortRef destination : destinations) {
+      CountSource(destination, -1);
+      CheckDestination(destination);
+      CountSource(destination, 1);
+    }
+    if (has_new_turn_) ReportCreditLoops();
+  }
+
+  const std::vector<PortRef>& ends() const { return ends_; }
+  RouteReport& report() { return report_; }
 
  private:
   // The judged ports whose packets enter the fabric at one switch, and so share their fate.
@@ -177,12 +192,13 @@ class RouteChecker {
       const RouteTree::Step& step = tree_.step(order[position]);
       if (traffic.routes != 0) report_.max_hops = std::max(report_.max_hops, step.switches + 1);
       if (step.next == kNotASwitch) continue;
-      if (counts_as_load) loads_[step.channel] += traffic.routes;
+      if (counts_as_load && traffic.routes != 0) loads_[step.channel] += traffic.routes;
       traffic_[step.next].routes += traffic.routes;
       traffic_[step.next].lanes |= traffic.lanes;
       for (unsigned lanes = traffic.lanes; lanes != 0; lanes &= lanes - 1) {
         std::optional<ChannelDependencies>& lane = lanes_[std::countr_zero(lanes)];
-        (lane ? *lane : lane.emplace(graph_)).Add(step.channel, tree_.step(step.next).channel);
+        if (!lane) lane.emplace(graph_);
+        has_new_turn_ |= lane->AddTurn(step.channel, tree_.step(step.next).port);
       }
     }
   }
@@ -293,6 +309,7 @@ class RouteChecker {
   std::vector<Traffic> traffic_;   // By switch.
   std::vector<uint64_t> loads_;    // By channel.
   std::array<std::optional<ChannelDependencies>, kLaneCount> lanes_;
+  bool has_new_turn_ = false;
   RouteReport report_;
 };
 
@@ -300,7 +317,41 @@ class RouteChecker {
 
 RouteReport CheckRoutes(const Topology& topology, const ForwardingTables& tables,
                         const RouteCheckOptions& options) {
-  return RouteChecker(topology, tables, options).Run();
+  RouteChecker checker(topology, tables, options);
+  checker.Run();
+  return std::move(checker.report());
 }
+
+struct RouteMonitor::State {
+  State(Topology given, const ForwardingTables& tables, RouteCheckOptions chosen)
+      : topology(std::move(given)),
+        options(std::move(chosen)),
+        checker(topology, tables, options) {}
+
+  const Topology topology;
+  const RouteCheckOptions options;
+  RouteChecker checker;
+  std::map<uint32_t, std::vector<PortRef>> holders;  // By block: the ports that have LIDs in it.
+};
+
+RouteMonitor::RouteMonitor(Topology topology, const ForwardingTables& tables,
+                           RouteCheckOptions options)
+    : state_(std::make_unique<State>(std::move(topology), tables, std::move(options))) {
+  constexpr uint32_t kSize = mad::LinearForwardingTable::kSize;
+  state_->checker.Run();
+  for (const PortRef end : state_->checker.ends()) {
+    const PortSpec& port = state_->topology.port(end);
+    const uint32_t last = port.lid.value() + (1U << port.lmc) - 1;
+    for (uint32_t block = port.lid.value() / kSize; block <= last / kSize; ++block) {
+      state_->holders[block].push_back(end);
+    }
+  }
+}
+
+RouteMonitor::~RouteMonitor() = default;
+
+void RouteMonitor::AddBlock(uint32_t block) { state_->checker.CheckAgain(state_->holders[block]); }
+
+const RouteReport& RouteMonitor::report() const { return state_->checker.report(); }
 
 }  // namespace weft::fabric

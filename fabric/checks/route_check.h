@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <memory>
 #include <optional>
 #include <set>
 #include <string>
@@ -97,5 +98,22 @@ struct RouteReport {
 // proportion to LIDs x switches; `lane_of` adds a call for each pair of hosts.
 RouteReport CheckRoutes(const Topology& topology, const ForwardingTables& tables,
                         const RouteCheckOptions& options = {});
+
+// CheckRoutes for tables that go on changing, while the topology does not.
+class RouteMonitor {
+ public:
+  // `tables` must outlive it.
+  RouteMonitor(Topology topology, const ForwardingTables& tables, RouteCheckOptions options);
+  ~RouteMonitor();
+
+  // Follows the routes to that block's LIDs as they now are, and adds what it finds to the report.
+  // The old routes still count towards credit loops, and the report's figures lose their meaning.
+  void AddBlock(uint32_t block);
+  const RouteReport& report() const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
 
 }  // namespace weft::fabric

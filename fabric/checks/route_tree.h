@@ -2,6 +2,7 @@
 // looked at once, however many sources there are.
 #pragma once
 
+#include <array>
 #include <optional>
 #include <vector>
 
@@ -14,16 +15,18 @@ class RouteTree {
  public:
   struct Step {
     Channel channel = 0;
+    PortNumber port = 0;  // That of the channel.
     SwitchIndex next = kNotASwitch;
     int switches = 0;  // On the route from here, this one included; 0 if it does not deliver.
   };
 
-  // Both must outlive it.
+  // Both must outlive it. It keeps copies of the tables' entries, until ForgetTables.
   RouteTree(const SwitchGraph& graph, const ForwardingTables& tables)
       : graph_(graph), tables_(tables), steps_(graph.switch_count()) {}
 
   // Starts anew, for packets to `lid` that should leave the switches by `exit`.
   void Reset(Lid lid, std::optional<Channel> exit);
+  void ForgetTables() { copies_ = {}; }
   // Whether packets from `start` arrive.
   bool Follow(SwitchIndex start);
 
@@ -36,11 +39,20 @@ class RouteTree {
  private:
   enum class Visit : uint8_t { kNotYet, kOnPath, kDone };
 
+  // One block of each switch's table, side by side. In the tables themselves each switch's entry
+  // for a LID is on another page of memory, and reading those would take most of a check's time.
+  struct BlockCopy {
+    std::optional<size_t> number;
+    std::vector<PortNumber> entries;  // By switch, and then by LID.
+  };
+
+  const BlockCopy& CopyOf(size_t block);
   void RecordLoopFrom(SwitchIndex first);
 
   const SwitchGraph& graph_;
   const ForwardingTables& tables_;
-  Lid lid_;
+  std::array<BlockCopy, 4> copies_;
+  const PortNumber* ports_ = nullptr;  // The first switch's entry for the LID, in one of those.
   std::optional<Channel> exit_;
   std::vector<Step> steps_;
   std::vector<Visit> visits_;

@@ -1,4 +1,5 @@
 // `expect routes`, `watch routes` and `unwatch routes`: the checks of `weft check`, inside a run.
+#include <memory>
 #include <optional>
 #include <utility>
 
@@ -6,6 +7,7 @@
 #include "mad/support/status_macros.h"
 #include "mad/support/text.h"
 #include "scenarios/invariants/judge.h"
+#include "scenarios/statements/route_screen.h"
 #include "scenarios/statements/statements.h"
 
 namespace weft::scenarios {
@@ -17,6 +19,11 @@ struct RouteDemands {
   bool allow_anything() const {
     return unreachable == Wanted::kAny && forwarding_loops == Wanted::kAny &&
            credit_loops == Wanted::kAny && max_link_load == UINT64_MAX;
+  }
+
+  bool ask_for_a_finding() const {
+    return unreachable == Wanted::kSome || forwarding_loops == Wanted::kSome ||
+           credit_loops == Wanted::kSome;
   }
 
   Wanted unreachable;
@@ -41,7 +48,8 @@ constexpr absl::string_view kCannotFail =
     "these demands allow any routes, so the line cannot fail; make one of them none or some";
 
 // Returns "" if the routes are as demanded.
-std::string UnmetDemand(Run& run, const RouteDemands& demands) {
+std::string UnmetDemand(Run& run, const RouteDemands& demands,
+                        const std::vector<fabric::RouteReport>& reports) {
   struct Kind {
     absl::string_view name;
     Wanted wanted;
@@ -53,7 +61,6 @@ std::string UnmetDemand(Run& run, const RouteDemands& demands) {
   const auto add = [](Kind& kind, const std::vector<std::string>& findings) {
     kind.found.insert(kind.found.end(), findings.begin(), findings.end());
   };
-  const std::vector<fabric::RouteReport> reports = run.judge().sm_claims().CheckAllRoutes();
   if (reports.empty() && demands.unreachable == Wanted::kNone) {
     return "expected no unreachable pair; no switch and no cabled adapter is up";
   }
@@ -77,6 +84,22 @@ std::string UnmetDemand(Run& run, const RouteDemands& demands) {
     }
   }
   return "";
+}
+
+std::string UnmetDemand(Run& run, const RouteDemands& demands) {
+  return UnmetDemand(run, demands, run.judge().sm_claims().CheckAllRoutes());
+}
+
+// Null for demands that it cannot screen.
+std::shared_ptr<RouteScreen> ScreenFor(Run& run, const RouteDemands& demands) {
+  if (demands.ask_for_a_finding()) return nullptr;
+  const auto are_met = [&run, demands](const std::vector<fabric::RouteReport>& reports) {
+    return UnmetDemand(run, demands, reports).empty();
+  };
+  return std::make_shared<RouteScreen>(
+      run, RouteScreen::Demands{.are_met = are_met,
+                                .concern_reachability = demands.unreachable == Wanted::kNone,
+                                .concern_load = demands.max_link_load != UINT64_MAX});
 }
 
 // Returns "" if there is a master, and every master's routes are by `engine`.
@@ -113,9 +136,12 @@ Step ReadWatchRoutes(Arguments& arguments) {
   const RouteDemands demands = ReadRouteDemands(arguments, Wanted::kAny);
   if (demands.allow_anything()) arguments.Fail(kCannotFail);
   return [demands, line = arguments.line()](Run& run) {
-    run.set_watch([&run, demands, line, judged = std::optional<uint64_t>()]() mutable {
+    run.set_watch(nullptr);  // The last one's screen must go first.
+    run.set_watch([&run, demands, line, screen = ScreenFor(run, demands),
+                   judged = std::optional<uint64_t>()]() mutable {
       const uint64_t revision = run.world().fabric().revision();
       if (std::exchange(judged, revision) == revision) return absl::OkStatus();
+      if (screen != nullptr && !screen->MayBeBroken()) return absl::OkStatus();
       const std::string problem = UnmetDemand(run, demands);
       if (problem.empty()) return absl::OkStatus();
       return Failure(

@@ -1,6 +1,14 @@
 #include <gmock/gmock.h>
 
+#include <algorithm>
+#include <array>
+#include <functional>
+#include <optional>
+
 #include "absl/strings/str_cat.h"
+#include "scenarios/invariants/judge.h"
+#include "scenarios/runner/run.h"
+#include "sim/random.h"
 #include "tests/scenarios/replay_text.h"
 
 namespace weft::scenarios {
@@ -82,12 +90,69 @@ TEST(RouteVerbs, SayWhatIsWrong) {
            // Old and new entries point at each other, but only until the sweep is done.
            {RingRoutedBy("minhop") + "watch routes credit_loops=any\nlink down switch0:2\nsleep 1s",
             "the watch of line 5 expected no forwarding loop"},
+           // One block with a wrong entry, in a fabric that is otherwise as it was.
+           {RingRoutedBy("auto") + "watch routes unreachable=none\nsend "
+                                   "SubnSet.LinearForwardingTable from=host0 to=switch0\nsleep 1s",
+            "the watch of line 5 expected no unreachable pair"},
            // The engine's promise holds only if the switches keep its lanes apart.
            {"fabric ring switches=6\nrewrite SubnSet.SLtoVLMappingTable count=all set.byte.64=0\n"
             "sm start on=host0 routing=dfsssp\nexpect subnet up",
             "dfsssp promises no credit loop, but there is one: lane 0"}}) {
     EXPECT_THAT(FailureOfText(text), testing::HasSubstr(cause)) << text;
   }
+}
+
+// When a check of all routes after every change of the fabric first has such a finding.
+std::optional<Time> FirstFinding(const std::string& text,
+                                 const std::function<bool(const fabric::RouteReport&)>& is_found) {
+  std::optional<Time> first;
+  scenarios::Run* watched = nullptr;
+  uint64_t judged = 0;
+  const auto check = [&] {
+    const uint64_t revision = watched->world().fabric().revision();
+    if (std::exchange(judged, revision) != revision && !first &&
+        std::ranges::any_of(watched->judge().sm_claims().CheckAllRoutes(), is_found)) {
+      first = watched->now();
+    }
+    return absl::OkStatus();
+  };
+  Replay(*PlanOfText(text),
+         {.before_first_line = [&](Run& run) { (watched = &run)->set_watch(check); }});
+  return first;
+}
+
+TEST(RouteVerbs, AWatchFailsAtTheFirstChangeThatBreaksItsDemands) {
+  using Report = const fabric::RouteReport&;
+  const std::vector<std::pair<std::string, bool (*)(Report)>> watches = {
+      {"", [](Report r) { return !r.forwarding_loops.empty() || !r.credit_loops.empty(); }},
+      {"credit_loops=any", [](Report r) { return !r.forwarding_loops.empty(); }},
+      {"credit_loops=any forwarding_loops=any max_link_load=4",
+       [](Report r) { return r.max_link_load > 4; }}};
+  int failures = 0;
+  constexpr int kSeeds = 36;
+  for (int seed = 0; seed < kSeeds; ++seed) {
+    sim::Random random(seed);
+    const std::string fabric = "fabric ring switches=5\n";
+    const auto& [demands, is_found] = watches[seed % 3];
+    const std::string cable = absl::StrCat("switch", random.Below(5), ":2\n");
+    const std::string lines = absl::StrCat(
+        "sm start on=host0 lmc=", seed % 2 * 4,
+        " routing=", std::array{"updn", "minhop", "dfsssp"}[seed / 3 % 3], "\nsleep 1s\n",
+        std::array<std::string, 4>{"", "link down " + cable + "sleep 1s\nlink up " + cable,
+                                   "reboot switch3\n", "recable switch2:1 " + cable}[seed / 9],
+        "sleep 1s\n");
+    SCOPED_TRACE(demands + "\n" + lines);
+    const std::optional<Time> first = FirstFinding(fabric + lines, is_found);
+    const std::string failure = FailureOfText(fabric + "watch routes " + demands + "\n" + lines);
+    if (first) {
+      ++failures;
+      EXPECT_THAT(failure, testing::HasSubstr("at " + FormatTime(*first) + ", the watch"));
+    } else {
+      EXPECT_EQ(failure, "");
+    }
+  }
+  EXPECT_GT(failures, kSeeds / 4);
+  EXPECT_LT(failures, kSeeds * 3 / 4);
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
@@ -18,6 +19,7 @@ SmClaims::SmClaims(const Evidence& evidence, const SubnetManagers& sms, Verdicts
 void SmClaims::OnEvent(const mad::Event& event) {
   const uint32_t recablings = evidence_.fabric().recablings();
   if (const auto* change = std::get_if<mad::StateChanged>(&event.body)) {
+    if (change->subject == mad::Subject::kSweep) ++lanes_revision_;
     if (change->subject == mad::Subject::kSweep && change->to == "DISCOVER") {
       recablings_at_discovery_[event.node] = recablings;
     }
@@ -59,6 +61,13 @@ Convergence::Reports SmClaims::reports() const {
 
 std::vector<fabric::RouteReport> SmClaims::CheckAllRoutes() const {
   std::vector<fabric::RouteReport> reports;
+  ForEachPart([&](const Part& part, fabric::LaneOfRoute lane_of) {
+    reports.push_back(CheckPart(evidence_, part, std::move(lane_of)));
+  });
+  return reports;
+}
+
+void SmClaims::ForEachPart(absl::FunctionRef<void(const Part&, fabric::LaneOfRoute)> visit) const {
   std::set<fabric::PortRef> checked;
   for (const fabric::PortRef origin : evidence_.fabric().topology().EndPorts()) {
     if (checked.contains(origin)) continue;
@@ -66,10 +75,8 @@ std::vector<fabric::RouteReport> SmClaims::CheckAllRoutes() const {
     if (part.is_void()) continue;
     checked.insert(part.end_ports.begin(), part.end_ports.end());
     const std::vector<fabric::PortRef> masters = MastersIn(evidence_, part);
-    reports.push_back(
-        CheckPart(evidence_.fabric(), part, masters.empty() ? nullptr : LanesOf(masters[0])));
+    visit(part, masters.empty() ? nullptr : LanesOf(masters[0]));
   }
-  return reports;
 }
 
 const sm::SubnetManager* SmClaims::OursAt(fabric::PortRef port) const {

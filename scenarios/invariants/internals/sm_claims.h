@@ -5,6 +5,7 @@
 #include <map>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "scenarios/invariants/outside/convergence.h"
 #include "scenarios/invariants/verdicts.h"
 #include "scenarios/world/subnet_managers.h"
@@ -25,6 +26,10 @@ class SmClaims {
 
   // A report for each connected part of the fabric, on the lanes of its master's paths.
   std::vector<fabric::RouteReport> CheckAllRoutes() const;
+  // Gives those parts, each with the lanes or null.
+  void ForEachPart(absl::FunctionRef<void(const Part&, fabric::LaneOfRoute)> visit) const;
+  // Changes whenever an SM may have moved paths to other lanes.
+  uint64_t lanes_revision() const { return lanes_revision_; }
 
  private:
   const sm::SubnetManager* OursAt(fabric::PortRef port) const;
@@ -35,6 +40,7 @@ class SmClaims {
   const SubnetManagers& sms_;
   Rule duplicates_;
   Rule no_credit_loop_;
+  uint64_t lanes_revision_ = 0;
   // By the node of an SM: how many recablings there had been when its last discovery began.
   std::map<NodeId, uint32_t> recablings_at_discovery_;
 };

@@ -62,7 +62,7 @@ void Convergence::ExaminePart(const Part& part, Result& result) {
   const fabric::PortRef master = MastersIn(evidence_, part).front();
   if (!holds(ports_active_, PortStateProblem(evidence_, part))) return;
   if (!holds(addresses_, AddressProblem(evidence_, part))) return;
-  fabric::RouteReport routes = CheckPart(evidence_.fabric(), part, reports_.lanes(master));
+  fabric::RouteReport routes = CheckPart(evidence_, part, reports_.lanes(master));
   const std::optional<SmOrders>& orders = evidence_.sms.Find(master)->orders;
   if (!holds(routes_, RouteProblem(routes), orders && orders->takes_routes_from_file)) return;
   if (!holds(traps_repressed_, UnrepressedTrap(part))) return;

@@ -2,6 +2,11 @@
 // own picture, so such a rule judges other people's software as it judges ours.
 #pragma once
 
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "fabric/checks/route_check.h"
 #include "scenarios/invariants/excuses.h"
 #include "scenarios/invariants/outside/sm_directory.h"
 #include "scenarios/world/world.h"
@@ -15,6 +20,15 @@ struct Evidence {
   const World& world;
   const SmDirectory& sms;
   const Excuses& excuses;
+
+  // The last result of CheckPart on one lane. Most runs ask again about a fabric that is unchanged.
+  struct CheckedRoutes {
+    uint64_t revision = 0;
+    std::vector<fabric::PortRef> end_ports;
+    std::vector<fabric::PortRef> cabled_ports;
+    fabric::RouteReport report;
+  };
+  mutable std::optional<CheckedRoutes> checked_routes;
 };
 
 }  // namespace weft::scenarios

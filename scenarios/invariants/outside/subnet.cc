@@ -54,8 +54,21 @@ std::vector<fabric::PortRef> MastersIn(const Evidence& evidence, const Part& par
   return masters;
 }
 
-fabric::RouteReport CheckPart(const fabric::Fabric& fabric, const Part& part,
+fabric::RouteReport CheckPart(const Evidence& evidence, const Part& part,
                               fabric::LaneOfRoute lane_of) {
+  const fabric::Fabric& fabric = evidence.fabric();
+  if (lane_of) return MonitorPart(fabric, part, std::move(lane_of), Cables::kActive)->report();
+  std::optional<Evidence::CheckedRoutes>& last = evidence.checked_routes;
+  if (!last || last->revision != fabric.revision() || last->end_ports != part.end_ports ||
+      last->cabled_ports != part.cabled_ports) {
+    last = {fabric.revision(), part.end_ports, part.cabled_ports,
+            MonitorPart(fabric, part, nullptr, Cables::kActive)->report()};
+  }
+  return last->report;
+}
+
+std::unique_ptr<fabric::RouteMonitor> MonitorPart(const fabric::Fabric& fabric, const Part& part,
+                                                  fabric::LaneOfRoute lane_of, Cables cables) {
   fabric::RouteCheckOptions options{.end_ports = part.end_ports,
                                     .management_routes_hold_credits = true,
                                     .lane_of = std::move(lane_of)};
@@ -70,14 +83,15 @@ fabric::RouteReport CheckPart(const fabric::Fabric& fabric, const Part& part,
   fabric::Topology topology = fabric.Snapshot();
   for (const fabric::PortRef end : part.cabled_ports) {
     const fabric::PortRef far = *fabric.port(end).peer;
-    if (fabric.port(end).state() == mad::PortState::kActive &&
-        fabric.port(far).state() == mad::PortState::kActive) {
+    if (cables == Cables::kUp || (fabric.port(end).state() == mad::PortState::kActive &&
+                                  fabric.port(far).state() == mad::PortState::kActive)) {
       continue;
     }
     topology.Disconnect(end);
     options.inactive_ports.insert({end, far});
   }
-  return fabric::CheckRoutes(topology, fabric.forwarding_tables(), options);
+  return std::make_unique<fabric::RouteMonitor>(std::move(topology), fabric.forwarding_tables(),
+                                                std::move(options));
 }
 
 std::string PortStateProblem(const Evidence& evidence, const Part& part) {
@@ -134,7 +148,7 @@ std::string WhySubnetIsNotUp(const Evidence& evidence, absl::Span<const NodeId> 
     }
     std::string problem = PortStateProblem(evidence, part);
     if (problem.empty()) problem = AddressProblem(evidence, part);
-    if (problem.empty()) problem = RouteProblem(CheckPart(evidence.fabric(), part));
+    if (problem.empty()) problem = RouteProblem(CheckPart(evidence, part));
     if (!problem.empty()) return problem;
     one_is_up = true;
   }

@@ -1,6 +1,8 @@
 // Whether a subnet is up, judged from the model's true state.
 #pragma once
 
+#include <cstdint>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -31,8 +33,15 @@ std::vector<fabric::PortRef> MastersIn(const Evidence& evidence, const Part& par
 
 // Follows every route and multicast tree of `part` through the switches' tables. `lane_of` may be
 // null. Otherwise it is also asked for the lane of each MLID.
-fabric::RouteReport CheckPart(const fabric::Fabric& fabric, const Part& part,
+fabric::RouteReport CheckPart(const Evidence& evidence, const Part& part,
                               fabric::LaneOfRoute lane_of = nullptr);
+
+// The cables that routes may take. CheckPart counts only those that are Active.
+enum class Cables : uint8_t { kActive, kUp };
+
+// As CheckPart, for a caller that goes on to follow the writes of tables.
+std::unique_ptr<fabric::RouteMonitor> MonitorPart(const fabric::Fabric& fabric, const Part& part,
+                                                  fabric::LaneOfRoute lane_of, Cables cables);
 
 // Each of these gives the first problem that it finds, or "" if there is none.
 
