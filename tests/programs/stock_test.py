@@ -73,6 +73,12 @@ class Stock(FabricTest):
                 self.assertIn("return status 0", self.pair(program, "-s host1"))
         self.assertIn("custom", self.pair("rstream -S 5000 -C 20 -T v", "-s host1"))
 
+    def test_a_connected_socket_has_its_nodes_address(self) -> None:
+        """Datagram rsockets, among others, learn their own address in this way."""
+        script = ("from socket import *; s = socket(type=SOCK_DGRAM); s.connect(('host1', 9));"
+                  " assert s.getsockname()[0] == gethostbyname('host2')")
+        self.do(f'/usr/bin/python3 -c "{script}"', "host2")
+
     def test_nonsense_is_refused_and_harms_no_other_program(self) -> None:
         server = self.start_server("rping -s")
         client = self.start("stdbuf -oL rping -c -a host1 -V -v", "host2")

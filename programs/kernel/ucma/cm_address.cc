@@ -85,7 +85,8 @@ uint16_t CmAddress::WriteTo(__kernel_sockaddr_storage& storage) const {
 
 bool CmAddress::is_any() const {
   if (const std::optional<uint32_t> address = ipv4()) {
-    return *address == INADDR_ANY || *address == INADDR_LOOPBACK;
+    // Debian gives the machine's own name 127.0.1.1. No fabric has that network.
+    return *address == INADDR_ANY || *address >> 16 == INADDR_LOOPBACK >> 16;
   }
   return host.prefix == 0 && host.guid.value() <= 1;
 }

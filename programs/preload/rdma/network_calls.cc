@@ -9,6 +9,7 @@
 
 #include <array>
 #include <cstring>
+#include <tuple>
 
 #include "programs/preload/rdma/device_calls.h"
 #include "programs/preload/rdma/hook.h"
@@ -115,13 +116,27 @@ int OptionOf(int socket, int level, int name) {
   return value;
 }
 
-// The node's address, if `socket` should use it. Programs that use no RDMA keep the machine's.
+// The node's address, if `socket` can have it.
 std::optional<in_addr_t> OwnAddressFor(int socket, const SocketAddress& address) {
-  if (!HasOpenedDevice() || OwnInterfaces().own_address == INADDR_ANY ||
+  if (OwnInterfaces().own_address == INADDR_ANY ||
       (address.is_ipv6() && OptionOf(socket, IPPROTO_IPV6, IPV6_V6ONLY) != 0)) {
     return std::nullopt;
   }
   return OwnInterfaces().own_address;
+}
+
+// Gives an unbound socket the node's address, if `peer` is of the fabric. The peer then sees who
+// calls, and a program that asks a connected socket for its own address gets one that rdma_cm
+// takes.
+void BindBeforeConnecting(int socket, SocketAddress address, in_addr_t peer) {
+  const uint32_t network = ntohl(peer) & kNetmask;
+  if (network >> 24 != IN_LOOPBACKNET || network == (INADDR_LOOPBACK & kNetmask)) return;
+  const KeptErrno kept;
+  const std::optional<in_addr_t> own = OwnAddressFor(socket, address);
+  if (!own || network != (ntohl(*own) & kNetmask)) return;
+  address.set_ipv4(*own);
+  address.port() = 0;
+  std::ignore = bind(socket, address.get(), address.size());
 }
 
 }  // namespace
@@ -135,10 +150,11 @@ WEFT_HOOK(int, socket, (int domain, int type, int protocol)) {
   return -1;
 }
 
-// Nodes share the machine's port numbers, unless each binds to its own address.
+// Nodes share the machine's port numbers, unless each binds to its own address. Programs that use
+// no RDMA keep the machine's.
 WEFT_HOOK(int, bind, (int socket, const sockaddr* given, socklen_t size)) {
   SocketAddress address(given, size);
-  if (address.ipv4() == htonl(INADDR_ANY) && address.port() != 0) {
+  if (address.ipv4() == htonl(INADDR_ANY) && address.port() != 0 && HasOpenedDevice()) {
     if (const std::optional<in_addr_t> own = OwnAddressFor(socket, address)) {
       address.set_ipv4(*own);
       given = address.get();
@@ -150,19 +166,14 @@ WEFT_HOOK(int, bind, (int socket, const sockaddr* given, socklen_t size)) {
 WEFT_HOOK(int, connect, (int socket, const sockaddr* given, socklen_t size)) {
   SocketAddress address(given, size);
   const std::optional<in_addr_t> peer = address.ipv4();
-  const std::optional<in_addr_t> own = peer ? OwnAddressFor(socket, address) : std::nullopt;
-  if (!own || OptionOf(socket, SOL_SOCKET, SO_TYPE) != SOCK_STREAM) {
-    return WEFT_NEXT(connect)(socket, given, size);
-  }
-  address.set_ipv4(*own);
-  if (*peer == htonl(INADDR_LOOPBACK) && (fcntl(socket, F_GETFL) & O_NONBLOCK) == 0) {
+  if (peer) BindBeforeConnecting(socket, address, *peer);
+  if (peer == htonl(INADDR_LOOPBACK) && HasOpenedDevice() &&
+      OptionOf(socket, SOL_SOCKET, SO_TYPE) == SOCK_STREAM &&
+      (fcntl(socket, F_GETFL) & O_NONBLOCK) == 0) {
     // A server of this node that asked for the wildcard is at the node's address.
+    if (const auto own = OwnAddressFor(socket, address)) address.set_ipv4(*own);
     const int result = WEFT_NEXT(connect)(socket, address.get(), size);
     if (result == 0 || errno != ECONNREFUSED) return result;
-  } else if (((*peer ^ *own) & htonl(kNetmask)) == 0) {
-    // The peer should see the node's address. This fails, harmlessly, if the socket has one.
-    address.port() = 0;
-    WEFT_NEXT(bind)(socket, address.get(), size);
   }
   return WEFT_NEXT(connect)(socket, given, size);
 }
