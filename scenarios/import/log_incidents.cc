@@ -40,6 +40,8 @@ void IncidentReader::Read(absl::string_view message, const std::string& place, D
     ReadTrap(message);
   } else if (error == "1B10:" || error == "1B11:") {
     ReadRefusedJoin(message);
+  } else if (error == "1B12:") {
+    ReadUnfitJoin(message);
   } else if (error == "3113:" && absl::StrContains(message, "IB_TIMEOUT")) {
     ReadTimeout(message);
   } else if (absl::StrContains(message, "Entering MASTER state") ||
@@ -145,6 +147,49 @@ void IncidentReader::ReadRefusedJoin(absl::string_view message) {
   const int status = says_too_little ? UMAD_SA_STATUS_INSUF_COMPS : UMAD_SA_STATUS_REQ_INVALID;
   AddExchange(PartyFor({.address = FormatGid(port_gid), .gid = port_gid}), join,
               mad::MakeResponse(join, status << 8));
+}
+
+// The group exists, and the join or its port does not fit it. The log does not say in what way, and
+// older versions do not name the group.
+void IncidentReader::ReadUnfitJoin(absl::string_view message) {
+  using mad::kMcMemberRecord;
+  constexpr QKey kIpoibQKey(0x0b1b);
+  constexpr Gid kBroadcastGroup{0xff12'401b'ffff'0000, Guid(0xffff'ffff)};
+  const std::optional<uint64_t> guid = NumberAfter(message, {" port "});
+  if (!guid) {
+    ++report_.unused["refused join(s) without an MGID or a port"];
+    return;
+  }
+  report_.AddNote("inferred: ",
+                  "a join that does not fit its group has another Q_Key; the log leaves open "
+                  "whether it was that, the MTU, the rate or the join state",
+                  place_);
+  const Gid mgid = ParseGid(WordAfter(message, {"MGID: "})).value_or(kBroadcastGroup);
+  const Gid port_gid{kDefaultGidPrefix, Guid(*guid)};
+  const size_t party = PartyFor({.address = FormatGid(port_gid), .gid = port_gid});
+  const auto add_join = [&](size_t from, const Gid& gid, QKey q_key, int status) {
+    const mad::McMemberRecordFields& fields = kMcMemberRecord;
+    mad::Mad join =
+        mad::MakeMad(mad::MgmtClass::kSubnAdm, mad::Method::kSet, mad::McMemberRecord::kId);
+    join.set_payload(mad::McMemberRecord()
+                         .Set(fields.mgid, mgid)
+                         .Set(fields.port_gid, gid)
+                         .Set(fields.q_key, q_key)
+                         .Set(fields.p_key, kDefaultPKey)
+                         .Set(fields.join_state, uint8_t{1}))
+        .Set(mad::kSa.component_mask, fields.mgid.component | fields.port_gid.component |
+                                          fields.q_key.component | fields.p_key.component |
+                                          fields.join_state.component | fields.tclass.component |
+                                          fields.sl.component | fields.flow_label.component)
+        .Set(mad::kHeader.tid, Tid(report_.mads.size() + 1));
+    AddExchange(from, join, mad::MakeResponse(join, status << 8));
+  };
+  if (groups_.insert(mgid).second) {
+    const Gid founder{kDefaultGidPrefix, Guid(~uint64_t{0})};
+    add_join(PartyFor({.address = "a member of the group", .gid = founder}), founder, kIpoibQKey,
+             UMAD_SA_STATUS_SUCCESS);
+  }
+  add_join(party, port_gid, QKey(kIpoibQKey.value() + 1), UMAD_SA_STATUS_REQ_INVALID);
 }
 
 void IncidentReader::ReadTimeout(absl::string_view message) {

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 
 #include "absl/strings/string_view.h"
@@ -19,12 +20,13 @@ class IncidentReader {
   // `report` must outlive this. Its only party is the log's author.
   explicit IncidentReader(Report& report) : report_(report) {}
 
-  // `message` is one line of the log. `time` counts from the log's start, and may fall.
+  // `message` is one entry of the log. `time` counts from the log's start, and may fall.
   void Read(absl::string_view message, const std::string& place, Duration time);
 
  private:
   void ReadTrap(absl::string_view message);
   void ReadRefusedJoin(absl::string_view message);
+  void ReadUnfitJoin(absl::string_view message);
   void ReadTimeout(absl::string_view message);
   void ReadChangeOfState(bool is_master);
 
@@ -34,6 +36,7 @@ class IncidentReader {
 
   Report& report_;
   std::map<std::string, size_t> parties_;
+  std::set<Gid> groups_;  // Those that the report has made so far.
   bool is_standby_ = false;
   std::string place_;                    // Of the line that is being read.
   Duration logged_{};                    // Its time in the log.

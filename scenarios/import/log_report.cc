@@ -7,6 +7,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "absl/time/time.h"
 #include "mad/match.h"
@@ -41,15 +42,25 @@ constexpr std::array<DumpedField, 11> kDumpedFields = {{
     {"comp_mask", mad::kSa.component_mask},
 }};
 
-// "Jun 01 13:37:01 [44808960]", with microseconds before the bracket in later versions.
+// Undoes what a web page or a mail program does to a line that is pasted into it.
+std::string AsLogged(absl::string_view line) {
+  std::string text = absl::StrReplaceAll(line, {{"\u00a0", " "}, {"\u2019", "'"}, {"\t", " "}});
+  absl::RemoveExtraAsciiWhitespace(&text);
+  return text;
+}
+
+// "Jun 01 13:37:01 [44808960]", with microseconds before the bracket in later versions; or
+// "2024-06-01T13:37:01.5+02:00", as syslog writes it. The name of a file may come first, from grep.
 std::optional<absl::Time> TimeOfLogLine(absl::string_view line) {
   const std::vector<absl::string_view> words =
-      absl::StrSplit(line.substr(0, line.find('[')), absl::ByAnyChar(" \t"), absl::SkipEmpty());
+      absl::StrSplit(line.substr(0, line.find('[')), ' ', absl::SkipEmpty());
   absl::Time time;
+  if (words.size() < 3) return std::nullopt;
+  if (absl::ParseTime("%Y-%m-%d%ET%H:%M:%E*S%Ez", words[0], &time, nullptr)) return time;
+  const absl::string_view month = words[0].substr(words[0].rfind(':') + 1);
   // The log has no year, and 2000 has every day.
-  if (words.size() < 3 ||
-      !absl::ParseTime("%Y %b %d %H:%M:%S",
-                       absl::StrCat("2000 ", words[0], " ", words[1], " ", words[2]), &time,
+  if (!absl::ParseTime("%Y %b %d %H:%M:%E*S",
+                       absl::StrCat("2000 ", month, " ", words[1], " ", words[2]), &time,
                        nullptr)) {
     return std::nullopt;
   }
@@ -88,7 +99,7 @@ class LogReader {
 
   absl::StatusOr<Report> Read() {
     for (const TextLine& line : file_) {
-      const absl::string_view text = absl::StripAsciiWhitespace(line.text);
+      const std::string text = AsLogged(line.text);
       const std::optional<absl::Time> time = TimeOfLogLine(text);
       if (time) {
         EndDump();
@@ -244,13 +255,28 @@ Report ReadIncidents(const TextFile& file) {
   IncidentReader reader(report);
   std::optional<absl::Time> last;
   Duration elapsed{};
+  std::string message;
+  int first_line = 0;
+  const auto end_message = [&] {
+    if (message.empty()) return;
+    reader.Read(std::exchange(message, {}), absl::StrCat("line ", first_line), elapsed);
+  };
+  bool may_continue = false;
   for (const TextLine& line : file) {
-    if (const std::optional<absl::Time> time = TimeOfLogLine(line.text)) {
-      elapsed += TimeBetween(last.value_or(*time), *time);
-      last = time;
+    const std::string text = AsLogged(line.text);
+    const std::optional<absl::Time> time = TimeOfLogLine(text);
+    // A mail program wraps long lines, so a message lasts until the next time or empty line.
+    if (may_continue && !time && !text.empty()) {
+      absl::StrAppend(&message, " ", text);
+      continue;
     }
-    reader.Read(line.text, absl::StrCat("line ", line.number), elapsed);
+    end_message();
+    if (time) elapsed += TimeBetween(std::exchange(last, time).value_or(*time), *time);
+    message = text;
+    first_line = line.number;
+    may_continue = time.has_value();
   }
+  end_message();
   return report;
 }
 

@@ -187,6 +187,39 @@ Jul 04 08:01:30 000001 [1] 0x80 -> Entering MASTER state
   EXPECT_EQ(run.status, 0) << import.out << run.err;
 }
 
+TEST_F(ImportCommand, AJoinThatDoesNotFitItsGroupIsRefusedAgain) {
+  const Finished import = Weft({"import", dir_.Write("osm.log", R"(
+Jul 04 08:00:25 000001 [3] 0x01 -> mcmr_rcv_join_mgrp: ERR 1B12: validate_more_comp_fields, validate_port_caps, or JoinState = 0 failed for MGID: ff12:601b:ffff::2 port 0x0000000000000044 (db1), sending IB_SA_MAD_STATUS_REQ_INVALID
+Jul 04 08:00:26 000001 [3] 0x01 -> mcmr_rcv_join_mgrp: ERR 1B12: validate_more_comp_fields, validate_port_caps, or JoinState = 0 failed from port 0x0000000000000045 (db2), sending IB_SA_MAD_STATUS_REQ_INVALID
+)")});
+  for (const char* text :
+       {"mgid=ff12:601b:ffff::2", "mgid=ff12:401b:ffff::ffff:ffff", "status=0x200"}) {
+    EXPECT_THAT(import.out, HasSubstr(text));
+  }
+  EXPECT_THAT(import.err, HasSubstr("inferred: a join that does not fit its group"));
+  EXPECT_EQ(Replay(import.out).status, 0) << import.out;
+}
+
+TEST_F(ImportCommand, ALogGivesTheSameWhenPastedWrappedGreppedOrFromSyslog) {
+  const auto import = [&](const std::string& before, const std::string& later, const char* space) {
+    const std::string trap = absl::StrCat(" Received Generic Notice type:1 num:128 Producer:2 from",
+                                          space, "LID:7 TID:0x33\n");
+    const std::string out =
+        Weft({"import", dir_.Write("osm.log", before + trap + later + trap)}).out;
+    return out.substr(0, out.rfind("send "));
+  };
+  const std::string early = "Jul 04 08:00:20 000000 [2] 0x01 ->";
+  const std::string late = "Jul 04 08:00:27 500000 [2] 0x01 ->";
+  const std::string clean = import(early, late, " ");
+  EXPECT_THAT(clean, HasSubstr("sleep 7.5s"));
+  EXPECT_EQ(import(early, late, "\u00a0"), clean);
+  EXPECT_EQ(import(early, late, "\n"), clean);
+  EXPECT_EQ(import("osm.log:" + early, "osm.log:" + late, " "), clean);
+  EXPECT_EQ(import("2024-07-04T08:00:20+02:00 db1 OpenSM[7]:",
+                   "2024-07-04T08:00:27.5+02:00 db1 OpenSM[7]:", " "),
+            clean);
+}
+
 TEST_F(ImportCommand, TracepointsGiveBothSidesOfTheirConnections) {
   const Finished import = Weft({"import", dir_.Write("cm.txt", R"(# tracer: nop
  app-7 [001] ..... 50.000000: icm_send_req: local_id=11 remote_id=0 state=IDLE lap_state=LAP_UNINIT
