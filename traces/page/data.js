@@ -29,8 +29,14 @@ function isFailingLine(event) {
   return isOfLine && run.failedLine > 0 && !run.passed;
 }
 
-// The event that broke the run, or else the line that failed. Null if the run passed.
-const failure = run.passed ? null : eventById.get(run.blamed) ?? events.findLast(isFailingLine) ?? null;
+// The trace lacks its end, so nobody knows whether the run passed.
+const isCutShort = !run.passed && run.digest === "";
+
+// The event that broke the run, the line that failed, or the last that is shown of a trace that is
+// cut short. Null if the run passed.
+const failure = run.passed ? null
+  : isCutShort ? events.findLast((event) => !event.routine && event.what !== "" && event.kind !== "name") ?? null
+  : eventById.get(run.blamed) ?? events.findLast(isFailingLine) ?? null;
 
 function formatTime(event) {
   return `${event.seconds.toFixed(6)}s`;

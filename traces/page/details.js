@@ -72,7 +72,7 @@ function showCauses(chain) {
 
 function showFields(event) {
   const fields = (eventById.get(event.sent) ?? event).fields;
-  byId("fields-note").textContent = fields.length > 0 ? `${fields.length} fields; all others are 0.` : "";
+  byId("fields-note").textContent = fields.length > 0 ? `${fields.length} fields follow; all others are 0.` : "";
   byId("fields").replaceChildren(...fields.map((word) => {
     const [name, ...value] = run.words[word].split("=");
     const row = element("tr");

@@ -105,6 +105,7 @@ function drawRow(event, position) {
   row.append(element("span", "time", formatTime(event)), drawTrack(event),
              element("span", "where", hasLanes ? "" : `${event.where}  `),
              element("span", "what", event.what));
+  row.title = `${event.where}  ${event.what}`;
   row.onclick = () => visit(event);
   return row;
 }

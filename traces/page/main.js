@@ -1,14 +1,15 @@
 // Fills in what never changes, and listens.
 function showRun() {
-  const verdict = run.passed ? "PASS" : "FAIL";
+  const verdict = run.passed ? "PASS" : isCutShort ? "NO VERDICT" : "FAIL";
   document.title = `${verdict} ${run.file} \u2013 Weft`;
   byId("verdict").textContent = verdict;
-  byId("verdict").classList.toggle("failed", !run.passed);
+  byId("verdict").className = run.passed ? "" : isCutShort ? "open" : "failed";
   byId("file").textContent = run.file;
   byId("facts").textContent = `seed ${run.seed}, digest ${run.digest || "unknown"}, ${run.nodes.length} nodes`;
   byId("failure").textContent = run.failure.join("\n");
   byId("failure").hidden = run.passed;
   byId("to-failure").hidden = failure === null;
+  if (isCutShort) byId("to-failure").textContent = "Go to the last event";
   for (const [state, colour] of Object.entries(LINK_COLOURS)) {
     const entry = element("span", "", `\u2501 ${state} `);
     entry.style.color = colour;
@@ -20,10 +21,15 @@ function showRun() {
   });
 }
 
+// From a chosen event that the filters hide, it goes on where that would stand.
 function stepWithKeys(press) {
-  const step = {ArrowDown: 1, ArrowUp: -1}[press.key];
-  const next = step && ladder.shown[ladder.shown.indexOf(ladder.chosen) + step];
-  if (!next) return;
+  const page = Math.max(1, Math.floor(byId("scroller").clientHeight / ROW_HEIGHT) - 2);
+  const step = {ArrowDown: 1, ArrowUp: -1, PageDown: page, PageUp: -page, End: Infinity, Home: -Infinity}[press.key];
+  if (!step || press.altKey || press.ctrlKey || ladder.shown.length === 0) return;
+  const id = ladder.chosen?.id ?? 0;
+  const from = step > 0 ? ladder.shown.findLastIndex((event) => event.id <= id)
+                        : ladder.shown.findLastIndex((event) => event.id < id) + 1;
+  const next = ladder.shown[Math.max(0, Math.min(ladder.shown.length - 1, from + step))];
   press.preventDefault();
   choose(next);
   updateAddress();

@@ -1,6 +1,7 @@
 // The fabric as it was cabled at the start, with each link in its state at the chosen event.
 const LINK_COLOURS = {ACTIVE: "#17753d", ARMED: "#d99a1c", INIT: "#8a63c7", DOWN: "#c0271c"};
 const MOST_NAMED = 12;
+const LABEL_WIDTH = 120;
 const switches = new Set(run.switches);
 const places = placeNodes();
 
@@ -98,14 +99,26 @@ function drawTopology(event) {
   }
   pen.font = "11px sans-serif";
   pen.textAlign = "center";
+  const labels = [];
   run.nodes.forEach((name, node) => {
     const [x, y] = at(node);
     const isInvolved = node === event.node || node === event.destination || off.has(node);
     const size = isSmall || isInvolved ? 9 : run.nodes.length < 200 ? 5 : 2;
     pen.fillStyle = off.has(node) ? LINK_COLOURS.DOWN : isInvolved ? "#1d5fbf" : "#1c2430";
     pen.fillRect(x - size / 2, y - size / 2, size, size);
-    if (isSmall || isInvolved) pen.fillText(off.has(node) ? `${name} (off)` : name, x, switches.has(node) ? y - 8 : y + 17, 120);
+    if (!isSmall && !isInvolved) return;
+    labels.push([pen.fillStyle, off.has(node) ? `${name} (off)` : name, x, switches.has(node) ? y - 8 : y + 17]);
   });
+  // Names come last, with a rim that keeps them readable over cables.
+  Object.assign(pen, {strokeStyle: "#fff", lineWidth: 4, lineJoin: "round"});
+  pen.setLineDash([]);
+  for (const [colour, text, x, y] of labels) {
+    const half = Math.min(pen.measureText(text).width, LABEL_WIDTH) / 2;
+    const middle = Math.max(half, Math.min(width - half, x));
+    pen.fillStyle = colour;
+    pen.strokeText(text, middle, y, LABEL_WIDTH);
+    pen.fillText(text, middle, y, LABEL_WIDTH);
+  }
   describeLinks(states);
   byId("off").textContent = off.size > 0 ? `Off: ${[...off].map((node) => run.nodes[node]).join(", ")}` : "";
 }
