@@ -97,6 +97,7 @@ TEST(Generator, UsesEveryKindOfLine) {
                            " routing=",
                            "\napr ",
                            "\nud ",
+                           "\nrc ",
                            "\nattach ",
                            "\ndetach ",
                            " private=",

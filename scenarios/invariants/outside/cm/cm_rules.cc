@@ -10,6 +10,7 @@ CmRules::CmRules(World& world, ConnectionManagers& cms, Verdicts& verdicts)
     : world_(world),
       breach_(world.queue()),
       calls_(verdicts, "cm_refuses_only_with_cause"),
+      arrivals_(verdicts, "cm_gets_what_arrived"),
       sends_(verdicts, "cm_sends_what_is_due"),
       fields_(verdicts, "cm_sends_what_it_was_given"),
       states_(verdicts, "cm_takes_each_step"),
@@ -17,7 +18,7 @@ CmRules::CmRules(World& world, ConnectionManagers& cms, Verdicts& verdicts)
       timers_(verdicts, "cm_waits_as_agreed"),
       queries_(verdicts, "cm_asks_for_its_path"),
       qps_(verdicts, "cm_sets_up_qps_as_agreed"),
-      stale_(verdicts, "cm_diagnoses_truly"),
+      diagnoses_(verdicts, "cm_diagnoses_truly"),
       counters_(verdicts, "cm_counts_truly"),
       models_(world.fabric().topology().nodes().size()) {
   cms.Watch([this](NodeId node, const cm::ConnectionManager& manager) {
@@ -27,7 +28,7 @@ CmRules::CmRules(World& world, ConnectionManagers& cms, Verdicts& verdicts)
 
 void CmRules::OnEvent(const mad::Event& event) {
   if (event.node == mad::kNoNode) return;
-  if (CmModel* model = models_[event.node.value()]) model->OnEvent(event.body);
+  if (CmModel* model = models_[event.node.value()]) model->OnEvent(event);
 }
 
 void CmRules::EndStep() {

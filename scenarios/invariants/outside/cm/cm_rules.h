@@ -28,6 +28,7 @@ class CmRules {
   World& world_;
   FirstBreach breach_;
   Rule calls_;
+  Rule arrivals_;
   Rule sends_;
   Rule fields_;
   Rule states_;
@@ -35,7 +36,7 @@ class CmRules {
   Rule timers_;
   Rule queries_;
   Rule qps_;
-  Rule stale_;
+  Rule diagnoses_;
   Rule counters_;
   std::vector<CmModel*> models_;  // By node. Each belongs to its CM, and ends with it.
   std::vector<NodeId> touched_;

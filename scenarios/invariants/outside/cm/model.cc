@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstring>
 #include <tuple>
+#include <utility>
 
 #include "absl/strings/str_format.h"
 #include "mad/describe.h"
@@ -62,10 +63,12 @@ const ibv_qp_attr* CmModel::QpOf(const Id& id) const {
   return rules_.world_.booted_host(node_)->QueryQp(id.endpoint->qp()->number());
 }
 
-void CmModel::OnEvent(const mad::EventBody& event) {
+void CmModel::OnEvent(const mad::Event& event) {
   if (!is_following_) return;
-  if (const auto* change = std::get_if<mad::StateChanged>(&event)) {
-    if (change->subject == mad::Subject::kNode && change->from == "PAUSED") resumed_ = now();
+  if (const auto* change = std::get_if<mad::StateChanged>(&event.body)) {
+    if (change->subject == mad::Subject::kNode && change->from == "PAUSED" && Follows()) {
+      resumed_ = now();
+    }
     const bool is_of_id =
         change->subject == mad::Subject::kCmId || change->subject == mad::Subject::kAltPath;
     if (!is_of_id || !Follows()) return;
@@ -73,15 +76,54 @@ void CmModel::OnEvent(const mad::EventBody& event) {
     Id* id = Find(CommId(static_cast<uint32_t>(change->number)));
     if (id != nullptr && change->trigger == "timeout") GiveUp(*id);
     if (id != nullptr && change->trigger == "timewait") EndTimewait(*id);
-  } else if (const auto* timer = std::get_if<mad::TimerFired>(&event)) {
+  } else if (const auto* timer = std::get_if<mad::TimerFired>(&event.body)) {
     if (timer->name != "timewait" || !Follows()) return;
     CatchUp();
     timewait_has_fired_ = true;
-  } else if (const auto* raised = std::get_if<mad::Raised>(&event)) {
+  } else if (const auto* raised = std::get_if<mad::Raised>(&event.body)) {
     if (raised->subject == mad::Subject::kQp) OnQpEvent(*raised);
-  } else if (const auto* stale = std::get_if<mad::StaleConnection>(&event)) {
+  } else if (const auto* stale = std::get_if<mad::StaleConnection>(&event.body)) {
     if (Follows()) OnDiagnostic(*stale);
+  } else if (const auto* waiting = std::get_if<mad::Waiting>(&event.body)) {
+    OnWaiting(*waiting);
+  } else if (const auto* received = std::get_if<mad::MadReceived>(&event.body)) {
+    OnArrival(event, *received);
+  } else if (std::holds_alternative<mad::MadLost>(event.body)) {
+    if (!arrived_.empty() && arrived_.back().first == event.cause) arrived_.pop_back();
   }
+}
+
+void CmModel::OnArrival(const mad::Event& event, const mad::MadReceived& received) {
+  const mad::Mad& mad = received.mad;
+  if (mad.mgmt_class() != mad::MgmtClass::kCm || is_removed_ || !Follows()) return;
+  if (mad.method() == mad::Method::kSend && mad.Get(mad::kHeader.class_version) == 2) {
+    arrived_.emplace_back(event.id, received);
+  }
+}
+
+void CmModel::CheckDelivery(PortNumber port, const mad::Mad& mad, const mad::Address& from) {
+  const mad::MadReceived* due = arrived_.empty() ? nullptr : &arrived_.front().second;
+  if (Check(rules_.arrivals_,
+            due != nullptr && due->port == port && due->mad == mad && due->from == from, nullptr,
+            "is given another message than the next that arrived")) {
+    arrived_.pop_front();
+  }
+}
+
+// A failure's "not yet due" comes from these.
+void CmModel::OnWaiting(const mad::Waiting& said) {
+  if (said.subject != mad::Subject::kCmId && said.subject != mad::Subject::kAltPath) return;
+  const Id* id = Follows() ? Find(CommId(static_cast<uint32_t>(said.number))) : nullptr;
+  if (id == nullptr) return;
+  bool is_true = id->timewait_end == now() + said.left;
+  if (id->repeated) {
+    const int left = id->repeated->retries_left;
+    is_true = said.left == (left + 1) * id->repeated->wait &&
+              said.next_attempt == (left > 0 ? id->repeated->wait : Duration()) &&
+              std::cmp_equal(said.missed, id->retries - left) &&
+              std::cmp_equal(said.limit, id->retries + 1);
+  }
+  Check(rules_.diagnoses_, is_true, id, "tells of another wait than the one that it has begun");
 }
 
 void CmModel::OnBirth(const mad::StateChanged& birth) {
@@ -117,7 +159,7 @@ void CmModel::OnDiagnostic(const mad::StaleConnection& said) {
     return std::tie(stale.identifier, stale.message, stale.remote_ca_guid, stale.remote_comm_id,
                     stale.remote_qpn, stale.old_id, stale.old_state, stale.timewait_left);
   };
-  Check(rules_.stale_, diagnostic_ && members(*diagnostic_) == members(said), nullptr,
+  Check(rules_.diagnoses_, diagnostic_ && members(*diagnostic_) == members(said), nullptr,
         "tells of a stale connection that there is not, or not in that way");
   diagnostic_.reset();
 }
@@ -264,8 +306,11 @@ void CmModel::EndStep() {
       Break(rules_.sends_, nullptr,
             "does not send " + mad::Describe(owed_.front().mad, mad::Detail::kBrief));
     }
+    if (!arrived_.empty() && !rules_.world_.paused(node_)) {
+      Break(rules_.arrivals_, nullptr, "is not given a message that has arrived");
+    }
     if (unborn_) Break(rules_.states_, nullptr, "makes no ID for a request that it must take");
-    if (diagnostic_) Break(rules_.stale_, nullptr, "does not tell of a stale connection");
+    if (diagnostic_) Break(rules_.diagnoses_, nullptr, "does not tell of a stale connection");
     for (auto& [number, id] : ids_) {
       if (id.endpoint != nullptr) CheckAtRest(id);
     }

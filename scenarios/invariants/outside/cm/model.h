@@ -30,7 +30,7 @@ class CmModel final : public CmWatcher {
   ~CmModel() override { rules_.models_[node_.value()] = nullptr; }
 
   // Of its node.
-  void OnEvent(const mad::EventBody& event);
+  void OnEvent(const mad::Event& event);
   // A CM does all that it owes in the step that calls for it.
   void EndStep();
 
@@ -169,6 +169,9 @@ class CmModel final : public CmWatcher {
   void OnBirth(const mad::StateChanged& birth);
   void OnQpEvent(const mad::Raised& raised);
   void OnDiagnostic(const mad::StaleConnection& said);
+  void OnWaiting(const mad::Waiting& said);
+  void OnArrival(const mad::Event& event, const mad::MadReceived& received);
+  void CheckDelivery(PortNumber port, const mad::Mad& mad, const mad::Address& from);
   void OweUnprompted(const mad::Mad& mad);
   void Compare(Owed& owed, PortNumber port, const mad::Mad& mad, const mad::Address& to);
   void CheckQp(const Id& id, const ibv_qp_attr& wanted);
@@ -273,6 +276,8 @@ class CmModel final : public CmWatcher {
   std::map<CommId, Id> ids_;
   std::map<PortNumber, cm::Counters> counters_;
   uint64_t last_turn_ = 0;
+  // The CM's messages that have reached a port, and that the MAD layer has yet to pass on.
+  std::list<std::pair<mad::EventId, mad::MadReceived>> arrived_;
 
   // Of this step.
   bool is_touched_ = false;

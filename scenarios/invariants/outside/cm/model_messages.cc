@@ -68,6 +68,7 @@ void CmModel::OnMad(PortNumber port, const mad::Mad& mad, const mad::Address& fr
   if (!Follows()) return;
   CatchUp();
   if (mad.mgmt_class() == mad::MgmtClass::kSubnAdm) return OnAnswer(port, mad);
+  CheckDelivery(port, mad, from);
   if (mad.Get(mad::kHeader.base_version) != 1 || mad.Get(mad::kHeader.class_version) != 2) return;
   cm::Counters& counters = counters_[port];
   const size_t kind = static_cast<uint16_t>(mad.attribute_id() - UMAD_CM_ATTR_REQ);

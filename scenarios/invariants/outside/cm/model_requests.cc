@@ -280,6 +280,8 @@ void CmModel::OnQuestion(PortNumber port, const mad::Mad& mad, const mad::Addres
           "repeats a path query too soon or too late");
     Check(rules_.queries_, was_paused || now() < request.began + kPathQueryLength, asker,
           "repeats a path query too often");
+    Check(rules_.queries_, was_paused || to.lid == SaAddress(port).lid, asker,
+          "goes on asking an SM that is no longer its port's");
   } else {
     request.asked = SaAddress(port);
     request.tid = TidOf(mad);

@@ -106,6 +106,7 @@ void CmModel::CatchUp() {
 void CmModel::OnRemoval() {
   if (!Follows() || std::exchange(is_removed_, true)) return;
   CatchUp();
+  arrived_.clear();
   for (auto& [number, id] : ids_) {
     id.timewait_end.reset();
     id.remote_ca.reset();

@@ -56,6 +56,11 @@ void QpModel::EndStep() {
   if (NextPackets()) Break(rules_.sends_, "does not send what is due");
   if (!answers_.empty() && !is_responding_) Break(rules_.answers_, "does not answer a request");
   if (unrecorded_loss_) Break(rules_.answers_, "must drop a packet, and tells of no loss");
+  if (const std::optional<Uncounted> violation = std::exchange(uncounted_, std::nullopt)) {
+    const uint16_t count = PortAt(violation->port).info.Get(*violation->counter);
+    Check(rules_.answers_, count > violation->before || count == UINT16_MAX,
+          "drops a packet for its key, and its port does not count that");
+  }
   if (!std::exchange(has_changed_, false)) return;
   const std::string difference = FirstDifference(actual_, attributes_);
   difference.empty() ? rules_.states_.Pass() : Break(rules_.states_, "has " + difference);
@@ -133,11 +138,13 @@ bool QpModel::Admits(PortNumber port, const Burst& burst) {
   const ibv_qp_attr& own = attributes_;
   if (own.qp_state < IBV_QPS_RTR || own.qp_state == IBV_QPS_ERR) return false;
   const auto has_key = [&](uint16_t index) {
-    return PKeysMatch(burst.p_key, PortAt(port).p_keys()[index]);
+    return CheckKey(PKeysMatch(burst.p_key, PortAt(port).p_keys()[index]), port,
+                    mad::kPortInfo.p_key_violations);
   };
   if (is_datagram()) {
     return burst.kind == Burst::Kind::kDatagram && port == own.port_num &&
-           has_key(own.pkey_index) && burst.q_key == QKey(own.qkey);
+           has_key(own.pkey_index) &&
+           CheckKey(burst.q_key == QKey(own.qkey), port, mad::kPortInfo.q_key_violations);
   }
   if (!burst.reliable) return false;
   const auto came_by = [&](PortNumber number, const ibv_ah_attr& path) {
@@ -149,6 +156,11 @@ bool QpModel::Admits(PortNumber port, const Burst& burst) {
   if (came_by(own.alt_port_num, own.alt_ah_attr)) return has_key(own.alt_pkey_index) && Migrate();
   Raise("PATH_MIG_ERR");
   return false;
+}
+
+bool QpModel::CheckKey(bool matches, PortNumber port, const ViolationCounter& counter) {
+  if (!matches) uncounted_ = {port, &counter, PortAt(port).info.Get(counter)};
+  return matches;
 }
 
 void QpModel::OnSubmitted(PortNumber port, const Burst& burst) {

@@ -45,10 +45,12 @@ class QpModel {
   void OnTransition(const mad::StateChanged& change);
   void OnCompletion(const mad::Completion& completion);
   void OnRaised(absl::string_view kind);
+  void OnWaiting(const mad::Waiting& said);
 
  private:
   using Burst = fabric::Burst;
   using Syndrome = Burst::Syndrome;
+  using ViolationCounter = mad::Field<mad::PortInfo, uint16_t>;
   static constexpr uint32_t kPsnMask = 0xff'ffff;
 
   struct Work {
@@ -70,6 +72,12 @@ class QpModel {
     std::optional<uint32_t> length;
   };
 
+  struct Uncounted {
+    PortNumber port;
+    const ViolationCounter* counter;
+    uint16_t before;
+  };
+
   // model.cc
 
   // Passes the rule if it `holds`, and returns that. `problem` follows the QP's name.
@@ -83,6 +91,8 @@ class QpModel {
   uint32_t mtu() const;
   uint32_t PacketsOf(uint32_t bytes) const { return bytes == 0 ? 1 : (bytes - 1) / mtu() + 1; }
   bool Admits(PortNumber port, const Burst& burst);
+  // Returns `matches`. If it is false, the port must count that in `counter`.
+  bool CheckKey(bool matches, PortNumber port, const ViolationCounter& counter);
   void CheckHeaders(PortNumber port, const Burst& burst, const std::optional<mad::Address>& to);
   bool Migrate();
   // Enters ERR or SQE, and flushes what that state flushes.
@@ -165,6 +175,7 @@ class QpModel {
   bool has_changed_ = false;
   absl::StatusCode call_outcome_ = absl::StatusCode::kOk;
   std::optional<Psn> unrecorded_loss_;
+  std::optional<Uncounted> uncounted_;
 };
 
 }  // namespace weft::scenarios

@@ -1,6 +1,7 @@
 // What the model sends, when it sends it again, and when its requests complete.
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "scenarios/invariants/outside/qp/model.h"
 
@@ -177,6 +178,17 @@ void QpModel::StartAckTimer() {
   if (!ack_due_ && next_ > acknowledged_ && attributes_.timeout != 0) {
     ack_due_ = now() + IbTimeout(attributes_.timeout);
   }
+}
+
+// A failure's "not yet due" comes from these.
+void QpModel::OnWaiting(const mad::Waiting& said) {
+  const Duration timeout = IbTimeout(attributes_.timeout);
+  const int tries_left = attributes_.retry_cnt + 1 - retries_used_;
+  Check(rules_.timers_,
+        said.left == tries_left * timeout && std::cmp_equal(said.missed, retries_used_) &&
+            said.limit == attributes_.retry_cnt + 1U &&
+            said.next_attempt == (tries_left > 1 ? timeout : Duration()),
+        "tells of another wait than the one that it has begun");
 }
 
 void QpModel::TimeOut() {

@@ -71,6 +71,10 @@ void QpRules::OnEvent(const mad::Event& event) {
     if (raised->subject != mad::Subject::kQp) return;
     QpModel* model = Find({event.node, Qpn(static_cast<uint32_t>(raised->number))});
     if (model != nullptr) model->OnRaised(raised->kind);
+  } else if (const auto* waiting = std::get_if<mad::Waiting>(&event.body)) {
+    if (waiting->subject != mad::Subject::kQp) return;
+    QpModel* model = Find({event.node, Qpn(static_cast<uint32_t>(waiting->number))});
+    if (model != nullptr) model->OnWaiting(*waiting);
   } else if (const auto* lost = std::get_if<mad::DataLost>(&event.body)) {
     for (const Key& key : touched_) {
       const auto found = models_.find(key);
