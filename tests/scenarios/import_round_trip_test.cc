@@ -84,7 +84,7 @@ class LossyScenario {
     Add(absl::StrCat("connect ", name, ends, service,
                      AnyOptions({"retry_count=3", "rnr_retry=0", "ack_timeout=14",
                                  "responder_resources=4", "initiator_depth=1", "sl=2", "mtu=1024",
-                                 "srq=1", "private=hello", "confirm=manual"})));
+                                 "srq=1", "private=\"hello\"", "confirm=manual"})));
   }
 
   void AddCall() {
@@ -93,13 +93,13 @@ class LossyScenario {
     const std::string server = absl::StrCat(listener, random_.Below(2));
     const std::string either = random_.Chance(1, 2) ? client : server;
     const std::string options =
-        AnyOptions({"rnr_retry=2", "responder_resources=2", "private=fine"});
+        AnyOptions({"rnr_retry=2", "responder_resources=2", "private=\"fine\""});
     const std::vector<std::string> calls = {
         "accept " + server + options,
         "accept " + listener + "*",
         "confirm " + client,
         "disconnect " + either,
-        "disconnect " + either + " private=bye",
+        "disconnect " + either + " private=\"bye\"",
         "reject " + either,
         "mra " + either + " timeout=22",
         "destroy " + server,
@@ -197,11 +197,12 @@ TEST_F(ImportRoundTrip, OurSideSendsTheRecordedValuesAgain) {
       "cm on=host1 retries=6 response_timeout=18\n"
       "listen s on=host2 service=9 accept=manual\n"
       "connect c on=host1 to=host2 service=9 retry_count=2 rnr_retry=3 ack_timeout=14 sl=5 mtu=512 "
-      "responder_resources=4 initiator_depth=6 srq=1 flow_control=0 psn=77 private=one "
+      "responder_resources=4 initiator_depth=6 srq=1 flow_control=0 psn=77 private=\"one\" "
       "confirm=manual\n"
-      "sleep 1s\nmra s.0 timeout=22 private=two\nsleep 1s\n"
-      "accept s.0 rnr_retry=1 responder_resources=8 initiator_depth=2 srq=1 psn=88 private=three\n"
-      "sleep 1s\nconfirm c private=four\nsleep 1s\ndisconnect c private=five\nsleep 1s\n";
+      "sleep 1s\nmra s.0 timeout=22 private=\"two\"\nsleep 1s\n"
+      "accept s.0 rnr_retry=1 responder_resources=8 initiator_depth=2 srq=1 psn=88 "
+      "private=\"three\"\n"
+      "sleep 1s\nconfirm c private=\"four\"\nsleep 1s\ndisconnect c private=\"five\"\nsleep 1s\n";
   const std::string same_on_the_wire =
       "expect count mad REQ retry_count=2 rnr_retry_count=3 primary_local_ack_timeout=14 "
       "primary_sl=5 "

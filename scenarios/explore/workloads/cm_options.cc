@@ -24,7 +24,7 @@ std::string CmOptions::PrivateData(size_t room) {
   if (kind < 8) return "";
   std::string data = absl::StrCat("data", ++payloads_);
   if (kind >= 20) data.resize(kind == 23 ? room + 1 : room, 'x');
-  return " private=" + data;
+  return absl::StrCat(" private=\"", data, "\"");
 }
 
 std::string CmOptions::OfQp() {

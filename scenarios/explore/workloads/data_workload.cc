@@ -25,9 +25,9 @@ std::string DataWorkload::AnySize() {
 }
 
 std::string DataWorkload::NewMessage() {
-  std::string message = absl::StrCat(" data=message", ++names_);
+  std::string message = absl::StrCat(" data=\"message", ++names_);
   if (draft_.random().Chance(1, 4)) message.append(300, 'x');
-  return message;
+  return message + "\"";
 }
 
 void DataWorkload::AddWork(const End& own, const End& peer) {
