@@ -117,7 +117,7 @@ void CmDuties::OnSent(const mad::Event& event, const mad::MadSent& sent) {
                                    "a message is repeated in a state that awaits no answer to it");
   }
   const bool is_request = message == Message::kDreq || message == Message::kLap;
-  if (is_request && !evidence_.excuses.is_forging() && id.has_migrated && id.alternate != Lid()) {
+  if (is_request && !evidence_.excuses.is_forging() && id.has_migrated && IsUnicast(id.alternate)) {
     follows_migration_.Judge(sent.to.lid == id.alternate, event,
                              "a message takes the path that its connection has left");
   }
