@@ -30,6 +30,8 @@ CAPTURED = [
     "trap-144-lost-or-misdirected-a-lost",
 ]
 PCAP_HEADER, FRAME_HEADER, MAD = 24, 16, 256
+PROTOCOL = (ROOT / "programs/preload/protocol.h").read_text()
+MAGIC = int(re.findall(r"kMagic = (\w+);", PROTOCOL)[0], 0)
 SEND_BUFFERS_AT = 184  # offsetof(rxe_send_wqe, dma)
 
 LOG = b"""Jun 01 13:37:01 5 [44808960] 0x20 -> SA MAD dump:
@@ -122,7 +124,8 @@ class Seeds:
                 for run in mads
                 for ends in (2, 6, 11, 14)
             ]
-        return [socket_requests(run) for run in mads]
+        others = [request(operation, b"host1") for operation in range(7, 16)]
+        return others + [socket_requests(run) for run in mads]
 
 
 def mad_in(frame: bytes) -> bytes:
@@ -130,12 +133,13 @@ def mad_in(frame: bytes) -> bytes:
     return frame[start:start + MAD]
 
 
+def request(operation: int, body: bytes = b"") -> bytes:
+    """As programs/preload/protocol.h has it."""
+    return struct.pack("=5I", MAGIC, operation, 0, 1, len(body)) + body
+
+
 def socket_requests(mads: list[bytes]) -> bytes:
-    """One of each operation of programs/preload/protocol.h, and a send for each MAD."""
-
-    def request(operation: int, body: bytes = b"") -> bytes:
-        return struct.pack("=5I", 0x57656604, operation, 0, 1, len(body)) + body
-
+    """Describe, open, register, send, unregister, console."""
     agent = struct.pack("=2QI4B", 0, 0, 0, mads[0][1], mads[0][2], 1, 0)
     header = struct.pack("=5I", 0, 0, 1, 1, 0) + struct.pack(">IIH", 1, 0x80010000, 1) + bytes(34)
     sends = b"".join(request(5, header + mad) for mad in mads)
@@ -146,7 +150,6 @@ def socket_requests(mads: list[bytes]) -> bytes:
         + request(3, agent)
         + sends
         + request(4, bytes(4))
-        + b"".join(request(operation, b"host1") for operation in range(7, 16))
         + request(6, b"heal")
     )
 
