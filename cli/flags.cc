@@ -22,6 +22,12 @@ void AddHardware(CLI::App& app, HardwareFlags& flags) {
   AddNumber(app, "--port", flags.port, "Its port (default: the first that is Active)");
 }
 
+void AddAllow(CLI::App& app, std::vector<std::string>& commands) {
+  app.add_option("--allow", commands, "Let `program` lines run this command; may be repeated")
+      ->type_name("COMMAND[=PATH]")
+      ->allow_extra_args(false);
+}
+
 void AddJson(CLI::App& app, bool& json) {
   app.add_flag("--json", json, "Print the result as one JSON object");
 }

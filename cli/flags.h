@@ -61,6 +61,7 @@ void AddRecording(CLI::App& app, RecordingFlags& flags);
 // For a command whose runs carry data. It follows AddRecording.
 void AddTraceData(CLI::App& app, RecordingFlags& flags);
 void AddHardware(CLI::App& app, HardwareFlags& flags);
+void AddAllow(CLI::App& app, std::vector<std::string>& commands);
 void AddJson(CLI::App& app, bool& json);
 void AddCmPort(CLI::App& app, CmPortFlags& flags);
 CLI::Option* AddPeer(CLI::App& app, const std::string& name, CmPortFlags& flags);

@@ -14,7 +14,7 @@ foreach(header
   install(FILES ../${header} DESTINATION include/weft/${folder})
 endforeach()
 
-foreach(name mad umad sim cm sm fabric hca_model traces trace_proto scenarios scenario_proto verdict_proto fixture)
+foreach(name mad umad sim cm sm fabric hca_model programs traces trace_proto scenarios scenario_proto verdict_proto fixture)
   set_target_properties(weft_${name} PROPERTIES EXPORT_NAME ${name})
   install(TARGETS weft_${name} EXPORT weft ARCHIVE DESTINATION lib/weft INCLUDES DESTINATION include/weft)
 endforeach()
@@ -49,6 +49,6 @@ set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "libibumad3, ibverbs-providers")
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "ibverbs-utils, infiniband-diags, rdmacm-utils")
 # For find_package(weft).
-set(CPACK_DEBIAN_PACKAGE_SUGGESTS "cmake, g++, pkg-config, libabsl-dev, libgtest-dev, libibumad-dev, \
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "cmake, g++, pkg-config, libabsl-dev, libdw-dev, libgtest-dev, libibumad-dev, \
 libibverbs-dev, libpcap0.8-dev, libprotobuf-dev, libxxhash-dev, zlib1g-dev")
 include(CPack)

@@ -13,6 +13,7 @@
 #include "mad/support/output_file.h"
 #include "mad/support/status_macros.h"
 #include "mad/support/text.h"
+#include "programs/time/executable.h"
 #include "scenarios/explore/explorer.h"
 #include "scenarios/explore/generator.h"
 #include "scenarios/explore/variations.h"
@@ -57,6 +58,7 @@ struct Base {
 };
 
 absl::StatusOr<Base> ReadBase(const ExploreFlags& flags) {
+  WEFT_RETURN_IF_ERROR(programs::AllowCommands(flags.allow));
   Base base;
   if (!flags.fabric.empty()) {
     WEFT_ASSIGN_OR_RETURN(base.varied, scenarios::Plan::OfFabric(flags.fabric));

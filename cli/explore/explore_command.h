@@ -18,6 +18,7 @@ struct ExploreFlags {
   std::string run_limit = "20s";
   int exhaustive = -1;  // The most deviations; negative to search by seeds.
   std::vector<std::string> merge;
+  std::vector<std::string> allow;
   int jobs = 1;
   std::string out;
   bool first = false;

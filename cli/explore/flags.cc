@@ -38,6 +38,7 @@ void AddExplore(CLI::App& weft, ExitStatus& status) {
                "Print which states met which messages, and how often each rule was judged");
   app.add_flag("--print", flags.print, "Print the scenario of one seed, and run nothing")
       ->needs(seeds);
+  AddAllow(app, flags.allow);
   AddJson(app, flags.json);
 }
 

@@ -17,6 +17,12 @@ void AddRun(CLI::App& weft, ExitStatus& status) {
   app.add_option("--junit", flags.junit, "Write the results as JUnit XML")->type_name("FILE");
   AddJson(app, flags.json);
   app.add_flag("-q,--quiet", flags.quiet, "Print no ladder");
+  AddAllow(app, flags.allow);
+  app.add_option("--keep", flags.keep, "Copy the programs' files to this new folder")
+      ->type_name("DIR");
+  app.add_option("--gdb", flags.gdb,
+                 "Attach gdb to that program at the failure, or after that line")
+      ->type_name("NAME[:LINE]");
   AddCmPort(app, flags.port);
   AddPeer(app, "--peer", flags.port);
   app.add_option("--on", flags.on, "The node that a real port plays")->type_name("NODE");

@@ -11,11 +11,14 @@
 #include "cli/rules_json.h"
 #include "cli/run/jobs.h"
 #include "cli/run/junit_file.h"
+#include "cli/run/program_options.h"
 #include "cli/run/run_on_hardware.h"
 #include "cli/run/why.h"
 #include "mad/support/output_file.h"
 #include "mad/support/status_macros.h"
 #include "mad/support/text.h"
+#include "programs/time/executable.h"
+#include "scenarios/runner/repeat.h"
 #include "scenarios/runner/trace_header.h"
 #include "traces/analysis/cause_graph.h"
 #include "traces/text/junit.h"
@@ -92,6 +95,8 @@ absl::StatusOr<Outcome> ReplayOne(HardwareRunner* hardware, const Plan& plan, co
   WEFT_ASSIGN_OR_RETURN(Outcome outcome, show_ladder
                                              ? ReplayWithLadder(hardware, plan, names, options)
                                              : ReplayOn(hardware, plan, options));
+  // What is done in gdb can change a run.
+  if (flags.gdb.empty()) scenarios::ConfirmFailure(plan, options.seed, outcome);
   if (!flags.json) {
     std::cout << absl::StrFormat("%s %s  %s%s%s\n", outcome.passed() ? "PASS" : "FAIL",
                                  hardware != nullptr ? "on hardware" : outcome.digest,
@@ -108,13 +113,16 @@ absl::StatusOr<Outcome> ReplayOne(HardwareRunner* hardware, const Plan& plan, co
     std::cerr << outcome.failure << '\n';
   }
   WEFT_RETURN_IF_ERROR(recorded);
+  WEFT_RETURN_IF_ERROR(outcome.keeping);
   return outcome;
 }
 
 absl::StatusOr<ExitStatus> ReplayAll(const RunFlags& flags, std::vector<traces::JUnitCase>& cases) {
+  WEFT_RETURN_IF_ERROR(programs::AllowCommands(flags.allow));
   WEFT_ASSIGN_OR_RETURN(std::vector<Job> jobs, LoadJobs(flags.paths, flags.seed));
   WEFT_RETURN_IF_ERROR(CheckOutputsOfRun(flags, jobs));
   WEFT_ASSIGN_OR_RETURN(std::optional<HardwareRunner> hardware, OpenHardware(flags, jobs));
+  WEFT_ASSIGN_OR_RETURN(const scenarios::ProgramOptions programs, ReadProgramOptions(flags, jobs));
   const bool show_ladder = jobs.size() == 1 && !flags.json && !flags.quiet;
   Json results = Json::array();
   scenarios::RuleTotals all_rules;
@@ -125,7 +133,7 @@ absl::StatusOr<ExitStatus> ReplayAll(const RunFlags& flags, std::vector<traces::
     auto& [plan, seed] = jobs[index];
     if (hardware) seed = hardware->DrawSeed();
     const auto start = std::chrono::steady_clock::now();
-    scenarios::ReplayOptions options{.seed = seed};
+    scenarios::ReplayOptions options{.seed = seed, .programs = programs};
     if (witness) CrashWitness::Watch(index, options);
     WEFT_ASSIGN_OR_RETURN(const Outcome outcome, ReplayOne(hardware ? &*hardware : nullptr, plan,
                                                            flags, options, show_ladder));

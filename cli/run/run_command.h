@@ -20,6 +20,9 @@ struct RunFlags {
   std::string junit;
   bool json = false;
   bool quiet = false;
+  std::vector<std::string> allow;
+  std::string keep;
+  std::string gdb;
   CmPortFlags port;
   std::string on;  // The node that a real port plays.
 };

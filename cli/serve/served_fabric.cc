@@ -3,7 +3,6 @@
 #include <sys/resource.h>
 
 #include <cstdlib>
-#include <filesystem>
 #include <iostream>
 
 #include "absl/strings/str_cat.h"
@@ -11,18 +10,16 @@
 #include "cli/serve/session.h"
 #include "fabric/data/data_plane.h"
 #include "fabric/topology/load.h"
-#include "mad/support/paths.h"
 #include "mad/support/status_macros.h"
 #include "mad/support/text.h"
 #include "programs/kernel/devices.h"
+#include "programs/preloaded_libraries.h"
 #include "scenarios/runner/trace_header.h"
 #include "scenarios/world/subnet_managers.h"
 #include "traces/file/digest.h"
 
 namespace weft::cli {
 namespace {
-
-constexpr const char* kPreloadedLibrary = "libweft-rdma.so";
 
 // Standard error is the command's too, so by default only trouble is shown.
 class LogFilter final : public mad::EventSink {
@@ -39,20 +36,6 @@ class LogFilter final : public mad::EventSink {
   LogPrinter printer_{LogPrinter::Clock::kRun};
 };
 
-// Its folder is under the program's own in the build tree, and beside it when installed.
-absl::StatusOr<std::string> FindDropIn(const std::filesystem::path& program_folder) {
-  for (const std::filesystem::path& root : {program_folder, program_folder.parent_path()}) {
-    std::string folder = root / "lib/weft";
-    if (access((folder + "/libibumad.so.3").c_str(), R_OK) != 0) continue;
-    // The loader would pass over it in silence, and the command would reach real hardware.
-    if (folder.find_first_of(":;$") == std::string::npos) return folder;
-    return absl::UnavailableError(
-        absl::StrCat("LD_LIBRARY_PATH cannot name ", Printable(folder), "; move weft elsewhere"));
-  }
-  return absl::NotFoundError(absl::StrCat("lib/weft/libibumad.so.3 is neither in nor beside ",
-                                          Printable(program_folder.string())));
-}
-
 // `ours` in front of what the variable holds now.
 std::string InFrontOf(const char* variable, const std::string& ours) {
   const char* others = std::getenv(variable);
@@ -60,17 +43,11 @@ std::string InFrontOf(const char* variable, const std::string& ours) {
 }
 
 absl::StatusOr<Environment> EnvironmentFor(const programs::PrivateSocket& socket) {
-  WEFT_ASSIGN_OR_RETURN(const std::string folder, FindDropIn(ProgramFolder()));
-  const std::string preloaded = absl::StrCat(folder, "/", kPreloadedLibrary);
-  if (access(preloaded.c_str(), R_OK) != 0) {
-    return absl::NotFoundError(absl::StrCat(Printable(preloaded), " is missing"));
-  }
-  // LD_PRELOAD cannot hold a space, and the loader finds a bare name in LD_LIBRARY_PATH.
-  const bool has_space = folder.find(' ') != std::string::npos;
-  Environment environment{
-      {"LD_LIBRARY_PATH", InFrontOf("LD_LIBRARY_PATH", folder)},
-      {"LD_PRELOAD", InFrontOf("LD_PRELOAD", has_space ? kPreloadedLibrary : preloaded)},
-      {dropin::kSocketVariable, socket.path()}};
+  WEFT_ASSIGN_OR_RETURN(const programs::PreloadedLibraries libraries,
+                        programs::FindPreloadedLibraries({programs::kRdmaLibrary}));
+  Environment environment{{"LD_LIBRARY_PATH", InFrontOf("LD_LIBRARY_PATH", libraries.folder)},
+                          {"LD_PRELOAD", InFrontOf("LD_PRELOAD", libraries.preload)},
+                          {dropin::kSocketVariable, socket.path()}};
   // An SM on the simulated fabric must not replace the files of a real subnet's.
   for (const char* variable : {"OSM_CACHE_DIR", "OSM_TMP_DIR"}) {
     const char* given = std::getenv(variable);

@@ -4,24 +4,23 @@
 #include <string>
 
 #include "cli/serve/console.h"
-#include "programs/kernel/server.h"
-#include "programs/kernel/site.h"
 #include "programs/time/wall_clock_pacer.h"
 #include "scenarios/runner/run.h"
+#include "scenarios/world/program_site.h"
 
 namespace weft::cli {
 
-class Session final : private programs::Site {
+class Session {
  public:
   // `run` and `socket` must outlive it. `default_nodes` is for programs that name none.
   Session(scenarios::Run& run, programs::PrivateSocket& socket, std::string default_nodes);
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
-  ~Session() override;
+  ~Session();
 
   programs::Pacer& pacer() { return pacer_; }
   Console& console() { return console_; }
-  programs::Server& server() { return server_; }
+  programs::Server& server() { return site_.server(); }
 
   // Runs the fabric until Stop, which also ends a console line that is waiting. The first invariant
   // that breaks between lines is reported on standard error, and the fabric goes on.
@@ -32,20 +31,14 @@ class Session final : private programs::Site {
   bool is_lacking() const { return is_lacking_; }
 
  private:
-  fabric::Fabric& fabric() override { return run_.world().fabric(); }
-  const fabric::NodeNames& names() const override { return run_.world().names(); }
-  hca_model::Host* host(NodeId node) override;
-  cm::Host* cm(NodeId node) override;
-  void ReportLack(absl::string_view what) override;
-  absl::StatusOr<Handle> BorrowCmClass(NodeId node) override;
-  Handle SubmitLine(std::string line, LineDone done) override;
-
+  void ReportLack(absl::string_view what);
+  Handle SubmitLine(std::string line, programs::Site::LineDone done);
   absl::Status AwaitStep(Time deadline);
 
   scenarios::Run& run_;
   programs::WallClockPacer pacer_;
   Console console_;
-  programs::Server server_;
+  scenarios::ProgramSite site_;
   bool stopped_ = false;
   bool is_lacking_ = false;
 };

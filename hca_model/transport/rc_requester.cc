@@ -31,7 +31,7 @@ bool RcRequester::HasRoomFor(const SendWork& work) const {
   return !work.awaits_data() || awaiting_data_ < qp().attributes().max_rd_atomic;
 }
 
-const RcRequester::Work* RcRequester::NextWork() {
+RcRequester::Work* RcRequester::NextWork() {
   const auto begun = std::ranges::upper_bound(works_, next_, {}, &Work::end);
   if (begun != works_.end()) return &*begun;
   std::optional<SendWork> request = Begin();
@@ -46,8 +46,10 @@ const RcRequester::Work* RcRequester::NextWork() {
 
 void RcRequester::SendNext() {
   if (transmission_.held() || rnr_timer_.held() || (probing_ && next_ > acknowledged_)) return;
-  const Work* work = NextWork();
+  Work* work = NextWork();
   if (work == nullptr) return;
+  // An adapter keeps no copy, so a buffer that was reused too soon goes out as it is now.
+  if (next_ < begun_) ReadPayload(work->request);
   const bool awaits_data = work->request.awaits_data();
   const uint64_t packets = probing_ && !awaits_data ? 1 : work->end - next_;
   begun_ = std::max(begun_, next_ + packets);

@@ -32,7 +32,7 @@ class RcRequester final : public SendQueue {
   bool HasRoomFor(const SendWork& work) const override;
   void FlushBegun() override;
   // The work that packet `next_` belongs to, which it begins if need be. Null if that has to wait.
-  const Work* NextWork();
+  Work* NextWork();
   void SendNext();
   Psn PsnOf(uint64_t packet) const;
 

@@ -94,10 +94,14 @@ ibv_wc_status SendQueue::Prepare(SendWork& work) const {
   const KeyTable& keys = qp_.adapter().keys();
   const unsigned access = work.awaits_data() ? IBV_ACCESS_LOCAL_WRITE : 0;
   if (!MayAccess(keys, qp_.key_user(), work.buffers, access)) return IBV_WC_LOC_PROT_ERR;
-  if (work.awaits_data()) return IBV_WC_SUCCESS;
+  return ReadPayload(work);
+}
+
+ibv_wc_status SendQueue::ReadPayload(SendWork& work) const {
+  if (work.buffers.empty() || work.awaits_data()) return IBV_WC_SUCCESS;
   auto bytes = qp_.adapter().NewPayload(work.length);
   if (!bytes) return IBV_WC_GENERAL_ERR;
-  if (!Gather(keys, qp_.key_user(), work.buffers, absl::MakeSpan(*bytes))) {
+  if (!Gather(qp_.adapter().keys(), qp_.key_user(), work.buffers, absl::MakeSpan(*bytes))) {
     return IBV_WC_LOC_PROT_ERR;
   }
   work.payload = std::move(bytes);

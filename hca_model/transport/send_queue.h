@@ -36,6 +36,9 @@ class SendQueue {
   // and been flushed when this returns nothing.
   std::optional<SendWork> Begin();
 
+  // Reads the request's buffers into its payload, which stays as it is on a failure.
+  ibv_wc_status ReadPayload(SendWork& work) const;
+
   // `packets` packets of the request, from its byte `offset` on. The PSN is left to the caller.
   fabric::Burst BurstOf(const SendWork& work, uint32_t offset, uint64_t packets) const;
 

@@ -93,7 +93,8 @@ void Client::Read() {
 }
 
 void Client::Serve(const Request& request, absl::string_view body) {
-  if (request.operation != Operation::kCommand && request.operation != Operation::kDoorbell) {
+  if (request.operation != Operation::kCommand && request.operation != Operation::kDoorbell &&
+      !services_.pacer.is_lock_step()) {
     services_.issm_files.Look();
   }
   switch (request.operation) {
@@ -192,7 +193,7 @@ void Client::OpenDeviceFile(const Request& request, std::vector<Place> places) {
 
 int Client::TakeMemory() {
   if (descriptors_.empty() || !ProcessMemory::Accepts(descriptors_.front().get())) return -EBADF;
-  memory_ = std::make_shared<ProcessMemory>(std::move(descriptors_.front()));
+  memory_ = std::make_shared<ProcessMemory>(std::move(descriptors_.front()), &services_.pacer);
   return 0;
 }
 

@@ -43,7 +43,12 @@ class DeviceFiles {
   Pacer& pacer_;
   RdmaCm rdma_cm_;
   size_t mapped_rings_ = 0;
-  std::map<FileId, std::unique_ptr<DeviceFile>> files_;
+  struct Opened {
+    std::unique_ptr<DeviceFile> file;
+    uint64_t serial = 0;  // Inode numbers must not decide an order.
+  };
+  std::map<FileId, Opened> files_;
+  uint64_t opened_ = 0;
 };
 
 }  // namespace weft::programs

@@ -24,10 +24,12 @@ bool ClaimNetwork(int socket, uint32_t number) {
 
 }  // namespace
 
-IpAddresses::IpAddresses(const fabric::Topology& topology)
+IpAddresses::IpAddresses(const fabric::Topology& topology, Network network)
     : claim_(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0)) {
   for (uint32_t number = kFirstNetwork; number <= kLastNetwork && network_ == 0; ++number) {
-    if (ClaimNetwork(claim_.get(), number)) network_ = 127U << 24 | number << 16;
+    if (network == Network::kPrivate || ClaimNetwork(claim_.get(), number)) {
+      network_ = 127U << 24 | number << 16;
+    }
   }
   for (uint32_t index = 0; index < topology.nodes().size() && network_ != 0; ++index) {
     const fabric::NodeSpec& spec = topology.nodes()[index];

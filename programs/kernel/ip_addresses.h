@@ -14,9 +14,12 @@ namespace weft::programs {
 // Addresses are in host order. The ports are numbered from 127.N.0.1, in the order of the topology.
 class IpAddresses {
  public:
+  // Programs in virtual time have a network of their own, and so always get the first N.
+  enum class Network : uint8_t { kTheMachines, kPrivate };
+
   // Takes for N the first number from 77 that no other running fabric has, so that their programs
   // never meet. A port has no address if none is free, or if it comes after the 65,534th.
-  explicit IpAddresses(const fabric::Topology& topology);
+  explicit IpAddresses(const fabric::Topology& topology, Network network = Network::kTheMachines);
 
   std::optional<uint32_t> Of(fabric::PortRef port) const;
   std::optional<fabric::PortRef> HolderOf(uint32_t address) const;

@@ -7,9 +7,11 @@ namespace weft::programs {
 Server::Server(Site& site, Pacer& pacer, PrivateSocket& socket, std::string default_nodes)
     : queue_(site.fabric().queue()),
       socket_(socket),
-      issm_files_(site, socket.folder()),
+      issm_files_(site, socket.folder(), /*looks_by_itself=*/!pacer.is_lock_step()),
       sysfs_(site.fabric(), socket.folder()),
-      addresses_(site.fabric().topology()),
+      addresses_(site.fabric().topology(), pacer.is_lock_step()
+                                               ? IpAddresses::Network::kPrivate
+                                               : IpAddresses::Network::kTheMachines),
       device_files_(site, pacer, addresses_),
       services_{
           site, pacer, issm_files_, sysfs_, addresses_, device_files_, std::move(default_nodes)} {

@@ -29,6 +29,10 @@ class Server {
   void OnCmGone(NodeId node) { device_files_.OnCmGone(node); }
   bool HasCmIds(NodeId node) const { return device_files_.HasCmIds(node); }
 
+  // In lock-step, this must be called when a program has opened or closed a file.
+  void LookAtIsSmFiles() { issm_files_.Look(); }
+  const IpAddresses& addresses() const { return addresses_; }
+
  private:
   void Listen();
   void Accept();

@@ -22,6 +22,12 @@ class Pacer {
 
   // Returns when the queue's next step may run, or when `deadline` has come.
   virtual void AwaitStep(Time deadline) = 0;
+
+  // Whether programs run only inside steps. Nothing of the machine may then reach them, and nothing
+  // needs to be looked at on a timer.
+  virtual bool is_lock_step() const { return false; }
+  // The adapter has written to a program's memory or completion queue, which it may be polling.
+  virtual void OnMemoryWritten() {}
 };
 
 }  // namespace weft::programs

@@ -9,6 +9,7 @@
 #include "mad/support/text.h"
 #include "scenarios/explore/coverage.h"
 #include "scenarios/explore/rehearsal.h"
+#include "scenarios/runner/repeat.h"
 #include "scenarios/runner/replay.h"
 #include "scenarios/runner/run.h"
 #include "traces/analysis/difference.h"
@@ -86,20 +87,22 @@ Verdict Try(const Plan& plan, const TrialOptions& options) {
   CoverageRecorder coverage;
   DeviationLister lister(verdict.deviations);
   EventLog first;
-  ReplayOptions replay{.sinks = {&coverage}, .with_digest = options.repeat || options.with_digest};
+  const bool may_repeat = options.repeat || plan.has_programs();
+  ReplayOptions replay{.sinks = {&coverage}, .with_digest = may_repeat || options.with_digest};
   if (options.list_deviations) replay.sinks.push_back(&lister);
   if (options.repeat) replay.sinks.push_back(&first);
   const fabric::Fabric* fabric = nullptr;
   replay.before_first_line = [&](Run& run) {
     coverage.Watch(run.world());
     if (options.list_deviations) lister.Watch(run);
-    if (!options.list_deviations && !options.repeat) run.SkipIdleSendings();
+    if (!options.list_deviations && !may_repeat) run.SkipIdleSendings();
     fabric = &run.world().fabric();
   };
   replay.at_end = [&] { verdict.mads = fabric->mads_sent(); };
   replay.after_last_line = [&] { lister.Stop(); };
 
-  const Outcome outcome = Replay(plan, replay);
+  Outcome outcome = Replay(plan, replay);
+  ConfirmFailure(plan, replay.seed, outcome);
   verdict.failure = outcome.failure;
   verdict.simulated = outcome.simulated;
   verdict.rules = TotalsOf(outcome.rules);

@@ -9,6 +9,7 @@
 #include "mad/support/status_macros.h"
 #include "mad/support/text.h"
 #include "scenarios/explore/aimed_faults.h"
+#include "scenarios/explore/programs/program_faults.h"
 #include "scenarios/language/syntax.h"
 #include "scenarios/runner/replay.h"
 #include "scenarios/runner/run.h"
@@ -177,9 +178,12 @@ absl::StatusOr<Plan> WithRandomFaults(const Plan& workload, const Rehearsal& reh
   constexpr int kDraws = 4;
   for (int draw = 1;; ++draw) {
     const Aim aim{draw < kDraws ? FaultRange::kAny : FaultRange::kLossy,
-                  draft.random().Between(1, 4)};
+                  draft.random().Between(1, 4),
+                  NodesOfNeededPrograms(workload, LineOfRestore(workload).value_or(UINT32_MAX))};
     const std::vector<AimedFault> faults = AimFaults(rehearsal, workload.topology, draft, aim);
-    absl::StatusOr<Plan> plan = WithAddedLines(workload, PlaceFaults(faults, last_line, draft));
+    AddedLines added = PlaceFaults(faults, last_line, draft);
+    if (workload.has_programs()) AddSchedules(workload, last_line, draft, added);
+    absl::StatusOr<Plan> plan = WithAddedLines(workload, added);
     if (!plan.ok() || LinesInForce(*plan) == lines_in_force) return plan;
   }
 }

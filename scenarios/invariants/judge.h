@@ -61,6 +61,8 @@ class Judge final : public mad::EventSink {
   LateDataChecker& late_data() { return late_data_; }
   ManagementRules& management() { return management_; }
   const SmClaims& sm_claims() const { return sm_claims_; }
+  // For a rule that only some runs have. `name` must be a constant.
+  Rule AddRule(absl::string_view name) { return {verdicts_, name}; }
   // It is judged at the very end of a run.
   Rule& nothing_left() { return nothing_left_; }
 

@@ -11,6 +11,7 @@
 #include "mad/support/text.h"
 #include "scenarios/invariants/judge.h"
 #include "scenarios/runner/restore.h"
+#include "scenarios/world/programs.h"
 
 namespace weft::scenarios {
 namespace {
@@ -79,7 +80,36 @@ void JudgeLeftovers(World& world, Rule& nothing_left) {
                                   " step(s) pending"));
 }
 
+// A program that hangs comes first, since all else that is wrong may follow from that. What a
+// program's SM last said of itself may be minutes old.
+absl::Status ExaminePrograms(Run& run) {
+  constexpr int kMostAskings = 20;
+  run.programs()->JudgeHangs();
+  WEFT_RETURN_IF_ERROR(run.CheckInvariants());
+  SmDirectory& sms = run.sm_directory();
+  sms.ForgetAnswers();
+  const auto is_known = [&](fabric::PortRef port) { return sms.Find(port)->state.has_value(); };
+  for (int asked = 0; asked < kMostAskings && !std::ranges::all_of(sms.ports(), is_known);
+       ++asked) {
+    AskSilentSms(run);
+    WEFT_RETURN_IF_ERROR(run.Sleep(std::chrono::milliseconds(250)));
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
+
+bool AskSilentSms(Run& run) {
+  fabric::Fabric& fabric = run.world().fabric();
+  bool has_asked = false;
+  for (const fabric::PortRef port : run.sm_directory().ports()) {
+    if (run.sm_directory().Find(port)->reports_changes) continue;
+    mad::Mad get = mad::MakeDirectedSmp(mad::Method::kGet, mad::SmInfo::kId, 0, {});
+    get.Set(mad::kSmp.m_key, fabric.port(port).info.Get(mad::kPortInfo.m_key));
+    has_asked |= fabric.Transmit(port, get, mad::kDirectedAddress).ok();
+  }
+  return has_asked;
+}
 
 absl::Status Settle(Run& run) {
   run.history().Close();
@@ -90,6 +120,7 @@ absl::Status Settle(Run& run) {
   const Duration held = std::clamp(judge.excuses().last_release() - run.now(), {}, kLongestHold);
   Duration allowed = kSettlingTime;
   WEFT_RETURN_IF_ERROR(run.Sleep(held + allowed));
+  if (run.programs() != nullptr) WEFT_RETURN_IF_ERROR(ExaminePrograms(run));
   Convergence::Result result = judge.ExamineConvergence();
   if (const Duration patience = PatienceFor(run.sm_directory());
       patience > allowed &&

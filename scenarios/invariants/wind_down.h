@@ -19,4 +19,8 @@ absl::Status Settle(Run& run);
 // left.
 absl::Status TearDown(Run& run);
 
+// Sends Get(SMInfo) from its own port to each SM that does not report its state, as `sminfo -D 0`
+// would. The directory overhears the answers. Returns whether there was any to ask.
+bool AskSilentSms(Run& run);
+
 }  // namespace weft::scenarios

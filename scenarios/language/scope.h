@@ -19,6 +19,7 @@
 #include "mad/support/paths.h"
 #include "scenarios/language/id_roles.h"
 #include "scenarios/language/option_place.h"
+#include "scenarios/language/program_lines.h"
 #include "scenarios/runner/history.h"
 #include "scenarios/world/applications.h"
 
@@ -113,6 +114,7 @@ class Scope {
 
   // What the expectations so far look for.
   Interests& interests() { return interests_; }
+  ProgramLines& programs() { return programs_; }
 
  private:
   absl::StatusOr<mad::FieldValue> ResolveIdField(absl::string_view id, absl::string_view field);
@@ -130,6 +132,7 @@ class Scope {
   std::map<std::string, Capture> captures_;
   std::set<std::string> works_;
   Interests interests_;
+  ProgramLines programs_;
 };
 
 }  // namespace weft::scenarios

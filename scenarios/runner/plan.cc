@@ -92,6 +92,7 @@ class PlanChecker {
     if (!scope_) return LineError(plan_.file, 1, "the scenario has no 'fabric' line");
     plan_.interests = scope_->interests();
     plan_.interests.are_complete = true;
+    plan_.programs = scope_->programs();
     plan_.files.insert(scope_->files().texts().begin(), scope_->files().texts().end());
     plan_.file_options.insert(scope_->file_options().begin(), scope_->file_options().end());
     plan_.text = PrintScenario(scenario);

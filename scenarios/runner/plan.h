@@ -9,6 +9,7 @@
 #include "fabric/topology/topology.h"
 #include "mad/support/text_file.h"
 #include "scenarios/language/option_place.h"
+#include "scenarios/language/program_lines.h"
 #include "scenarios/runner/history.h"
 
 namespace weft::scenarios {
@@ -37,6 +38,8 @@ struct Plan {
   // fabric.
   static bool Runs(const proto::Statement& statement);
 
+  bool has_programs() const { return !programs.names.empty(); }
+
   std::string file;
   std::string title;
   std::string text;                    // Of the scenario.
@@ -45,6 +48,7 @@ struct Plan {
   std::shared_ptr<const proto::Scenario> scenario;
   fabric::Topology topology;
   Interests interests;
+  ProgramLines programs;
 };
 
 }  // namespace weft::scenarios

@@ -1,5 +1,7 @@
 #include "scenarios/runner/replay.h"
 
+#include <iostream>
+
 #include "absl/strings/str_cat.h"
 #include "fabric/data/data_plane.h"
 #include "mad/support/status_macros.h"
@@ -8,6 +10,7 @@
 #include "scenarios/invariants/wind_down.h"
 #include "scenarios/language/syntax.h"
 #include "scenarios/statements/statements.h"
+#include "scenarios/world/programs.h"
 #include "traces/file/digest.h"
 
 namespace weft::scenarios {
@@ -52,11 +55,15 @@ absl::Status RunAll(const Plan& plan, const ReplayOptions& options, Run& run, ui
   Scope scope(plan.topology, run.world().names(), &run);
   scope.set_file(plan.file);
   scope.files() = FileReader(plan.files);
+  if (plan.has_programs()) WEFT_RETURN_IF_ERROR(run.PrepareForPrograms(plan.programs));
   if (options.before_first_line) options.before_first_line(run);
   for (const proto::Statement& statement : plan.scenario->statements()) {
     if (!Plan::Runs(statement)) continue;
     line = statement.line();
     WEFT_RETURN_IF_ERROR(RunStatement(statement, scope, run));
+    if (line == options.programs.debug_line) {
+      WEFT_RETURN_IF_ERROR(run.programs()->Debug(options.programs.debugged));
+    }
   }
   WEFT_RETURN_IF_ERROR(CheckFaultsFired(run, line));
   if (options.after_last_line) options.after_last_line();
@@ -65,6 +72,14 @@ absl::Status RunAll(const Plan& plan, const ReplayOptions& options, Run& run, ui
   WEFT_RETURN_IF_ERROR(Settle(run));
   Announce(run, 0, "tear down");
   return TearDown(run);
+}
+
+void FinishPrograms(Programs& programs, const ProgramOptions& options, Outcome& outcome) {
+  if (!options.keep.empty()) outcome.keeping = programs.folder().CopyTo(options.keep);
+  if (options.debugged.empty() || outcome.passed()) return;
+  std::cerr << outcome.failure << '\n';  // The user needs it before gdb's prompt.
+  const absl::Status attached = programs.Debug(options.debugged);
+  if (!attached.ok()) absl::StrAppend(&outcome.failure, "\n", attached.message());
 }
 
 }  // namespace
@@ -80,6 +95,7 @@ Outcome Replay(const Plan& plan, const ReplayOptions& options) {
   if (options.at_end) options.at_end();
   Outcome outcome = OutcomeOf(plan, run, status, line);
   if (options.with_digest) outcome.digest = digest.hex();
+  if (run.programs() != nullptr) FinishPrograms(*run.programs(), options.programs, outcome);
   return outcome;
 }
 

@@ -18,11 +18,19 @@ class Scope;
 
 inline constexpr uint64_t kDefaultSeed = 1;
 
+// What `weft run` can do with a scenario's programs.
+struct ProgramOptions {
+  std::string keep;         // The folder to copy their files to.
+  std::string debugged;     // The program that gdb attaches to when the run fails,
+  uint32_t debug_line = 0;  // or earlier, once this line has run.
+};
+
 struct ReplayOptions {
   uint64_t seed = kDefaultSeed;
   std::vector<mad::EventSink*> sinks;
   std::vector<mad::PacketSink*> packet_sinks;
   bool with_digest = true;
+  ProgramOptions programs;
   std::function<void(Run&)> before_first_line;
   // Called once the last line has passed, before the fabric settles and is torn down.
   std::function<void()> after_last_line;
@@ -40,6 +48,7 @@ struct Outcome {
   mad::EventId blamed;  // The event that the failure is about, if it is about one.
   std::string digest;
   Duration simulated{};          // Settling and teardown included.
+  absl::Status keeping;          // Whether the programs' files could be kept.
   std::vector<RuleCount> rules;  // Every rule, in the same order for each run.
 };
 

@@ -5,6 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "mad/support/status_macros.h"
 #include "scenarios/invariants/judge.h"
+#include "scenarios/world/programs.h"
 #include "scenarios/world/subnet_managers.h"
 
 namespace weft::scenarios {
@@ -57,6 +58,11 @@ void Run::SkipIdleSendings() {
       [this](const mad::Mad& mad) { return Judge::MayJudge(mad) || history_.Keeps(mad); });
 }
 
+absl::Status Run::PrepareForPrograms(const ProgramLines& lines) {
+  WEFT_ASSIGN_OR_RETURN(programs_, Programs::Create(*this, lines));
+  return absl::OkStatus();
+}
+
 void Run::AddFault(const fabric::Fault& fault, int line, bool optional) {
   faults_.push_back({world_.fabric().AddFault(fault), line, optional});
   longest_delay_ += fault.delay;
@@ -87,7 +93,7 @@ absl::StatusOr<bool> Run::Await(Time deadline, absl::FunctionRef<bool()> done) {
       return false;
     }
     CountStep();
-    if (judge_->EndStep() || watch_ || !runaway_.ok()) WEFT_RETURN_IF_ERROR(CheckInvariants());
+    if (judge_->EndStep() || watch_ || !aborted_.ok()) WEFT_RETURN_IF_ERROR(CheckInvariants());
   }
   return true;
 }
@@ -99,7 +105,7 @@ absl::Status Run::Sleep(Duration duration) {
 absl::Status Run::CheckInvariants() {
   judge_->EndStep();
   if (watch_) WEFT_RETURN_IF_ERROR(watch_());
-  if (!runaway_.ok()) return runaway_;
+  if (!aborted_.ok()) return aborted_;
   const std::optional<Violation>& broken = judge_->verdicts().violation();
   if (!broken) return absl::OkStatus();
   Blame(broken->event);
@@ -107,7 +113,7 @@ absl::Status Run::CheckInvariants() {
 }
 
 void Run::NoteRunaway() {
-  runaway_ = Failure(
+  aborted_ = Failure(
       steps_ > kMaxSteps
           ? absl::StrCat("the run is past its limit of ", kMaxSteps, " steps")
           : absl::StrCat("invariant broken: time does not advance past ", FormatTime(now())));

@@ -24,6 +24,8 @@
 namespace weft::scenarios {
 
 class Judge;
+class Programs;
+struct ProgramLines;
 class SubnetManagers;
 
 // A run fails with ABORTED, whose message is for the user.
@@ -52,6 +54,8 @@ class Run {
   Traffic& traffic() { return traffic_; }
   ConnectionManagers& cms() { return cms_; }
   SubnetManagers& sms() { return *sms_; }
+  // Null unless PrepareForPrograms has succeeded.
+  Programs* programs() { return programs_.get(); }
   SmDirectory& sm_directory() { return sm_directory_; }
   Judge& judge() { return *judge_; }
   Impersonator& impersonator() { return impersonator_; }
@@ -62,6 +66,11 @@ class Run {
   // arrive. They are most of its events: records those only where an expectation or a fault may be
   // about them.
   void SkipIdleSendings();
+
+  // From now on the run is paced in lock-step.
+  absl::Status PrepareForPrograms(const ProgramLines& lines);
+  // Unless `status` is OK, ends the run as a broken invariant does, which no optional=1 hides.
+  void Abort(const absl::Status& status) { aborted_.Update(status); }
 
   void AddFault(const fabric::Fault& fault, int line, bool optional);
   void Heal();
@@ -126,7 +135,9 @@ class Run {
   std::function<void(uint64_t)> tie_watcher_;
   uint64_t ties_ = 0;
 
-  absl::Status runaway_;  // Set once the run has taken too many steps, in all or in one instant.
+  std::unique_ptr<Programs> programs_;  // It sets the pacer, and so goes first.
+
+  absl::Status aborted_;  // As when the run has taken too many steps, in all or in one instant.
   uint64_t steps_ = 0;
   Time instant_ = Time::min();
   uint64_t steps_left_in_instant_ = 0;

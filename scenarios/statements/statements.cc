@@ -20,8 +20,8 @@ const std::vector<Verb>& AllVerbs() {
   static const auto& verbs = *[] {
     auto* all = new std::vector<Verb>;
     for (const auto list : {ApplicationVerbs, DataExpectations, DataVerbs, FaultVerbs, HistoryVerbs,
-                            NodeVerbs, PortVerbs, RcVerbs, RestoreVerbs, RouteVerbs, SaVerbs,
-                            SmVerbs, StateVerbs, SubnetExpectations}) {
+                            NodeVerbs, PortVerbs, ProgramVerbs, RcVerbs, RestoreVerbs, RouteVerbs,
+                            SaVerbs, SmVerbs, StateVerbs, SubnetExpectations}) {
       const std::vector<Verb> some = list();
       all->insert(all->end(), some.begin(), some.end());
     }

@@ -73,6 +73,7 @@ std::vector<Verb> FaultVerbs();
 std::vector<Verb> HistoryVerbs();
 std::vector<Verb> NodeVerbs();
 std::vector<Verb> PortVerbs();
+std::vector<Verb> ProgramVerbs();
 std::vector<Verb> RcVerbs();
 std::vector<Verb> RestoreVerbs();
 std::vector<Verb> RouteVerbs();

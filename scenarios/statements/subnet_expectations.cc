@@ -7,6 +7,7 @@
 #include "mad/support/status_macros.h"
 #include "mad/support/text.h"
 #include "scenarios/invariants/judge.h"
+#include "scenarios/invariants/wind_down.h"
 #include "scenarios/statements/statements.h"
 
 namespace weft::scenarios {
@@ -17,20 +18,6 @@ constexpr Duration kAskingInterval = std::chrono::milliseconds(50);
 // Such an SM is a process, which takes time between one SMP and the next. Its sweep is taken to be
 // over when it has awaited none for this long.
 constexpr Duration kQuietTime = std::chrono::milliseconds(100);
-
-// Sends Get(SMInfo) from its own port to each SM that does not report its state, as `sminfo -D 0`
-// would. The directory overhears the answers. Returns whether there was any to ask.
-bool AskSilentSms(Run& run) {
-  fabric::Fabric& fabric = run.world().fabric();
-  bool has_asked = false;
-  for (const fabric::PortRef port : run.sm_directory().ports()) {
-    if (run.sm_directory().Find(port)->reports_changes) continue;
-    mad::Mad get = mad::MakeDirectedSmp(mad::Method::kGet, mad::SmInfo::kId, 0, {});
-    get.Set(mad::kSmp.m_key, fabric.port(port).info.Get(mad::kPortInfo.m_key));
-    has_asked |= fabric.Transmit(port, get, mad::kDirectedAddress).ok();
-  }
-  return has_asked;
-}
 
 // As AwaitCondition, but on fresh answers from the SMs that have to be asked.
 absl::Status AwaitSms(Run& run, const Window& window, absl::string_view wanted,

@@ -11,6 +11,7 @@ from functools import cache, partial
 
 import growth
 import verbs
+import virtual_time
 from common import INNER_LOOPS, WEFT, WORK, best, ratio, scenario, subnet, tree
 from measure import Cost, measure, measure_pair
 
@@ -175,6 +176,7 @@ def inner_loops() -> None:
 
 def programs() -> None:
     verbs.report(WEFT)
+    virtual_time.report(WEFT, tree(4))
 
 
 PARTS = {

@@ -69,6 +69,8 @@ TEST(Expectations, EveryFormCanFail) {
   };
   for (const absl::string_view verb : VerbNames()) {
     if (!absl::StartsWith(verb, "expect ")) continue;
+    // These need a program, so tests/virtual_time shows them failing.
+    if (verb == "expect exit" || verb == "expect output") continue;
     ASSERT_TRUE(forms.contains(verb)) << "no case shows '" << verb << "' failing";
     const FailingForm& form = forms.at(verb);
     const auto line = 7 + std::ranges::count(form.before, '\n');

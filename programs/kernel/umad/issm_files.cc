@@ -15,7 +15,7 @@ absl::StatusOr<std::string> IsSmFiles::PathOf(fabric::PortRef port) {
   if (files_.contains(port)) return path;
   if (mkfifo(path.c_str(), S_IRUSR | S_IWUSR) != 0) return absl::ErrnoToStatus(errno, path);
   files_[port].path = path;
-  if (next_look_ == 0) KeepLooking();
+  if (looks_by_itself_ && next_look_ == 0) KeepLooking();
   return path;
 }
 

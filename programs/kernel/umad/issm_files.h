@@ -16,7 +16,8 @@ namespace weft::programs {
 class IsSmFiles {
  public:
   // `site` must outlive it. The files are made in `folder`.
-  IsSmFiles(Site& site, std::string folder) : site_(site), folder_(std::move(folder)) {}
+  IsSmFiles(Site& site, std::string folder, bool looks_by_itself)
+      : site_(site), folder_(std::move(folder)), looks_by_itself_(looks_by_itself) {}
   IsSmFiles(const IsSmFiles&) = delete;
   IsSmFiles& operator=(const IsSmFiles&) = delete;
   ~IsSmFiles() { site_.fabric().queue().Cancel(next_look_); }
@@ -40,6 +41,7 @@ class IsSmFiles {
 
   Site& site_;
   const std::string folder_;
+  const bool looks_by_itself_;
   std::map<fabric::PortRef, File> files_;
   sim::EventQueue::Ticket next_look_ = 0;
 };

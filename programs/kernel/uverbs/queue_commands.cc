@@ -42,7 +42,7 @@ int VerbsContext::CreateCq(const ib_uverbs_create_cq& input, Call& call) {
   const uint32_t handle = NewHandle();
   call.Respond(ib_uverbs_create_cq_resp{handle, ring->capacity()},
                rxe_create_cq_resp{ring->place()});
-  cqs_[handle] = std::make_shared<UserCq>(adapter_, std::move(ring),
+  cqs_[handle] = std::make_shared<UserCq>(adapter_, pacer_, std::move(ring),
                                           EventSource(async_events_, input.user_handle),
                                           EventSource(channel, input.user_handle));
   return 0;

@@ -34,6 +34,7 @@ bool UserCq::Store(hca_model::WorkCompletion completion) {
         mad::Raised{mad::Subject::kQp, completion.qpn.value(),
                     hca_model::CompletionKind(completion.opcode), completion.status});
   }
+  pacer_.OnMemoryWritten();
   return ring_->Push(BytesOf(CompletionEntry(completion)));
 }
 

@@ -35,9 +35,10 @@ class EventSource {
 
 class UserCq final : public hca_model::CompletionQueue {
  public:
-  UserCq(hca_model::Adapter& adapter, std::unique_ptr<Ring> ring, EventSource async_events,
-         EventSource completion_events)
+  UserCq(hca_model::Adapter& adapter, Pacer& pacer, std::unique_ptr<Ring> ring,
+         EventSource async_events, EventSource completion_events)
       : adapter_(adapter),
+        pacer_(pacer),
         ring_(std::move(ring)),
         async_events_(std::move(async_events)),
         completion_events_(std::move(completion_events)) {}
@@ -55,6 +56,7 @@ class UserCq final : public hca_model::CompletionQueue {
   void OnOverrun() override { async_events_.RaiseAsync(IBV_EVENT_CQ_ERR); }
 
   hca_model::Adapter& adapter_;
+  Pacer& pacer_;
   std::unique_ptr<Ring> ring_;
   EventSource async_events_;
   EventSource completion_events_;
