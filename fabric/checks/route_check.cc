@@ -21,6 +21,8 @@ namespace {
 
 constexpr size_t kLaneCount = 16;
 
+}  // namespace
+
 class RouteChecker {
  public:
   RouteChecker(const Topology& topology, const ForwardingTables& tables,
@@ -312,8 +314,6 @@ class RouteChecker {
   bool has_new_turn_ = false;
   RouteReport report_;
 };
-
-}  // namespace
 
 RouteReport CheckRoutes(const Topology& topology, const ForwardingTables& tables,
                         const RouteCheckOptions& options) {

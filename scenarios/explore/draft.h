@@ -10,6 +10,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "fabric/topology/topology.h"
 #include "scenarios/runner/plan.h"
 #include "sim/random.h"
@@ -17,7 +18,11 @@
 namespace weft::scenarios {
 
 // C++ leaves open the order in which a call's arguments are worked out, so no call may hold two
-// draws. A braced list is worked out in order, which is why Add takes one.
+// draws. A braced list is worked out in order, which is why InOrder and Draft::Add take one.
+inline std::string InOrder(std::initializer_list<std::string> pieces) {
+  return absl::StrJoin(pieces, "");
+}
+
 class Draft {
  public:
   // `topology` must have a cabled host.

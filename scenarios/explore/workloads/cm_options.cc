@@ -5,12 +5,6 @@
 #include "absl/strings/str_join.h"
 
 namespace weft::scenarios {
-namespace {
-
-// A braced list is worked out in order, as the draws in it must be.
-std::string InOrder(std::initializer_list<std::string> pieces) { return absl::StrJoin(pieces, ""); }
-
-}  // namespace
 
 CmOptions::CmOptions(Draft& draft) : draft_(draft), percent_(15 * draft.random().Below(3)) {}
 

@@ -8,9 +8,6 @@
 namespace weft::scenarios {
 namespace {
 
-// The pieces of a braced list are drawn in order.
-std::string InOrder(std::initializer_list<std::string> pieces) { return absl::StrJoin(pieces, ""); }
-
 std::string AnyPartitionMembers(Draft& draft) {
   std::string members;
   for (uint64_t left = draft.random().Between(1, 4); left > 0; --left) {
