@@ -30,7 +30,7 @@ uint64_t ScheduleOf(uint64_t seed, const std::string& name) {
 ProgramSite::Owner OwnerOfScenario(Run& run) {
   return {[&run](absl::string_view what) { run.Abort(Failure(Printable(what))); },
           // A scenario has no console, and a client that asks for one is never answered.
-          [](const std::string&, const programs::Site::LineDone&) { return Handle([] {}); }};
+          [](const std::string&, const programs::Site::LineDone&) { return Handle(); }};
 }
 
 }  // namespace
