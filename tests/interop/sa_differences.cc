@@ -34,6 +34,12 @@ void UnservedRequests(View v) {
   }
 }
 
+void SmInfoOfNobody(View v) {
+  if (v.Is(mad::SmInfoRecord::kId) && v.Names("lid") && v.ours.records.empty()) {
+    v.AllowStatuses(UMAD_STATUS_SUCCESS, std::nullopt);
+  }
+}
+
 void AliasGuids(View v) {
   if (v.Is(mad::GuidInfoRecord::kId) && !v.IsQuery()) {
     v.AllowStatuses(UMAD_STATUS_ATTR_NOT_SUPPORTED, mad::SaStatus(UMAD_SA_STATUS_INSUF_COMPS));
@@ -413,6 +419,7 @@ void OnView(SaExchange& exchange) {
 absl::Span<const SaDifference> AllowedSaDifferences() {
   static constexpr auto kDifferences = std::to_array<SaDifference>({
       {"Unknown attribute or method", OnView<UnservedRequests>},
+      {"SMInfoRecord of a LID that no port has", OnView<SmInfoOfNobody>},
       {"Alias GUIDs", OnView<AliasGuids>},
       {"ClassPortInfo", OnView<Capabilities>},
       {"The SM's own settings", OnView<SettingsOfTheSm>},

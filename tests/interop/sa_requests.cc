@@ -132,6 +132,11 @@ SaEpisode SaGenerator::SubnetQuery(mad::AttributeId id) {
   }
   SaEpisode episode;
   AddQuery(query.Set(mad::kSa.component_mask, components), episode);
+  // OpenSM leaves some of these unanswered.
+  if (id == mad::SmInfoRecord::kId) {
+    episode.resize(1);
+    episode.front().role = SaRequest::Role::kMayBeDropped;
+  }
   return episode;
 }
 
