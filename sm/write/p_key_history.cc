@@ -29,12 +29,25 @@ std::vector<PKey> PKeyHistory::LayOut(Guid port, absl::Span<const PKey> held,
     const std::vector<PKey>& removed = entry.mapped();
     last.resize(std::max(last.size(), removed.size()));
     for (size_t i = 0; i < removed.size(); ++i) {
-      if (PartitionOf(last[i]) == 0 && !HoldsPartitionOf(held, removed[i])) last[i] = removed[i];
+      if (PartitionOf(last[i]) == 0) last[i] = removed[i];
     }
   }
   last.resize(std::min(capacity, last.size() + wanted.size()));
 
-  std::vector<PKey> table = LayOutKeys(last, wanted, capacity, first_is_fixed);
+  // A partition's only key stays at its index, and must not be drawn to the one that its second key
+  // had. No other key may take that one either, so it stands under a partition that is not wanted.
+  std::vector<PKey> claims = last;
+  PKey unwanted(1);
+  while (HoldsPartitionOf(wanted, unwanted)) unwanted = PKey(unwanted.value() + 1);
+  for (size_t i = 0; i < last.size(); ++i) {
+    const bool is_held = i < held.size() && PartitionOf(held[i]) != 0;
+    if (!is_held && PartitionOf(last[i]) != 0 && HoldsPartitionOf(held, last[i]) &&
+        std::ranges::count(wanted, PartitionOf(last[i]), PartitionOf) == 1) {
+      claims[i] = unwanted;
+    }
+  }
+
+  std::vector<PKey> table = LayOutKeys(claims, wanted, capacity, first_is_fixed);
   for (size_t i = 0; i < std::min(table.size(), last.size()); ++i) {
     if (table[i] != PKey()) last[i] = PKey();
   }
