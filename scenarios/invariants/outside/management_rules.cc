@@ -135,7 +135,8 @@ void ManagementRules::OnEvent(const mad::Event& event) {
 
 void ManagementRules::OnSmpAnswer(const mad::Event& event, const mad::MadReceived& answer) {
   checkers_->watch.OnSmpAnswer({event.node, answer.port}, event.time);
-  if (checkers_->smp_repeats.size() > 0) checkers_->smp_repeats.OnAnswer(event.node, answer.mad);
+  if (checkers_->smp_repeats.size() > 0)
+    checkers_->smp_repeats.OnAnswer({event.node, answer.port}, answer.mad);
 }
 
 void ManagementRules::OnRefusal(NodeId sender, const mad::MadSent& refused) {
@@ -144,9 +145,9 @@ void ManagementRules::OnRefusal(NodeId sender, const mad::MadSent& refused) {
       .time = all.evidence.fabric().queue().now(), .node = sender, .body = refused};
   all.watch.OnRefusal(refused.mad);
   all.polls.OnRefusal(sender, refused);
-  all.smp_repeats.OnRefusal(sender, refused.mad);
+  all.smp_repeats.OnRefusal({sender, refused.port}, refused.mad);
   all.transfers.OnRefusal(refused.mad);
-  all.sa_calls.OnRefusal(sender, refused.mad);
+  all.sa_calls.OnRefusal({sender, refused.port}, refused.mad);
   all.reports.OnRefusal(sender, refused);
   all.smp_answers.OnSent(event, refused);
   all.sa_answers.OnSent(event, refused);
@@ -171,7 +172,7 @@ void ManagementRules::WatchSaCall(fabric::PortRef port, absl::FunctionRef<void(O
   const auto tid = std::make_shared<std::optional<Tid>>();
   calls.BeginAsking(port);
   ask([&calls, port, tid](const absl::StatusOr<mad::Message>& outcome) {
-    if (*tid) calls.OnOutcome(port.node, **tid, outcome);
+    if (*tid) calls.OnOutcome(port, **tid, outcome);
   });
   *tid = calls.EndAsking();
 }

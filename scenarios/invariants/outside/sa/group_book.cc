@@ -166,12 +166,12 @@ std::string GroupBook::CheckTree(const SettledSubnet& subnet, Lid mlid) const {
                              subnet.orders->consolidates_solicited_nodes ||
                              !subnet.has_first_orders;
   if (may_be_shared && !doubted_.empty()) return "";
-  std::map<PortRef, PKey> senders;
+  std::map<PortRef, const Group*> senders;
   std::set<PortRef> receivers;
   for (const Gid& mgid : mgids == by_mlid_.end() ? std::set<Gid>() : mgids->second) {
     for (const auto& [guid, member] : groups_.at(mgid).members) {
       const PortRef port = subnet.by_guid.at(guid);
-      if (senders.size() < kSendersTried) senders[port] = groups_.at(mgid).p_key();
+      if (senders.size() < kSendersTried) senders[port] = &groups_.at(mgid);
       if ((member.join_state & kReceiving) != 0) receivers.insert(port);
     }
   }
@@ -181,18 +181,27 @@ std::string GroupBook::CheckTree(const SettledSubnet& subnet, Lid mlid) const {
     return absl::StrFormat("%s forwards MLID %#x, which no member receives",
                            subnet.evidence.NameOf(end), mlid.value());
   }
-  // Two adapters on one cable need no tables, and a switch's own port gets no copy back.
-  for (const auto& [sender, key] : senders) {
+  for (const auto& [sender, group] : senders) {
+    // Two adapters on one cable need no tables.
     if (!subnet.node(subnet.port(sender).peer.value_or(sender)).is_switch()) continue;
-    const fabric::MulticastReach reach = fabric::TraceMulticast(subnet.fabric(), sender, mlid, key);
-    std::multiset<PortRef> reached;
-    for (const auto& arrival : reach.arrivals) reached.insert(arrival.port);
-    if (receivers.contains(sender)) reached.insert(sender);
-    if (!reach.loops && std::ranges::equal(reached, receivers)) continue;
-    return absl::StrFormat(
-        "a multicast from %s to MLID %#x reaches %d port(s), and not just its %d "
-        "receiver(s)",
-        subnet.evidence.NameOf(sender), mlid.value(), reached.size(), receivers.size());
+    const std::string multicast = absl::StrFormat("a multicast from %s to MLID %#x",
+                                                  subnet.evidence.NameOf(sender), mlid.value());
+    const fabric::MulticastReach reach =
+        fabric::TraceMulticast(subnet.fabric(), sender, mlid, group->p_key());
+    if (reach.loops) return multicast + " runs in a loop";
+    // It may also reach the receivers of other groups that share the MLID.
+    std::set<PortRef> reached = {sender};
+    for (const auto& arrival : reach.arrivals) {
+      reached.insert(arrival.port);
+      if (receivers.contains(arrival.port)) continue;
+      return multicast + " reaches " + subnet.evidence.NameOf(arrival.port) +
+             ", which is no receiver";
+    }
+    for (const auto& [guid, member] : group->members) {
+      const PortRef port = subnet.by_guid.at(guid);
+      if ((member.join_state & kReceiving) == 0 || reached.contains(port)) continue;
+      return multicast + " does not reach its member " + subnet.evidence.NameOf(port);
+    }
   }
   return "";
 }

@@ -46,7 +46,7 @@ void ReportCheck::OnEvent(const mad::Event& event) {
 
 void ReportCheck::OnRefusal(NodeId sender, const mad::MadSent& refused) {
   if (refused.mad.method() != mad::Method::kReport) return;
-  repeats_.OnRefusal(sender, refused.mad);
+  repeats_.OnRefusal({sender, refused.port}, refused.mad);
   was_refused_in_step_ = senders_[{sender, refused.port}].may_have_queued = true;
 }
 

@@ -50,7 +50,7 @@ void SaCalls::OnEvent(const mad::Event& event) {
   if (const auto* sent = std::get_if<mad::MadSent>(&event.body)) {
     if (sent->mad.mgmt_class() == mad::MgmtClass::kSubnAdm) OnSent(event, *sent);
   } else if (const auto* received = std::get_if<mad::MadReceived>(&event.body)) {
-    if (received->mad.mgmt_class() == mad::MgmtClass::kSubnAdm) OnReceived(event, received->mad);
+    if (received->mad.mgmt_class() == mad::MgmtClass::kSubnAdm) OnReceived(event, *received);
   } else if (const auto* fault = std::get_if<mad::MadFaulted>(&event.body)) {
     if (fault->sent != last_sent_.first || !last_sent_.second) return;
     Call& call = calls_.at(*last_sent_.second);
@@ -61,9 +61,22 @@ void SaCalls::OnEvent(const mad::Event& event) {
   }
 }
 
+// A response belongs to a call of the port that it goes to.
+SaCalls::Key SaCalls::KeyOf(const mad::Event& event, const mad::MadSent& sent) const {
+  const fabric::Fabric& fabric = evidence_.fabric();
+  if (sent.mad.is_response() && sent.destination) {
+    const fabric::NodeSpec& node = fabric.topology().node(*sent.destination);
+    for (int number = 0; number <= (node.is_switch() ? 0 : node.port_count()); ++number) {
+      const fabric::PortRef port{*sent.destination, static_cast<PortNumber>(number)};
+      if (fabric.port(port).Holds(sent.to.lid)) return {port, sent.mad.tid()};
+    }
+  }
+  return {{event.node, sent.port}, sent.mad.tid()};
+}
+
 void SaCalls::OnSent(const mad::Event& event, const mad::MadSent& sent) {
   const mad::Mad& mad = sent.mad;
-  const Key key{mad.is_response() ? sent.destination.value_or(event.node) : event.node, mad.tid()};
+  const Key key = KeyOf(event, sent);
   if (asking_ == fabric::PortRef{event.node, sent.port} && !mad.is_rmpp()) {
     asked_ = mad.tid();
     calls_[key] = {event.time, watch_.revision(), watch_.IsAtRest()};
@@ -85,8 +98,9 @@ void SaCalls::OnSent(const mad::Event& event, const mad::MadSent& sent) {
                       event, "an RMPP receiver's window is not one of 64 segments");
 }
 
-void SaCalls::OnReceived(const mad::Event& event, const mad::Mad& mad) {
-  const auto found = calls_.find({event.node, mad.tid()});
+void SaCalls::OnReceived(const mad::Event& event, const mad::MadReceived& received) {
+  const mad::Mad& mad = received.mad;
+  const auto found = calls_.find({{event.node, received.port}, mad.tid()});
   if (found == calls_.end() || !mad.is_response()) return;
   Call& call = found->second;
   const bool is_segment = mad.is_rmpp() && mad.Get(kRmpp.type) == mad::RmppType::kData;
@@ -106,14 +120,15 @@ void SaCalls::EndStep() {
                       std::exchange(owed_ack_, std::nullopt)->second);
 }
 
-void SaCalls::OnOutcome(NodeId node, Tid tid, const absl::StatusOr<mad::Message>& outcome) {
-  const auto found = calls_.find({node, tid});
+void SaCalls::OnOutcome(fabric::PortRef port, Tid tid,
+                        const absl::StatusOr<mad::Message>& outcome) {
+  const auto found = calls_.find({port, tid});
   if (found == calls_.end()) return;
   Call& call = found->second;
   const std::string problem = OutcomeProblem(call, tid, outcome);
   if (problem.empty()) {
     outcomes_.Pass();
-  } else if (IsOdd(node, call)) {
+  } else if (IsOdd(port.node, call)) {
     outcomes_.Excuse();
   } else {
     outcomes_.Break(absl::StrCat("a query to the SA ", problem));
@@ -165,7 +180,8 @@ void SaCalls::JudgeOverdue(Time now) {
                               ? call.answered + kLongestTransfer
                               : call.began + kQueryTerms.attempts * kQueryTerms.longest_wait;
     if (now <= deadline) return false;
-    if (!IsOdd(entry.first.first, call)) outcomes_.Break("a query to the SA does not end in time");
+    if (!IsOdd(entry.first.first.node, call))
+      outcomes_.Break("a query to the SA does not end in time");
     return true;
   });
 }

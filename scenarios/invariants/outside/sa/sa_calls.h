@@ -25,14 +25,17 @@ class SaCalls {
   // REQUIRES: no other query is waiting for room in that client's window.
   void BeginAsking(fabric::PortRef port) { asking_ = port; }
   std::optional<Tid> EndAsking();
-  void OnOutcome(NodeId node, Tid tid, const absl::StatusOr<mad::Message>& outcome);
+  void OnOutcome(fabric::PortRef port, Tid tid, const absl::StatusOr<mad::Message>& outcome);
 
   void OnEvent(const mad::Event& event);
-  void OnRefusal(NodeId sender, const mad::Mad& refused) { repeats_.OnRefusal(sender, refused); }
+  void OnRefusal(fabric::PortRef sender, const mad::Mad& refused) {
+    repeats_.OnRefusal(sender, refused);
+  }
   void EndStep();
 
  private:
-  using Key = std::pair<NodeId, Tid>;
+  // The ports of one node may use the same TIDs.
+  using Key = std::pair<fabric::PortRef, Tid>;
   struct Call {
     Time began;
     uint64_t revision = 0;
@@ -44,11 +47,12 @@ class SaCalls {
     std::optional<Time> ended;  // A receiver goes on acknowledging for a while after that.
   };
 
+  Key KeyOf(const mad::Event& event, const mad::MadSent& sent) const;
   bool IsOdd(NodeId node, const Call& call) const;
   std::string OutcomeProblem(const Call& call, Tid tid,
                              const absl::StatusOr<mad::Message>& outcome) const;
   void OnSent(const mad::Event& event, const mad::MadSent& sent);
-  void OnReceived(const mad::Event& event, const mad::Mad& mad);
+  void OnReceived(const mad::Event& event, const mad::MadReceived& received);
   void JudgeOverdue(Time now);
 
   const Evidence& evidence_;

@@ -1,6 +1,7 @@
 #include "scenarios/invariants/outside/sm/retry_watch.h"
 
 #include <chrono>
+#include <iterator>
 
 #include "absl/strings/str_format.h"
 #include "mad/support/time.h"
@@ -11,19 +12,19 @@ void RetryWatch::OnEvent(const mad::Event& event) {
   if (requests_.empty()) return;
   if (event.time > next_look_) JudgeOverdue(event.time);
   if (const auto* received = std::get_if<mad::MadReceived>(&event.body)) {
-    if (received->mad.is_response()) OnAnswer(event.node, received->mad);
+    if (received->mad.is_response()) OnAnswer({event.node, received->port}, received->mad);
     return;
   }
   const auto* change = std::get_if<mad::StateChanged>(&event.body);
   if (change == nullptr || change->subject != mad::Subject::kNode) return;
-  for (auto next = requests_.lower_bound({event.node, Tid()});
-       next != requests_.end() && next->first.first == event.node; ++next) {
+  for (auto next = requests_.lower_bound({{event.node, 0}, Tid()});
+       next != requests_.end() && next->first.first.node == event.node; ++next) {
     next->second.is_excused = true;
   }
 }
 
-void RetryWatch::OnAnswer(NodeId node, const mad::Mad& answer) {
-  const auto found = requests_.find({node, answer.tid()});
+void RetryWatch::OnAnswer(fabric::PortRef port, const mad::Mad& answer) {
+  const auto found = requests_.find({port, answer.tid()});
   if (found == requests_.end() || answer.mgmt_class() != found->second.mgmt_class ||
       answer.Get(mad::kHeader.base_version) != UMAD_BASE_VERSION) {
     return;
@@ -36,13 +37,13 @@ void RetryWatch::OnAnswer(NodeId node, const mad::Mad& answer) {
   }
 }
 
-void RetryWatch::OnRefusal(NodeId node, const mad::Mad& refused) {
-  const auto found = requests_.find({node, refused.tid()});
+void RetryWatch::OnRefusal(fabric::PortRef port, const mad::Mad& refused) {
+  const auto found = requests_.find({port, refused.tid()});
   if (found != requests_.end()) found->second.is_excused = true;
 }
 
 bool RetryWatch::OnRepeat(const mad::Event& event, const mad::MadSent& sent) {
-  const auto found = requests_.find({event.node, sent.mad.tid()});
+  const auto found = requests_.find({{event.node, sent.port}, sent.mad.tid()});
   if (found == requests_.end()) return false;
   Request& request = found->second;
   const Duration wait = event.time - std::exchange(request.last_sent, event.time);
@@ -61,39 +62,34 @@ bool RetryWatch::OnRepeat(const mad::Event& event, const mad::MadSent& sent) {
 }
 
 void RetryWatch::Begin(const mad::Event& event, const mad::MadSent& sent, Terms terms) {
-  requests_[{event.node, sent.mad.tid()}] = {.port = sent.port,
-                                             .mgmt_class = sent.mad.mgmt_class(),
-                                             .terms = terms,
-                                             .epoch = epoch_of_({event.node, sent.port}),
-                                             .last_event = event.id,
-                                             .last_sent = event.time};
+  requests_[{{event.node, sent.port}, sent.mad.tid()}] = {
+      .mgmt_class = sent.mad.mgmt_class(),
+      .terms = terms,
+      .epoch = epoch_of_({event.node, sent.port}),
+      .last_event = event.id,
+      .last_sent = event.time};
 }
 
 size_t RetryWatch::outstanding(fabric::PortRef port) const {
-  size_t count = 0;
-  for (auto next = requests_.lower_bound({port.node, Tid()});
-       next != requests_.end() && next->first.first == port.node; ++next) {
-    count += next->second.port == port.port ? 1 : 0;
-  }
-  return count;
+  return std::distance(requests_.lower_bound({port, Tid()}),
+                       requests_.upper_bound({port, Tid(UINT64_MAX)}));
 }
 
 void RetryWatch::JudgeOverdue(Time now) {
   // A repeat that is only late is judged when it comes, so there is no hurry.
   next_look_ = now + std::chrono::milliseconds(50);
   std::erase_if(requests_, [&](const auto& entry) {
-    const NodeId node = entry.first.first;
+    const fabric::PortRef port = entry.first.first;
     const Request& request = entry.second;
-    if (now <= request.last_sent + request.terms.longest_wait || evidence_.world.paused(node)) {
+    if (now <= request.last_sent + request.terms.longest_wait ||
+        evidence_.world.paused(port.node)) {
       return false;
     }
     if (request.attempts >= request.terms.attempts) {
       rule_.Pass();
-    } else if (!request.is_excused && request.epoch &&
-               request.epoch == epoch_of_({node, request.port})) {
+    } else if (!request.is_excused && request.epoch && request.epoch == epoch_of_(port)) {
       rule_.Break(absl::StrFormat("%s gives up a request after %d of its %d attempts",
-                                  evidence_.NameOf({node, request.port}), request.attempts,
-                                  request.terms.attempts),
+                                  evidence_.NameOf(port), request.attempts, request.terms.attempts),
                   request.last_event);
     }
     return true;

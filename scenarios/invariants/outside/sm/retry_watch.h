@@ -30,8 +30,8 @@ class RetryWatch {
 
   // Takes every event but those of SMPs' answers, which go to OnAnswer.
   void OnEvent(const mad::Event& event);
-  void OnAnswer(NodeId node, const mad::Mad& answer);
-  void OnRefusal(NodeId node, const mad::Mad& refused);
+  void OnAnswer(fabric::PortRef port, const mad::Mad& answer);
+  void OnRefusal(fabric::PortRef port, const mad::Mad& refused);
 
   // Judges a request that is sent again. False if it is not being watched.
   bool OnRepeat(const mad::Event& event, const mad::MadSent& sent);
@@ -43,7 +43,6 @@ class RetryWatch {
 
  private:
   struct Request {
-    PortNumber port = 0;
     mad::MgmtClass mgmt_class{};
     Terms terms;
     std::optional<uint64_t> epoch;
@@ -58,7 +57,7 @@ class RetryWatch {
   const Evidence& evidence_;
   Rule rule_;
   const EpochOf epoch_of_;
-  std::map<std::pair<NodeId, Tid>, Request> requests_;
+  std::map<std::pair<fabric::PortRef, Tid>, Request> requests_;
   Time next_look_;
 };
 

@@ -25,7 +25,9 @@ void StandbyPolls::OnEvent(const mad::Event& event) {
     }
     return true;
   });
-  if (const auto* fault = std::get_if<mad::MadFaulted>(&event.body)) {
+  if (std::holds_alternative<mad::StatementRun>(event.body)) {
+    last_line_ = event.time;
+  } else if (const auto* fault = std::get_if<mad::MadFaulted>(&event.body)) {
     // There is no telling what a standby makes of an answer that was changed.
     if (fault->kind == mad::MadFaulted::Kind::kRewritten) standbys_.clear();
   } else if (const auto* change = std::get_if<mad::StateChanged>(&event.body)) {
@@ -59,9 +61,9 @@ void StandbyPolls::OnChange(const mad::Event& event, const mad::StateChanged& ch
   }
   if (change.subject != mad::Subject::kSm) return;
   const PortRef port{event.node, static_cast<PortNumber>(change.number)};
-  if (const auto ended = standbys_.extract(port); ended && change.from == "STANDBY" &&
-                                                  change.to == "DISCOVERING" &&
-                                                  IsStillValid(port, ended.mapped())) {
+  if (const auto ended = standbys_.extract(port);
+      ended && change.from == "STANDBY" && change.to == "DISCOVERING" && last_line_ != event.time &&
+      IsStillValid(port, ended.mapped())) {
     const Standby& standby = ended.mapped();
     const bool has_missed_enough =
         standby.misses + standby.unknown_misses >= standby.orders->poll_limit;

@@ -45,6 +45,7 @@ class StandbyPolls {
   const SubnetWatch& watch_;
   Rule at_interval_;
   Rule takes_over_;
+  std::optional<Time> last_line_;  // New options take effect before the rules hear of them.
   // One that is paused, told what to do or given new options is left out until its next term.
   std::map<fabric::PortRef, Standby> standbys_;
 };
