@@ -17,6 +17,15 @@ constexpr uint64_t kSearchSteps = 30'000'000;
 constexpr uint64_t kSearchStepsPerEntry = 8;
 constexpr int kFruitlessRounds = 2;
 
+bool HasParallelCables(const Channels& channels) {
+  std::vector<SwitchIndex> last_met_from(channels.switch_count(), UINT32_MAX);
+  for (ChannelId id = 0; id < channels.size(); ++id) {
+    const Channel& channel = channels[id];
+    if (std::exchange(last_met_from[channel.to], channel.from) == channel.from) return true;
+  }
+  return false;
+}
+
 class Balancer {
  public:
   Balancer(const Graph& graph, const Channels& channels, const Ranking& ranking)
@@ -37,6 +46,7 @@ class Balancer {
     }
     step_limit_ = traffic_.work() + SearchBudget();
     MendGaps();
+    if (!gaps_.empty() && HasParallelCables(channels_)) SpreadMendedRoutes();
     Search();
     for (SwitchIndex target = 0; target < channels_.switch_count(); ++target) RouteAliases(target);
     const uint64_t max_load = traffic_.MaxLoad();
@@ -180,6 +190,21 @@ class Balancer {
       if (!may_search()) return;
       if (hops_.target() != gap.target) Aim(gap.target);
       traffic_.Rechoose(matrix_[gap.lid], gap.switches);
+    }
+  }
+
+  // The loss of a parallel cable breaks only the entries at its ends, so its twin would take all of
+  // its traffic. The routes that it carried may therefore also turn off earlier.
+  void SpreadMendedRoutes() {
+    for (uint64_t before = UINT64_MAX; may_search();) {
+      const uint64_t max_load = traffic_.MaxLoad();
+      if (max_load <= least_possible_ || max_load >= std::exchange(before, max_load)) return;
+      const uint64_t limit = std::max(least_possible_, (max_load + MeanLoad()) / 2);
+      traffic_.SetScale(max_load);
+      for (const Gap& gap : gaps_) {
+        if (hops_.target() != gap.target) Aim(gap.target);
+        traffic_.RelieveThrough(matrix_[gap.lid], gap.switches, limit);
+      }
     }
   }
 

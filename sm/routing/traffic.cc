@@ -67,6 +67,20 @@ void Traffic::Rechoose(LidRoutes routes, absl::Span<const SwitchIndex> switches)
   }
 }
 
+void Traffic::RelieveThrough(LidRoutes routes, absl::Span<const SwitchIndex> switches,
+                             uint64_t limit) {
+  MeasureFlows(routes);
+  std::vector<bool> passes(channels_.switch_count());
+  for (const SwitchIndex at : switches) passes[at] = true;
+  const absl::Span<const SwitchIndex> senders = hops_.senders();
+  for (const SwitchIndex at : senders) passes[at] = passes[at] || passes[channels_[routes[at]].to];
+  for (auto at = senders.rbegin(); at != senders.rend(); ++at) {
+    if (passes[*at] && flows_[*at] != 0 && Crosses(routes, *at, limit)) {
+      Move(routes, *at, Reach::kOneSwitch);
+    }
+  }
+}
+
 void Traffic::MeasureFlows(LidRoutes routes) {
   const absl::Span<const SwitchIndex> senders = hops_.senders();
   for (const SwitchIndex at : senders) flows_[at] = channels_.hosts(at);

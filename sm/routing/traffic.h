@@ -38,6 +38,8 @@ class Traffic {
   void Relieve(LidRoutes routes, uint64_t limit, Reach reach);
   // Gives each of `switches` its cheapest channel, and changes no other entry.
   void Rechoose(LidRoutes routes, absl::Span<const SwitchIndex> switches);
+  // As Relieve by one switch, but only for the traffic that passes one of `switches`.
+  void RelieveThrough(LidRoutes routes, absl::Span<const SwitchIndex> switches, uint64_t limit);
 
  private:
   struct Path {

@@ -29,5 +29,39 @@ TEST(BalancerTest, KnowsTheBestLoadWhenHostsDoNotDivideOverCables) {
   EXPECT_TRUE(routes.optimal);
 }
 
+// Eight leaves with four hosts each, and two cables from each leaf to each of two spines.
+Graph DoublyCabledTree(bool lacks_first_cable) {
+  constexpr SwitchIndex kLeaves = 8;
+  Graph graph{.switches = std::vector<Switch>(kLeaves + 2)};
+  for (SwitchIndex leaf = 0; leaf < kLeaves; ++leaf) {
+    for (PortNumber number = 0; number < 4; ++number) {
+      graph.top_lid = Lid(graph.top_lid.value() + 1);
+      graph.switches[leaf].destinations.push_back(
+          {graph.top_lid, static_cast<PortNumber>(number + 1)});
+      if (lacks_first_cable && leaf == 0 && number == 0) continue;
+      const SwitchIndex spine = kLeaves + number / 2;
+      const auto up = static_cast<PortNumber>(11 + number);
+      const auto down = static_cast<PortNumber>(1 + 2 * leaf + number % 2);
+      graph.switches[leaf].links.push_back({up, spine, down});
+      graph.switches[spine].links.push_back({down, leaf, up});
+    }
+  }
+  return graph;
+}
+
+TEST(BalancerTest, TheTwinOfALostCableDoesNotTakeAllItsRoutes) {
+  const Graph whole = DoublyCabledTree(/*lacks_first_cable=*/false);
+  const Channels all_channels(whole);
+  const BalancedRoutes first = Balance(whole, all_channels, {});
+  ASSERT_EQ(first.max_load, 28);
+  const std::vector<std::vector<PortNumber>> tables = first.matrix.Tables();
+  Graph graph = DoublyCabledTree(/*lacks_first_cable=*/true);
+  for (size_t at = 0; at < tables.size(); ++at) graph.switches[at].previous_table = tables[at];
+  const Channels channels(graph);
+  // Each spine sends a host's routes down one cable. At best, those of the lost one are split
+  // between the two spines, 12 and 16.
+  EXPECT_EQ(Balance(graph, channels, {}).max_load, 28 + 16);
+}
+
 }  // namespace
 }  // namespace weft::sm::routing
