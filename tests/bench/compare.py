@@ -47,7 +47,8 @@ def bring_up() -> None:
         print(
             f"radix {radix}: weft {we.seconds:.3f} s, {we.megabytes:.0f} MB; the pair "
             f"{they.seconds:.3f} s, {they.megabytes:.0f} MB; {they.seconds / we.seconds:.1f} times "
-            f"as fast, in {we.megabytes / they.megabytes:.2f} of the memory"
+            f"as fast ({they.processor_seconds / we.processor_seconds:.1f} by processor time), "
+            f"in {we.megabytes / they.megabytes:.2f} of the memory"
         )
 
 

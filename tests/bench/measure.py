@@ -76,7 +76,7 @@ def measure_pair(topology: Path, radix: int, *flags: str) -> Cost:
                     return "".join(lines)
             raise RuntimeError(f"{process.args!r} ended without '{text}'")
 
-        began = time.perf_counter()
+        began, used = time.perf_counter(), processor_seconds_of_children()
         running = [
             start(
                 "stdbuf",
@@ -101,4 +101,4 @@ def measure_pair(topology: Path, radix: int, *flags: str) -> Cost:
             for process in reversed(running):
                 process.kill()
                 process.wait()
-        return Cost(seconds, megabytes, log)
+        return Cost(seconds, megabytes, log, processor_seconds_of_children() - used)
