@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <utility>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
@@ -190,6 +191,14 @@ Application* OldConnectionOf(const mad::Event& event, const IdSelector& ids) {
   return nullptr;
 }
 
+// For a pattern that shares its index only with those that ask exactly the same, as `form` does.
+void GiveOwnIndex(Pattern& pattern, std::string form) {
+  const auto key_of = [matches = pattern.matches](const History::Entry& entry) {
+    return matches(entry) ? std::optional<std::string>("") : std::nullopt;
+  };
+  pattern.query = [query = History::Query{std::move(form), key_of}] { return query; };
+}
+
 History::Query QueryOfMads(const mad::Match& match) {
   const mad::MatchForm form(match);
   const auto key_of = [form](const History::Entry& entry) {
@@ -344,6 +353,12 @@ Pattern ReadStalePattern(Arguments& arguments, const Argument* as) {
     }
     return differences;
   });
+  // Which ID an old connection is changes as IDs are used again.
+  if (!old) {
+    GiveOwnIndex(pattern, absl::StrCat("stale ", on.value_or(mad::kNoNode).value(), " ",
+                                       identifier ? static_cast<int>(*identifier) : -1, " ",
+                                       least.count(), " ", most.count()));
+  }
   pattern.ids = old;
   if (old)
     pattern.id_of = [=](const History::Entry& entry) { return OldConnectionOf(entry.event, *old); };
@@ -368,13 +383,7 @@ Pattern ReadLogPattern(Arguments& arguments, const Argument* as) {
     }
     return differences;
   });
-  pattern.query = [=, matches = pattern.matches] {
-    const auto key_of = [matches](const History::Entry& entry) {
-      return matches(entry) ? std::optional<std::string>("") : std::nullopt;
-    };
-    return History::Query{absl::StrCat("log ", on.value_or(mad::kNoNode).value(), " ", wanted),
-                          key_of};
-  };
+  GiveOwnIndex(pattern, absl::StrCat("log ", on.value_or(mad::kNoNode).value(), " ", wanted));
   return pattern;
 }
 
