@@ -91,13 +91,17 @@ void RmppSenders::OnSent(const mad::Event& event, const mad::MadSent& sent) {
   if (sm == nullptr) return;
   const Key key{mad.tid(), port, sent.to.lid};
   const bool is_data = mad.Get(kRmpp.type) == mad::RmppType::kData;
-  if (!transfers_.contains(key)) {
+  // A repeated request begins another transfer if its table has become empty, or is so no more.
+  const uint16_t stride = mad.Get(mad::kSa.attribute_offset);
+  const auto known = transfers_.find(key);
+  if (known == transfers_.end() || (request_ == key && is_data && known->second.stride != stride)) {
     if (request_ != key || !is_data) return;
     const uint32_t length = mad.Get(kRmpp.payload_length);
     transfers_[key] = {.first_event = event.id,
                        .claim = sm->claim,
                        .began = event.time,
                        .length = length,
+                       .stride = stride,
                        .count = std::max((length + kPayloadBytes - 1) / kPayloadBytes, 1U)};
   }
   Transfer& transfer = transfers_.at(key);

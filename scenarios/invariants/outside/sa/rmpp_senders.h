@@ -43,6 +43,7 @@ class RmppSenders {
     uint64_t claim = 0;
     Time began;
     uint32_t length = 0;  // As its first segment states it.
+    uint16_t stride = 0;
     uint32_t count = 0;
     uint32_t sent = 0;
     uint32_t acknowledged = 0;
