@@ -14,7 +14,7 @@ bool Serve(bool /*is_mended*/) {
   const std::unique_ptr<example::Link> link = example::Link::Accept(example::Listen());
   for (uint64_t last = 0; last < kMessages;) {
     if (!link || !link->AwaitReceive()) return false;
-    assert(link->in() > last);
+    assert(link->in() == last + 1);
     last = link->in();
     link->PostReceive();
   }

@@ -106,6 +106,11 @@ void Program::Signal(int signal) {
   ScheduleTurn();
 }
 
+void Program::LimitWork(uint64_t switch_points) {
+  lockstep::Baton& baton = process_->baton();
+  baton.most_switch_points = baton.switch_points + switch_points;
+}
+
 std::optional<Time> Program::next_timer() const {
   const int64_t next = process_->baton().next_timer;
   return next == lockstep::kNever ? std::nullopt : std::optional(AsTime(next));
@@ -150,6 +155,10 @@ void Program::ActOnReport() {
   const int code = baton.code;
   switch (baton.report) {
     case Report::kWaiting:
+      if (baton.switch_points > baton.most_switch_points) {
+        Log(mad::Severity::kInfo, " is still busy, and is paused until the end");
+        is_paused_ = true;
+      }
       return ScheduleTurn();
     case Report::kExited:
       RecordEnd(code, absl::StrCat("exited with status ", code),

@@ -67,6 +67,8 @@ class Program final : public hca_model::Actor {
   void Signal(int signal);
   // From its next turn on, `seed` chooses preemptions and stalls.
   void Disturb(uint64_t seed) { process_->baton().schedule = seed; }
+  // Pauses it once it has passed so many more switch points.
+  void LimitWork(uint64_t switch_points);
   // The earliest deadline of its sleeps, timers and waits.
   std::optional<Time> next_timer() const;
 

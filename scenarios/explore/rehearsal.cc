@@ -44,13 +44,14 @@ void Rehearsal::EndStretch(Time now) {
 }
 
 void Rehearsal::OnEvent(const mad::Event& event) {
-  if (!stretch_began_) return;
+  // An SM that starts before the first stretch can be a victim too.
+  if (!stretch_began_ && !stretches_.empty()) return;
   if (const auto* sent = std::get_if<mad::MadSent>(&event.body)) {
     return OnSent(SendingKind::Of(sent->mad), event.node, sent->destination, event.time);
   }
   const auto* change = std::get_if<mad::StateChanged>(&event.body);
   if (change != nullptr && change->subject == mad::Subject::kSm && change->from.empty()) {
-    last_sm_starts_[event.node] = stretches_.back().stretch;
+    last_sm_starts_[event.node] = stretches_.empty() ? 0 : stretches_.back().stretch;
   }
 }
 

@@ -86,8 +86,8 @@ AddedLines PlaceFaults(const std::vector<AimedFault>& faults, uint32_t last_line
 
 class LineRehearser final : public mad::EventSink {
  public:
-  LineRehearser(Rehearsal& rehearsal, uint32_t end_line)
-      : rehearsal_(rehearsal), end_line_(end_line) {}
+  LineRehearser(Rehearsal& rehearsal, uint32_t first_line, uint32_t end_line)
+      : rehearsal_(rehearsal), first_line_(first_line), end_line_(end_line) {}
 
   void OnEvent(const mad::Event& event) override {
     const auto* statement = std::get_if<mad::StatementRun>(&event.body);
@@ -95,11 +95,12 @@ class LineRehearser final : public mad::EventSink {
     if (statement->line == 0 || statement->line >= end_line_) {
       return rehearsal_.EndStretch(event.time);
     }
-    rehearsal_.BeginStretch(statement->line, event.time);
+    if (statement->line >= first_line_) rehearsal_.BeginStretch(statement->line, event.time);
   }
 
  private:
   Rehearsal& rehearsal_;
+  const uint32_t first_line_;
   const uint32_t end_line_;
 };
 
@@ -139,7 +140,9 @@ absl::StatusOr<Plan> AsWorkload(const Plan& plan) {
 
 Rehearsal Rehearse(const Plan& workload) {
   Rehearsal rehearsal;
-  LineRehearser rehearser(rehearsal, LineOfRestore(workload).value_or(UINT32_MAX));
+  // A run with programs is dear, and a fault that is over before they start tests none of them.
+  LineRehearser rehearser(rehearsal, LineOfFirstProgram(workload),
+                          LineOfRestore(workload).value_or(UINT32_MAX));
   const auto watch_data = [&](Run& run) {
     run.world().fabric().WatchData(
         [&](fabric::Fault::Target target, NodeId from, std::optional<NodeId> to) {

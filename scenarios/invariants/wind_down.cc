@@ -119,6 +119,11 @@ absl::Status Settle(Run& run) {
   Judge& judge = run.judge();
   const Duration held = std::clamp(judge.excuses().last_release() - run.now(), {}, kLongestHold);
   Duration allowed = kSettlingTime;
+  // A program that the last line has started needs a moment to show that it is an SM.
+  if (run.programs() != nullptr) {
+    WEFT_RETURN_IF_ERROR(run.Sleep(std::chrono::milliseconds(10)));
+    run.programs()->LimitWork();
+  }
   WEFT_RETURN_IF_ERROR(run.Sleep(held + allowed));
   if (run.programs() != nullptr) WEFT_RETURN_IF_ERROR(ExaminePrograms(run));
   Convergence::Result result = judge.ExamineConvergence();

@@ -183,6 +183,19 @@ bool Programs::OnCrash(const programs::ProgramRecord& record, const std::string&
   return true;
 }
 
+void Programs::LimitWork() {
+  constexpr uint64_t kMostSwitchPoints = 100'000;
+  // An SM may have a large fabric to sweep several times, and is judged by the result.
+  constexpr uint64_t kMostSwitchPointsOfSm = 100'000'000;
+  for (const auto& [name, entry] : entries_) {
+    programs::Program* program = Running(name);
+    if (program == nullptr) continue;
+    const SmRecord* sm = run_.sm_directory().Find(entry.spec.port);
+    const bool is_sm = sm != nullptr && !sm->reports_changes;
+    program->LimitWork(is_sm ? kMostSwitchPointsOfSm : kMostSwitchPoints);
+  }
+}
+
 void Programs::JudgeHangs() {
   for (const auto& [name, entry] : entries_) {
     no_crash_.Pass();

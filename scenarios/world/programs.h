@@ -55,6 +55,8 @@ class Programs {
 
   // From now on, `seed` chooses preemptions and stalls in every program.
   void Disturb(uint64_t seed);
+  // After the last line. A program that never rests would make the settling take hours.
+  void LimitWork();
   // For the end of a run, when faults have long stopped.
   void JudgeHangs();
 

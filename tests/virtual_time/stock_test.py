@@ -22,6 +22,10 @@ class StockTest(ProgramTest):
             with self.subTest(name):
                 self.repeats(scenario(name))
 
+    def test_a_run_ends_although_its_programs_never_would(self) -> None:
+        endless = re.sub(r' -C 50|expect exit.*|link down.*', '', scenario('rping'))
+        self.play(endless, '-q')
+
     def test_ib_write_bw_reports_the_rate_of_the_link(self) -> None:
         # QDR spends two bits in ten on its code.
         for rate, gigabits in [('4xQDR', 32), ('4xEDR', 100)]:

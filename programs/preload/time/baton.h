@@ -78,7 +78,8 @@ struct Baton {
 
   // Set for each turn. The program clears the last four once it has acted on them.
   Order order = Order::kRun;
-  int64_t quiet_until = 0;  // Nothing happens outside the program before this.
+  int64_t quiet_until = 0;                   // Nothing happens outside the program before this.
+  uint64_t most_switch_points = UINT64_MAX;  // Past this count, it must hand over.
   uint64_t signals = 0;
   uint64_t schedule = 0;  // Unless it is 0, the seed of a schedule with preemption and stalls.
   bool descriptors_changed = false;

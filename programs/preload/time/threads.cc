@@ -105,6 +105,7 @@ Thread* Choose() {
 // Lets time pass until some thread can run, and makes it the current one.
 void AdvanceToNextThread() {
   while (true) {
+    if (baton->switch_points > baton->most_switch_points) WaitForTurn(baton->now);
     const int64_t earliest = WakeDue();
     const bool can_run = std::ranges::any_of(Threads(), &Thread::is_runnable);
     if (can_run && baton->now < horizon) {
@@ -197,6 +198,7 @@ bool Block(const Wait& wait) {
     self.polling_since = kNever;
     self.fruitless_calls = 0;
   }
+  if (wait.what != Waiting::kStall) self.calls_since_wait = 0;
   self.wait = wait;
   self.has_timed_out = false;
   Switch();

@@ -31,6 +31,16 @@ int64_t Emulate(const Call& call) {
   End(Report::kUnknownCall, static_cast<int>(call.number));
 }
 
+// A thread that never waits, as one that reads at the end of a file for ever, would take half a
+// minute for each second of the run. So after very many calls, they take longer and longer.
+int64_t CostOfCall() {
+  constexpr int64_t kCheapCalls = 100'000;
+  constexpr int64_t kCallsToDouble = 2'000;
+  constexpr int64_t kMostDoublings = 15;
+  const int64_t doublings = (++current->calls_since_wait - kCheapCalls) / kCallsToDouble;
+  return kSwitchPointCost << std::clamp<int64_t>(doublings, 0, kMostDoublings);
+}
+
 void OnSystemCall(int /*signal*/, siginfo_t* info, void* interrupted) {
   auto& context = *static_cast<ucontext_t*>(interrupted);
   greg_t* registers = context.uc_mcontext.gregs;
@@ -51,7 +61,7 @@ void OnSystemCall(int /*signal*/, siginfo_t* info, void* interrupted) {
     EndClockReadings();
     if (schedule.is_disturbed) SwitchPoint(0);
     registers[REG_RAX] = result = Emulate(call);
-    SwitchPoint();
+    SwitchPoint(CostOfCall());
   }
   TakeSignal(context, result == kRestart ? call.number : -1);
 }

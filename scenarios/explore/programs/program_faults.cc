@@ -17,6 +17,13 @@ std::string AnyWaitForTimer(Draft& draft, const std::string& program) {
 
 }  // namespace
 
+uint32_t LineOfFirstProgram(const Plan& workload) {
+  for (const proto::Statement& statement : workload.scenario->statements()) {
+    if (HasWord(statement, 0, "program")) return statement.line();
+  }
+  return 0;
+}
+
 std::set<NodeId> NodesOfNeededPrograms(const Plan& workload, uint32_t restore_line) {
   std::set<NodeId> nodes;
   for (const proto::Statement& statement : workload.scenario->statements()) {

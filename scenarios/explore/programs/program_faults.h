@@ -12,6 +12,9 @@
 
 namespace weft::scenarios {
 
+// 0 if there is none.
+uint32_t LineOfFirstProgram(const Plan& workload);
+
 // The nodes whose loss alone would fail a line after `restore`: those of the programs that such a
 // line names, and that are not started again.
 std::set<NodeId> NodesOfNeededPrograms(const Plan& workload, uint32_t restore_line);
