@@ -63,8 +63,10 @@ void Become(Inheritance& given) {
   sigprocmask(SIG_SETMASK, &none, nullptr);
   umask(S_IWGRP | S_IWOTH);
   prctl(PR_SET_PTRACER, given.parent);  // For our debugger, where Yama is in force.
+  // Its own group keeps Ctrl-C from it. A session would be scheduled apart from ours, and on a busy
+  // machine each handover would then wait for other people's time slices.
   bool is_ready =
-      prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == given.parent && setsid() >= 0 &&
+      prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == given.parent && setpgid(0, 0) == 0 &&
       personality(ADDR_NO_RANDOMIZE) >= 0 &&
       SetLimit(RLIMIT_NOFILE, lockstep::kWaitsDescriptor + 1, lockstep::kMaxDescriptors) &&
       SetLimit(RLIMIT_STACK, kStackBytes, RLIM_INFINITY) && SetLimit(RLIMIT_CORE, 0, 0) &&

@@ -141,6 +141,7 @@ Result OpenMachineFile(std::string_view path) {
     if (number >= 0) DescriptorOf(static_cast<int>(number)).kind = Kind::kRandom;
     return number;
   }
+  if (path == "/dev/tty") return -ENXIO;
   const auto* file = std::ranges::find(kMachineFiles, path, &MachineFile::path);
   if (file == kMachineFiles.end()) return std::nullopt;
   const int64_t number = Raw(SYS_memfd_create, "machine", MFD_CLOEXEC);
