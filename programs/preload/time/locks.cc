@@ -11,7 +11,8 @@ namespace weft::lockstep {
 namespace {
 
 void OfferSwitch() {
-  if (schedule.switches_at_locks) SwitchPointOutsideTrap(kSwitchPointCost);
+  if (schedule.switches_at_locks || current->points_after_timeout > 0)
+    SwitchPointOutsideTrap(kSwitchPointCost);
 }
 
 int ThenOfferSwitch(int result) {

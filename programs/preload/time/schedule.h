@@ -37,7 +37,8 @@ struct Schedule {
     Chance& chance = schedule.chance;
     schedule.switches_at_locks = chance.OnceIn(2);
     schedule.preempt_once_in = chance.OnceIn(4) ? 0 : uint64_t{2} << chance.Below(6);
-    schedule.stall_once_in = chance.OnceIn(8) ? 0 : uint64_t{8} << chance.Below(6);
+    schedule.stall_once_in = chance.OnceIn(4) ? 0 : uint64_t{8} << chance.Below(7);
+    schedule.stall_after_timeout_once_in = chance.OnceIn(4) ? 0 : 6;
     return schedule;
   }
 
@@ -52,6 +53,9 @@ struct Schedule {
   bool switches_at_locks = false;
   uint64_t preempt_once_in = 0;
   uint64_t stall_once_in = 0;
+  // What a thread does when its time is up races with whoever cancels that, and is over in a few
+  // switch points, which an even rate would seldom hit.
+  uint64_t stall_after_timeout_once_in = 0;
 };
 
 }  // namespace weft::lockstep

@@ -26,6 +26,7 @@ constexpr int64_t kTimeSlice = 50'000;
 constexpr int64_t kShortestYield = 4'000;
 constexpr int64_t kLongestYield = 100'000'000;
 constexpr int kFruitlessCallsBeforeYield = 16;
+constexpr int kPointsAfterTimeout = 12;
 
 constinit std::array<Thread, 512> slots;
 constinit size_t slots_used = 0;
@@ -202,6 +203,10 @@ bool Block(const Wait& wait) {
   self.wait = wait;
   self.has_timed_out = false;
   Switch();
+  if (wait.what != Waiting::kPolling && wait.what != Waiting::kStall) {
+    const bool is_watched = self.has_timed_out && schedule.stall_after_timeout_once_in != 0;
+    self.points_after_timeout = is_watched ? kPointsAfterTimeout : 0;
+  }
   return !self.has_timed_out;
 }
 
@@ -231,7 +236,11 @@ bool ReachSwitchPoint(int64_t cost) {
   baton->now += cost;
   busy_time += cost;
   if (schedule.is_disturbed) {
-    if (schedule.chance.OnceIn(schedule.stall_once_in)) stall_due = schedule.DrawStall();
+    const bool is_after_timeout = current->points_after_timeout > 0;
+    if (is_after_timeout) --current->points_after_timeout;
+    const uint64_t once_in =
+        is_after_timeout ? schedule.stall_after_timeout_once_in : schedule.stall_once_in;
+    if (schedule.chance.OnceIn(once_in)) stall_due = schedule.DrawStall();
     if (schedule.chance.OnceIn(schedule.preempt_once_in)) next_check = slice_end = baton->now;
   }
   return stall_due != 0 || baton->now >= next_check;

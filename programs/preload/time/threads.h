@@ -38,6 +38,7 @@ struct Thread {
   pollfd* descriptor_in_use = nullptr;
   int64_t polling_since = kNever;
   int fruitless_calls = 0;
+  int points_after_timeout = 0;  // How many more count as coming just after a timeout.
   int64_t calls_since_wait = 0;
 
   uint64_t blocked_signals = 0;
