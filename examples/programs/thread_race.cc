@@ -26,13 +26,13 @@ bool Serve(bool is_mended) {
   if (!link->AwaitReceive()) return false;
   std::unique_lock lock(mutex);
   if (!session) return false;
-  link->out() = link->in();
-  if (!is_mended) lock.unlock();
-  const bool is_posted = link->PostSend();
-  if (!is_mended) lock.lock();
+  lock.unlock();
+  const bool is_sent = link->Send(link->in());
+  lock.lock();
+  if (is_mended && !session) return is_sent;
   assert(session != nullptr);
   ++session->answers;
-  return is_posted;
+  return is_sent;
 }
 
 }  // namespace

@@ -12,7 +12,7 @@ EXAMPLES = Path(__file__).resolve().parents[2] / "examples/programs"
 ROUNDS = 9
 
 OPENSM = """fabric fattree radix=4
-program sm on=host0 run="opensm -R ftree"
+program sm on=host0 run="opensm"
 expect subnet up
 signal sm TERM
 expect exit sm
