@@ -108,7 +108,10 @@ absl::StatusOr<Searched> Search(const ExploreFlags& flags) {
                         flags.time.empty() ? Duration::max() : ParseDuration(flags.time));
   WEFT_ASSIGN_OR_RETURN(const Base base, ReadBase(flags));
   // A folder that cannot be written should not cost a night's search.
-  if (!flags.out.empty()) WEFT_RETURN_IF_ERROR(PrepareExplorationFolder(flags.out));
+  if (!flags.out.empty()) {
+    WEFT_RETURN_IF_ERROR(CheckIsNoFindingIn(flags.out, flags.file));
+    WEFT_RETURN_IF_ERROR(PrepareExplorationFolder(flags.out));
+  }
 
   Exploration result;
   if (base.as_written) {
@@ -137,7 +140,8 @@ absl::StatusOr<Searched> Search(const ExploreFlags& flags) {
   explorer.emplace(scenarios::IsolationOptions{flags.jobs, run_limit, keep_going}, result);
   WEFT_RETURN_IF_ERROR(
       flags.exhaustive >= 0
-          ? explorer->TryAllSchedules(*base.varied, flags.exhaustive)
+          ? explorer->TryAllSchedules(*base.varied, flags.exhaustive,
+                                      flags.max_schedules.value_or(Explorer::kMostSchedules))
           : explorer->TrySeeds(seeds.first, seeds.last, ScenariosOf(base), flags.digest));
   progress.Finish(explorer->total());
   if (!flags.no_shrink) WEFT_RETURN_IF_ERROR(ShrinkFindings(run_limit, result));

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -17,6 +18,7 @@ struct ExploreFlags {
   std::string time;
   std::string run_limit = "20s";
   int exhaustive = -1;  // The most deviations; negative to search by seeds.
+  std::optional<uint64_t> max_schedules;
   std::vector<std::string> merge;
   std::vector<std::string> allow;
   int jobs = 1;

@@ -53,6 +53,15 @@ absl::Status PrepareExplorationFolder(const std::string& folder) {
   return OutputFile::Create(summary).status();
 }
 
+absl::Status CheckIsNoFindingIn(const std::string& folder, const std::string& scenario) {
+  const absl::StatusOr<scenarios::Exploration> earlier = ReadExploration(folder);
+  if (!earlier.ok()) return absl::OkStatus();
+  for (const auto& [cause, finding] : earlier->findings) {
+    WEFT_RETURN_IF_ERROR(CheckOutputs({folder + "/" + FindingFile(cause)}, {scenario}));
+  }
+  return absl::OkStatus();
+}
+
 absl::Status WriteExploration(const scenarios::Exploration& exploration,
                               const std::string& folder) {
   WEFT_RETURN_IF_ERROR(PrepareExplorationFolder(folder));

@@ -18,6 +18,10 @@ Json ToJson(const scenarios::Exploration& exploration);
 // Creates `folder` if need be. Fails if it cannot be written, or if its summary.json is not ours.
 absl::Status PrepareExplorationFolder(const std::string& folder);
 
+// Refuses a `scenario` that an earlier search left in `folder`. The user may have edited it, and
+// the same cause would be saved under the same name.
+absl::Status CheckIsNoFindingIn(const std::string& folder, const std::string& scenario);
+
 // Prepares the folder first.
 absl::Status WriteExploration(const scenarios::Exploration& exploration, const std::string& folder);
 

@@ -20,6 +20,9 @@ void AddExplore(CLI::App& weft, ExitStatus& status) {
                          ->type_name("K")
                          ->needs(file)
                          ->excludes(seeds);
+  AddNumberBetween<uint64_t>(app, "--max-schedules", 1, UINT64_MAX, flags.max_schedules,
+                             "Refuse an exhaustive search that has more (default: 1000000)")
+      ->needs(exhaustive);
   auto* merge =
       app.add_option("--merge", flags.merge, "Search nothing; add up these output folders")
           ->type_name("DIR")

@@ -16,6 +16,7 @@ void AddRun(CLI::App& weft, ExitStatus& status) {
   AddTraceData(app, flags.recording);
   app.add_option("--junit", flags.junit, "Write the results as JUnit XML")->type_name("FILE");
   AddJson(app, flags.json);
+  app.add_flag("--coverage", flags.coverage, "Print how often each rule was judged and excused");
   app.add_flag("-q,--quiet", flags.quiet, "Print no ladder");
   AddAllow(app, flags.allow);
   app.add_option("--keep", flags.keep, "Copy the programs' files to this new folder")

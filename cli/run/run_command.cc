@@ -157,6 +157,7 @@ absl::StatusOr<ExitStatus> ReplayAll(const RunFlags& flags, std::vector<traces::
     if (hardware && hardware->interrupted()) break;
   }
   WEFT_RETURN_IF_ERROR(WriteJUnit(flags.junit, cases));
+  if (flags.coverage && !flags.json) std::cout << scenarios::FormatRuleTotals(all_rules);
   if (flags.json) {
     PrintJson(
         {{"seed", jobs.front().seed}, {"scenarios", results}, {"rules", RulesToJson(all_rules)}});

@@ -23,6 +23,7 @@ struct RunFlags {
   std::vector<std::string> allow;
   std::string keep;
   std::string gdb;
+  bool coverage = false;
   CmPortFlags port;
   std::string on;  // The node that a real port plays.
 };

@@ -27,16 +27,14 @@ Verdict TryIfValid(const absl::StatusOr<Plan>& plan, const TrialOptions& options
 // How many schedules' children are held at a time, for each number of deviations.
 constexpr uint64_t kParentsInBatch = 64;
 
-absl::Status CheckSearchFits(const std::vector<double>& counts) {
-  const auto too_many =
-      std::ranges::find_if(counts, [](double count) { return count > Explorer::kMostSchedules; });
+absl::Status CheckSearchFits(std::vector<double> counts, uint64_t limit) {
+  std::partial_sum(counts.begin(), counts.end(), counts.begin());
+  const auto too_many = std::ranges::upper_bound(counts, static_cast<double>(limit));
   if (too_many == counts.end()) return absl::OkStatus();
-  return absl::InvalidArgumentError(
-      absl::StrFormat("there are about %.0f schedules with up to %d deviations, and the limit is "
-                      "%d for each number of "
-                      "deviations; try --exhaustive %d, a shorter scenario, or --seeds",
-                      std::accumulate(counts.begin(), counts.end(), 0.0), counts.size() - 1,
-                      Explorer::kMostSchedules, too_many - counts.begin() - 1));
+  return absl::InvalidArgumentError(absl::StrFormat(
+      "there are about %.0f schedules with up to %d deviations, and --max-schedules is %d; raise "
+      "it, or try --exhaustive %d, a shorter scenario, or --seeds",
+      counts.back(), counts.size() - 1, limit, too_many - counts.begin() - 1));
 }
 
 }  // namespace
@@ -78,7 +76,7 @@ absl::Status Explorer::TryAsWritten(const Plan& plan) {
       });
 }
 
-absl::Status Explorer::TryAllSchedules(const Plan& base, int most) {
+absl::Status Explorer::TryAllSchedules(const Plan& base, int most, uint64_t most_schedules) {
   // The counts are exact up to the number of deviations that is being tried, and estimates above.
   std::vector<double> counts(most + 1);
   for (int depth = 0; depth <= most && options_.keep_going(); ++depth) {
@@ -99,7 +97,7 @@ absl::Status Explorer::TryAllSchedules(const Plan& base, int most) {
             if (depth == 0) counts = EstimateSchedules(verdict.deviations, most);
           });
     }));
-    if (depth == 0) WEFT_RETURN_IF_ERROR(CheckSearchFits(counts));
+    if (depth == 0) WEFT_RETURN_IF_ERROR(CheckSearchFits(counts, most_schedules));
     const double tried = std::accumulate(counts.begin(), counts.begin() + depth + 1, 0.0);
     if (depth == most || static_cast<double>(result_.runs) < tried) break;
     counts[depth + 1] = static_cast<double>(children);

@@ -44,8 +44,8 @@ class Explorer {
 
   // One run in this many is repeated, to see that it gives the same digest.
   static constexpr uint64_t kRepeatEvery = 64;
-  // An exhaustive search is refused if it expects more schedules with any one number of deviations.
-  static constexpr uint64_t kMostSchedules = 50'000'000;
+  // One core takes about a quarter of an hour for so many schedules of a handshake.
+  static constexpr uint64_t kMostSchedules = 1'000'000;
 
   // `result` grows as runs end, so `options.keep_going` can watch it.
   Explorer(IsolationOptions options, Exploration& result)
@@ -68,8 +68,9 @@ class Explorer {
 
   // Tries `base` with each choice of up to `most` deviations: a MAD dropped, duplicated or delayed,
   // or two steps that tie swapped. Fewer deviations come first. If the undisturbed run shows that
-  // the search is too large, the result is INVALID_ARGUMENT and nothing else is run.
-  absl::Status TryAllSchedules(const Plan& base, int most);
+  // there are more than `most_schedules`, the result is INVALID_ARGUMENT and nothing else is run.
+  absl::Status TryAllSchedules(const Plan& base, int most,
+                               uint64_t most_schedules = kMostSchedules);
 
   // Replaces the scenario and failure of `finding`. `file` names the scenario in the failure. If it
   // is a line after `restore` that fails, the user's lines all stay, and only the faults shrink.

@@ -55,6 +55,12 @@ TEST(ExploreCommand, SaysWhatItJudgedAndCountsItsSchedulesFirst) {
   EXPECT_EQ(weft.status, 0) << weft.err;
   EXPECT_THAT(weft.err, testing::AllOf(testing::StartsWith("about 16 schedules to try\n"),
                                        testing::HasSubstr("16 of 16 runs")));
+  for (const auto& [limit, status] : {std::pair("15", 2), {"16", 0}}) {
+    EXPECT_EQ(RunProgram({BuildPath("weft"), "explore", file, "--exhaustive", "2",
+                          "--max-schedules", limit})
+                  .status,
+              status);
+  }
   EXPECT_THAT(weft.out, testing::AllOf(testing::HasSubstr("passes as it is written"),
                                        testing::HasSubstr("only the invariants judged")));
 }
@@ -73,6 +79,8 @@ TEST(ExploreCommand, CountsTheRulesAsRunDoes) {
   EXPECT_EQ(rules({"explore", "--merge", dir.Path("out")}), once);
   const std::string table =
       RunProgram({BuildPath("weft"), "explore", "--merge", dir.Path("out"), "--coverage"}).out;
+  const std::string of_run = RunProgram({BuildPath("weft"), "run", "-q", file, "--coverage"}).out;
+  EXPECT_THAT(table, testing::HasSubstr(of_run.substr(of_run.find("\nrule ") + 1)));
   uint64_t judged = 0;
   for (const auto& rule : once.items()) {
     const uint64_t count = rule.value().at("judged");
@@ -88,9 +96,9 @@ TEST(ExploreCommand, RefusesASearchThatIsTooLargeAndWritesNothing) {
   const TempDir dir;
   const Finished weft =
       RunProgram({BuildPath("weft"), "explore", dir.Write("s.weft", kOneHandshake), "--exhaustive",
-                  "6", "--out", dir.Path("out")});
+                  "4", "--out", dir.Path("out")});
   EXPECT_EQ(weft.status, 2);
-  EXPECT_THAT(weft.err, testing::HasSubstr("try --exhaustive "));
+  EXPECT_THAT(weft.err, testing::HasSubstr("try --exhaustive 3"));
   EXPECT_TRUE(std::filesystem::is_empty(dir.Path("out")));
 }
 

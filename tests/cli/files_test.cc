@@ -102,10 +102,9 @@ TEST_F(UsersFiles, JUnitGivesRealTimeAndNotSimulatedTime) {
               testing::ContainsRegex("<testcase [^>]* time=\"[0-9]{1,4}\\.[0-9]*[1-9][0-9]*\""));
 }
 
+// The sanitizers cannot start under a limit on the address space.
+#if !defined(WEFT_SANITIZE)
 TEST_F(UsersFiles, RunningOutOfMemoryIsALackOfTheEnvironment) {
-#if defined(WEFT_SANITIZE)
-  GTEST_SKIP() << "the sanitizers cannot start under a limit on the address space";
-#endif
   dir_.Write("big.weft", "fabric fattree radix=56\nsm start on=host0\nexpect subnet up\n");
   const Finished weft = Shell("ulimit -v 120000; weft run big.weft --json --junit j.xml");
   EXPECT_EQ(weft.status, 3);
@@ -113,6 +112,7 @@ TEST_F(UsersFiles, RunningOutOfMemoryIsALackOfTheEnvironment) {
     EXPECT_THAT(text, testing::HasSubstr("out of memory"));
   }
 }
+#endif
 
 TEST_F(UsersFiles, CommentsAndBlankLinesLeaveTheDigestAsItIs) {
   const auto digest = [&](const std::string& text) {
@@ -132,6 +132,22 @@ TEST_F(UsersFiles, AScenarioPastALimitIsRefused) {
   EXPECT_THAT(Shell("yes '' | head -1000001 | weft run -").err,
               testing::HasSubstr("at most 1000000 lines"));
   EXPECT_THAT(Shell("seq 257 | xargs | weft run -").err, testing::HasSubstr("limit of 256 words"));
+}
+
+TEST_F(UsersFiles, AGzipOfNewlinesIsRefusedBeforeItIsUnpacked) {
+  // Its end is cut off, which a reader that got so far would report instead.
+  ASSERT_EQ(Shell("yes '' | head -17000000 | gzip -1 | head -c -9 >n.gz").status, 0);
+  const Finished weft = Shell("weft check n.gz");
+  EXPECT_EQ(weft.status, 2);
+  EXPECT_EQ(weft.err, "n.gz: more than the limit of 16000000 lines\n");
+}
+
+TEST_F(UsersFiles, ASearchDoesNotReplaceTheFindingThatItExplores) {
+  dir_.Write("s.weft", "fabric pair\nexpect mad REQ\n");
+  ASSERT_EQ(Shell("weft explore s.weft --seeds 1 --out found").status, 1);
+  const Finished weft = Shell("weft explore found/*.weft --seeds 1 --out found");
+  EXPECT_EQ(weft.status, 2);
+  EXPECT_THAT(weft.err, testing::HasSubstr("an input"));
 }
 
 TEST_F(UsersFiles, ADumpMayReplaceItself) {
