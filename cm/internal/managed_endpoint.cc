@@ -167,9 +167,9 @@ absl::Status ManagedEndpoint::AdvanceQp(ibv_qp_state target) {
   return absl::OkStatus();
 }
 
-// For RESET and ERR, which need no attributes.
+// For RESET and ERR, which need no attributes. A QP in RESET does nothing, and cannot go to ERR.
 void ManagedEndpoint::ForceQp(ibv_qp_state state) {
-  if (!qp_ || qp_->state() == state) return;
+  if (!qp_ || qp_->state() == state || qp_->state() == IBV_QPS_RESET) return;
   mad::QpChange change{.mask = IBV_QP_STATE};
   change.attributes.qp_state = state;
   LogIfFailed("stop its QP", qp_->Modify(change));
