@@ -297,10 +297,12 @@ void CmModel::OnAnswer(PortNumber port, const mad::Mad& answer) {
     const std::optional<Request>& request = entry.second.request;
     return request && request->port == port && request->tid == TidOf(answer);
   });
-  // Two things leave the outcome open: a fault that has made RMPP of the answer, and a pause in
-  // which both the answer came and the SM moved.
-  if (answer.is_rmpp() || (asker != ids_.end() && resumed_ == now() &&
-                           asker->second.request->asked != SaAddress(port))) {
+  // An answer that waited out a pause may find its query gone: if the SM has moved meanwhile, the
+  // query is asked again, or given up if its time is over.
+  const bool may_be_gone = asker != ids_.end() && resumed_ == now() &&
+                           (asker->second.request->asked != SaAddress(port) ||
+                            now() >= asker->second.request->began + kPathQueryLength);
+  if (may_be_gone || answer.is_rmpp()) {
     is_following_ = false;
     return rules_.queries_.Excuse();
   }

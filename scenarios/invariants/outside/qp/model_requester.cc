@@ -182,6 +182,8 @@ void QpModel::StartAckTimer() {
 
 // A failure's "not yet due" comes from these.
 void QpModel::OnWaiting(const mad::Waiting& said) {
+  // A NAK that acknowledges some packets begins a wait, and at once ends it.
+  if (!ack_due_) return;
   const Duration timeout = IbTimeout(attributes_.timeout);
   const int tries_left = attributes_.retry_cnt + 1 - retries_used_;
   Check(rules_.timers_,
