@@ -173,8 +173,9 @@ void IgnoredComponents(View v) {
       case mad::SlToVlRecord::kId:
       case mad::VlArbitrationRecord::kId:
       case mad::PKeyTableRecord::kId:
-      case mad::GuidInfoRecord::kId:
         return field.bit_offset >= 64;  // The table itself.
+      case mad::GuidInfoRecord::kId:
+        return field.bit_offset >= 64 || (name == "lid" && v.Wanted("lid") == 0);
       case mad::PortInfoRecord::kId:
         return absl::StartsWith(name, "link_speed_ext") || name == "init_type_reply" ||
                name == "multicast_p_key_trap_suppression_enabled" || name == "max_credit_hint" ||
@@ -219,7 +220,13 @@ void SelectorWithoutValue(View v) {
   if ((v.Names("mtu_selector") && !v.Names("mtu")) ||
       (v.Names("rate_selector") && !v.Names("rate"))) {
     v.AllowStatuses(UMAD_STATUS_SUCCESS, kSaInvalid);
-    if (v.IsQuery()) View::DropExtra(v.ours, v.theirs, [](const SaRecord&) { return true; });
+    if (!v.IsQuery()) return;
+    // A group that both give may still differ in another way.
+    View::DropExtra(v.ours, v.theirs, [&](const SaRecord& ours) {
+      return std::ranges::none_of(v.theirs.records, [&](const SaRecord& theirs) {
+        return std::equal(ours.begin(), ours.begin() + sizeof(Gid), theirs.begin());
+      });
+    });
   }
 }
 
@@ -394,7 +401,9 @@ void NewGroupDefaults(View v) {
 }
 
 void ProxyBit(View v) {
-  if (v.Is(McMemberRecord::kId)) v.Blank({"proxy_join"});
+  if (!v.Is(McMemberRecord::kId)) return;
+  for (SaRecord& record : v.theirs.records) record.back() &= ~1U;
+  v.Blank({"proxy_join"});
 }
 
 void ChosenMgid(View v) {

@@ -130,6 +130,11 @@ SaEpisode SaGenerator::SubnetQuery(mad::AttributeId id) {
     components |= mad::Component(7);  // The capability mask, of which one byte is kept.
     std::fill_n(&record[24], 3, 0);
   }
+  if (id == mad::SlToVlRecord::kId) {
+    // OpenSM stops answering once it is asked for a port that a switch lacks. All have four.
+    record[2] %= 4;
+    record[3] %= 4;
+  }
   SaEpisode episode;
   AddQuery(query.Set(mad::kSa.component_mask, components), episode);
   // OpenSM leaves some of these unanswered.

@@ -159,7 +159,11 @@ void GroupModel::OnSent(const mad::Event& event, const mad::MadSent& sent) {
 
 void GroupModel::OnSetOfPort(NodeId node, const mad::Mad& set, Time now) {
   const fabric::NodeSpec& spec = evidence_.fabric().topology().node(node);
-  if (spec.is_switch()) return;
+  if (spec.is_switch()) {
+    const bool is_of_port0 = set.attribute_modifier() >> 16 == 0;
+    if (set.attribute_id() == mad::PKeyTable::kId && is_of_port0) switch_keys_written_ = now;
+    return;
+  }
   if (set.attribute_id() == mad::PKeyTable::kId) {
     for (int number = 1; number <= spec.port_count(); ++number) {
       const fabric::Port& port = evidence_.fabric().port({node, static_cast<PortNumber>(number)});
@@ -239,7 +243,8 @@ void GroupModel::JudgeJoinState(const mad::Event& event, const Term& term, const
   const bool may_have_lost_a_member = std::ranges::any_of(group.members, [&](const auto& entry) {
     const Member& other = entry.second;
     const bool is_new = &other == &member && other.join_state == 0;
-    return (!other.is_certain && other.port && !is_new) ||
+    // A switch that is a member may have lost the partition.
+    return (!other.is_certain && !is_new && (other.port || switch_keys_written_ >= other.since)) ||
            (last_trouble_ &&
             std::max(*last_trouble_, evidence_.excuses.last_release()) + kLongestSweep >=
                 other.since);

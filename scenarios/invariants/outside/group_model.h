@@ -113,6 +113,7 @@ class GroupModel {
   std::map<fabric::PortRef, Term> terms_;
   // When a MAD was last lost or tampered with, or an Active port last went down.
   std::optional<Time> last_trouble_;
+  std::optional<Time> switch_keys_written_;
   std::map<NodeId, Time> keys_rewritten_;  // Of the nodes that had an Active port at the time.
 };
 
