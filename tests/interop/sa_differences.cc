@@ -166,6 +166,8 @@ void IgnoredComponents(View v) {
   const auto is_ignored = [&](const mad::FieldSpec& field) {
     const absl::string_view name = field.name;
     switch (v.request.attribute_id()) {
+      case mad::NodeRecord::kId:
+        return name == "node_string" && v.request.payload<mad::NodeRecord>().bytes.back() != 0;
       case mad::SwitchInfoRecord::kId:
         return name != "lid";
       case mad::LftRecord::kId:
