@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "fabric/data/data_plane.h"
+#include "fabric/devices.h"
 #include "fabric/fault_list.h"
-#include "fabric/hardware.h"
 #include "fabric/intake.h"
 #include "fabric/network.h"
 #include "fabric/packet.h"
@@ -16,18 +16,18 @@ namespace weft::fabric {
 
 struct Fabric::Parts {
   explicit Parts(Fabric& fabric)
-      : hardware(fabric.topology_, fabric.recorder_,
-                 [this](PortRef port, uint16_t trap) { traps.Raise(port, Trap{trap}); }),
+      : devices(fabric.topology_, fabric.recorder_,
+                [this](PortRef port, uint16_t trap) { traps.Raise(port, Trap{trap}); }),
         faults(fabric.seed_),
         pool(fabric.recorder_),
-        network(fabric.parameters_, fabric.recorder_, hardware, faults, pool,
+        network(fabric.parameters_, fabric.recorder_, devices, faults, pool,
                 [this](Packet& packet) { intake.Receive(packet); }),
-        traps(fabric.parameters_, fabric.queue(), hardware, network),
-        sma(fabric.parameters_, fabric.queue(), hardware, pool, network, traps),
-        intake(fabric.recorder_, hardware, pool, network, sma),
-        data_plane(fabric, hardware, faults) {}
+        traps(fabric.parameters_, fabric.queue(), devices, network),
+        sma(fabric.parameters_, fabric.queue(), devices, pool, network, traps),
+        intake(fabric.recorder_, devices, pool, network, sma),
+        data_plane(fabric, devices, faults) {}
 
-  Hardware hardware;
+  Devices devices;
   FaultList faults;
   PacketPool pool;
   Network network;
@@ -47,8 +47,8 @@ Fabric::Fabric(sim::EventQueue& queue, Topology topology, uint64_t seed,
 
 Fabric::~Fabric() = default;
 
-void Fabric::LinkDown(PortRef port) { parts_->hardware.SetUnplugged(port, true); }
-void Fabric::LinkUp(PortRef port) { parts_->hardware.SetUnplugged(port, false); }
+void Fabric::LinkDown(PortRef port) { parts_->devices.SetUnplugged(port, true); }
+void Fabric::LinkUp(PortRef port) { parts_->devices.SetUnplugged(port, false); }
 
 void Fabric::Recable(PortRef a, PortRef b) {
   const PortSpec was_a = topology_.port(a);
@@ -65,8 +65,8 @@ void Fabric::Recable(PortRef a, PortRef b) {
   topology_.Connect(a, was_b.peer == b ? a : *was_b.peer, was_b.rate);
   topology_.Connect(b, was_a.peer == a ? b : *was_a.peer, was_a.rate);
   const LinkRates rates_of_a = port(a).rates;
-  parts_->hardware.TakeCable(a, port(b).rates);
-  parts_->hardware.TakeCable(b, rates_of_a);
+  parts_->devices.TakeCable(a, port(b).rates);
+  parts_->devices.TakeCable(b, rates_of_a);
   if (!b_was_pulled) LinkUp(a);
   if (!a_was_pulled) LinkUp(b);
 }
@@ -76,26 +76,26 @@ void Fabric::SetGuid(NodeId node, Guid guid) {
   topology_.SetGuid(node, guid);
   const std::vector<PortSpec>& ports = topology_.node(node).ports;
   for (size_t number = 0; number < ports.size(); ++number) {
-    parts_->hardware.port({node, static_cast<PortNumber>(number)}).guid = ports[number].guid;
+    parts_->devices.port({node, static_cast<PortNumber>(number)}).guid = ports[number].guid;
   }
 }
 
 void Fabric::SetCapabilities(PortRef port, const PortCapabilities& capabilities) {
-  parts_->hardware.SetCapabilities(port, capabilities);
+  parts_->devices.SetCapabilities(port, capabilities);
 }
 
 void Fabric::SetCapabilities(NodeId node, const NodeCapabilities& capabilities) {
-  parts_->hardware.SetCapabilities(node, capabilities);
+  parts_->devices.SetCapabilities(node, capabilities);
 }
 
 void Fabric::SetRate(PortRef port, mad::LinkRate rate) {
   WEFT_CHECK(topology_.port(port).peer.has_value(), "a port whose rate is set has a cable");
-  parts_->hardware.SetRate(port, rate);
+  parts_->devices.SetRate(port, rate);
 }
 
 void Fabric::SetCableRate(PortRef port, mad::LinkRate rate) {
   WEFT_CHECK(topology_.port(port).peer.has_value(), "a port whose rate is set has a cable");
-  parts_->hardware.SetCableRate(port, rate);
+  parts_->devices.SetCableRate(port, rate);
 }
 
 void Fabric::Babble(PortRef port, uint16_t trap, Duration interval) {
@@ -103,13 +103,13 @@ void Fabric::Babble(PortRef port, uint16_t trap, Duration interval) {
 }
 
 void Fabric::PowerOff(NodeId node) {
-  parts_->hardware.PowerOff(node);
+  parts_->devices.PowerOff(node);
   parts_->traps.Forget(node);
   std::erase_if(sm_claims_, [&](const auto& claim) { return claim.first.node == node; });
 }
 
-void Fabric::PowerOn(NodeId node) { parts_->hardware.PowerOn(node); }
-void Fabric::Mute(NodeId node) { parts_->hardware.SetMuted(node, true); }
+void Fabric::PowerOn(NodeId node) { parts_->devices.PowerOn(node); }
+void Fabric::Mute(NodeId node) { parts_->devices.SetMuted(node, true); }
 
 FaultId Fabric::AddFault(Fault fault) {
   return parts_->faults.Add(std::move(fault), recorder_.cause());
@@ -129,7 +129,7 @@ void Fabric::Heal() {
   parts_->faults.RemoveAll();
   parts_->traps.StopBabbling();
   for (uint32_t id = 0; id < topology_.nodes().size(); ++id) {
-    parts_->hardware.SetMuted(NodeId(id), false);
+    parts_->devices.SetMuted(NodeId(id), false);
   }
 }
 
@@ -143,7 +143,7 @@ absl::Status Fabric::Transmit(PortRef from, const mad::Mad& mad, const mad::Addr
 }
 
 void Fabric::Mirror(PortRef port, Lid lid, const Gid& gid, uint8_t mtu, uint8_t packet_life_time) {
-  Port& own = parts_->hardware.port(port);
+  Port& own = parts_->devices.port(port);
   own.guid = gid.guid;
   own.info.Set(mad::kPortInfo.lid, lid)
       .Set(mad::kPortInfo.gid_prefix, gid.prefix)
@@ -159,14 +159,14 @@ Fate Fabric::RecordAndFault(NodeId sender, const mad::MadSent& sent, mad::Mad& o
 }
 
 Handle Fabric::Attach(NodeId node, Software& software) {
-  Software*& attached = parts_->hardware.node(node).software;
+  Software*& attached = parts_->devices.node(node).software;
   WEFT_CHECK(attached == nullptr, "a node runs one operating system at a time");
   attached = &software;
   return Handle([&attached] { attached = nullptr; });
 }
 
 void Fabric::SetIsSm(PortRef port, bool is_sm) {
-  Port& own = parts_->hardware.port(port);
+  Port& own = parts_->devices.port(port);
   if (own.is_sm() == is_sm || !powered(port.node)) return;
   const auto& mask = mad::kPortInfo.capability_mask;
   own.info.Set(mask, own.info.Get(mask) ^ mad::kIsSm);
@@ -175,13 +175,13 @@ void Fabric::SetIsSm(PortRef port, bool is_sm) {
   } else {
     sm_claims_.erase(port);
   }
-  parts_->hardware.NoteChange();
+  parts_->devices.NoteChange();
   parts_->traps.Raise(port, Trap::kCapabilitiesChanged);
 }
 
 DataPlane& Fabric::data_plane() { return parts_->data_plane; }
 
-const Port& Fabric::port(PortRef ref) const { return parts_->hardware.port(ref); }
+const Port& Fabric::port(PortRef ref) const { return parts_->devices.port(ref); }
 
 mad::PortStatus Fabric::StatusOf(PortRef ref) const {
   const Port& own = port(ref);
@@ -202,28 +202,28 @@ mad::PortStatus Fabric::StatusOf(PortRef ref) const {
 }
 
 const NodeCapabilities& Fabric::capabilities(NodeId node) const {
-  return parts_->hardware.node(node).capabilities;
+  return parts_->devices.node(node).capabilities;
 }
-bool Fabric::powered(NodeId node) const { return parts_->hardware.node(node).powered; }
-bool Fabric::muted(NodeId node) const { return parts_->hardware.node(node).muted; }
-uint32_t Fabric::boot_count(NodeId node) const { return parts_->hardware.node(node).boot_count; }
+bool Fabric::powered(NodeId node) const { return parts_->devices.node(node).powered; }
+bool Fabric::muted(NodeId node) const { return parts_->devices.node(node).muted; }
+uint32_t Fabric::boot_count(NodeId node) const { return parts_->devices.node(node).boot_count; }
 bool Fabric::awaits_repress(PortRef end) const { return parts_->traps.IsWaiting(end); }
-const ForwardingTables& Fabric::forwarding_tables() const { return parts_->hardware.tables(); }
+const ForwardingTables& Fabric::forwarding_tables() const { return parts_->devices.tables(); }
 const mad::SwitchInfo& Fabric::switch_info(NodeId node) const {
-  return parts_->hardware.node(node).switch_info;
+  return parts_->devices.node(node).switch_info;
 }
-uint64_t Fabric::revision() const { return parts_->hardware.revision(); }
+uint64_t Fabric::revision() const { return parts_->devices.revision(); }
 
 Handle Fabric::WatchRouteChanges(RouteChangeWatcher watcher) {
-  parts_->hardware.set_route_watcher(std::move(watcher));
-  return Handle([this] { parts_->hardware.set_route_watcher(nullptr); });
+  parts_->devices.set_route_watcher(std::move(watcher));
+  return Handle([this] { parts_->devices.set_route_watcher(nullptr); });
 }
 
 size_t Fabric::mads_in_flight() const { return parts_->pool.in_use(); }
 uint64_t Fabric::mads_sent() const { return parts_->network.mads_sent(); }
 
 std::vector<PortNumber> Fabric::MulticastPorts(NodeId node, Lid mlid) const {
-  const Node& owner = parts_->hardware.node(node);
+  const Node& owner = parts_->devices.node(node);
   const Lid top = owner.switch_info.Get(mad::kSwitchInfo.multicast_fdb_top);
   if (top != Lid(0) && mlid > top) return {};
   const uint32_t index = mlid.value() - kFirstMulticastLid.value();
@@ -239,7 +239,7 @@ std::vector<PortNumber> Fabric::MulticastPorts(NodeId node, Lid mlid) const {
 
 std::vector<Lid> Fabric::MulticastLids(NodeId node) const {
   std::vector<Lid> mlids;
-  for (const auto& [modifier, block] : parts_->hardware.node(node).multicast_blocks) {
+  for (const auto& [modifier, block] : parts_->devices.node(node).multicast_blocks) {
     for (size_t entry = 0; entry < 32; ++entry) {
       if (mad::ReadBits(block.bytes.data(), entry * 16, 16) == 0) continue;
       mlids.emplace_back(kFirstMulticastLid.value() + (modifier & 0xffff) * size_t{32} + entry);

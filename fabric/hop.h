@@ -7,7 +7,7 @@
 #include <optional>
 
 #include "absl/strings/string_view.h"
-#include "fabric/hardware.h"
+#include "fabric/devices.h"
 #include "fabric/port_counters.h"
 
 namespace weft::fabric {
@@ -72,27 +72,26 @@ inline std::optional<Hop> RefusalAtEntry(const Port& port, PortNumber number,
 
 // Decides the next hop of a unicast packet that is routed by LID. `at` is the port that it came in
 // by, or port 0 of a switch that sends it. `switches_passed` counts the switches before this node.
-inline Hop NextHop(const Hardware& hardware, PortRef at, RoutingHeader header,
+inline Hop NextHop(const Devices& devices, PortRef at, RoutingHeader header,
                    size_t switches_passed) {
-  const Port& entry = hardware.port(at);
+  const Port& entry = devices.port(at);
   if (at.port != 0) {
     if (const std::optional<Hop> refusal = RefusalAtEntry(entry, at.port, header)) return *refusal;
   }
-  if (!hardware.node(at.node).is_switch) {
+  if (!devices.node(at.node).is_switch) {
     if (entry.Holds(header.destination)) return {Hop::Action::kDeliver, at.port};
     return Hop::Lose(at.port, "wrong LID", entry.changed_by);
   }
   const auto misroute = [&](absl::string_view reason, std::optional<Counter> counter = {}) {
-    return Hop::Lose(at.port, reason, hardware.RouteChangedBy(at.node, header.destination),
-                     counter);
+    return Hop::Lose(at.port, reason, devices.RouteChangedBy(at.node, header.destination), counter);
   };
   if (switches_passed >= kMostSwitchesPassed) return misroute("forwarding loop");
-  const PortNumber out = hardware.tables().OutputPort(at.node, header.destination);
+  const PortNumber out = devices.tables().OutputPort(at.node, header.destination);
   if (out == kNoRoute) return misroute("no route", Counter::kDlidMappingErrors);
-  if (!hardware.HasPort(at.node, out)) {
+  if (!devices.HasPort(at.node, out)) {
     return misroute("no such port", Counter::kDlidMappingErrors);
   }
-  const Port& exit = hardware.port({at.node, out});
+  const Port& exit = devices.port({at.node, out});
   if (out != 0) return HopThrough(exit, out, header);
   return exit.Holds(header.destination) ? Hop{Hop::Action::kDeliver, 0} : misroute("wrong LID");
 }

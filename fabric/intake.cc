@@ -62,10 +62,10 @@ bool IsForSma(const mad::Mad& mad) {
 }  // namespace
 
 void Intake::Receive(Packet& packet) {
-  const PortRef end = hardware_.EndPort(packet.at);
-  mad::Address from = packet.ReturnAddress(hardware_.port(end));
-  if (const auto refusal = Admit(hardware_.port(end), packet, from)) {
-    return pool_.Lose(packet, *refusal, hardware_.port(end).changed_by);
+  const PortRef end = devices_.EndPort(packet.at);
+  mad::Address from = packet.ReturnAddress(devices_.port(end));
+  if (const auto refusal = Admit(devices_.port(end), packet, from)) {
+    return pool_.Lose(packet, *refusal, devices_.port(end).changed_by);
   }
   const bool is_for_sma = IsForSma(packet.mad);
   if (is_for_sma && !packet.is_recorded) {
@@ -92,10 +92,10 @@ void Intake::PassUp(Packet& packet, PortRef end, const mad::Address& from) {
     return pool_.Lose(packet, "bad base version");
   }
   if (IsForPma(mad)) {
-    network_.TransmitOrDiscard(end, ServePerformance(hardware_, end, mad), from);
+    network_.TransmitOrDiscard(end, ServePerformance(devices_, end, mad), from);
     return pool_.Free(packet);
   }
-  const Node& node = hardware_.node(end.node);
+  const Node& node = devices_.node(end.node);
   switch (node.software ? node.software->OnMad(end.port, mad, from) : Verdict::kNoReceiver) {
     case Verdict::kTaken:
       return pool_.Free(packet);

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "absl/strings/string_view.h"
-#include "fabric/hardware.h"
+#include "fabric/devices.h"
 #include "fabric/network.h"
 #include "fabric/packet.h"
 #include "fabric/recorder.h"
@@ -14,8 +14,8 @@ namespace weft::fabric {
 class Intake {
  public:
   // REQUIRES: everything that is passed in outlives the intake.
-  Intake(Recorder& recorder, Hardware& hardware, PacketPool& pool, Network& network, Sma& sma)
-      : recorder_(recorder), hardware_(hardware), pool_(pool), network_(network), sma_(sma) {}
+  Intake(Recorder& recorder, Devices& devices, PacketPool& pool, Network& network, Sma& sma)
+      : recorder_(recorder), devices_(devices), pool_(pool), network_(network), sma_(sma) {}
 
   // Takes the packet over.
   void Receive(Packet& packet);
@@ -24,7 +24,7 @@ class Intake {
   void PassUp(Packet& packet, PortRef end, const mad::Address& from);
 
   Recorder& recorder_;
-  Hardware& hardware_;
+  Devices& devices_;
   PacketPool& pool_;
   Network& network_;
   Sma& sma_;

@@ -38,19 +38,19 @@ RoutingHeader HeaderOf(const Packet& packet) {
 
 }  // namespace
 
-Network::Network(const Parameters& parameters, Recorder& recorder, Hardware& hardware,
+Network::Network(const Parameters& parameters, Recorder& recorder, Devices& devices,
                  FaultList& faults, PacketPool& pool, Delivery deliver)
     : parameters_(parameters),
       recorder_(recorder),
-      hardware_(hardware),
+      devices_(devices),
       faults_(faults),
       pool_(pool),
       deliver_(std::move(deliver)) {}
 
 absl::Status Network::Transmit(PortRef from, const mad::Mad& mad, const mad::Address& to) {
-  WEFT_CHECK(hardware_.HasPort(from.node, from.port) && hardware_.EndPort(from) == from,
+  WEFT_CHECK(devices_.HasPort(from.node, from.port) && devices_.EndPort(from) == from,
              "a MAD is sent from an end port");
-  const Node& node = hardware_.node(from.node);
+  const Node& node = devices_.node(from.node);
   if (!node.powered) return absl::FailedPreconditionError("the node is powered off");
 
   Packet& packet = Pack(from, mad, to);
@@ -78,7 +78,7 @@ absl::Status Network::Transmit(PortRef from, const mad::Mad& mad, const mad::Add
   sent.port = from.port;
   sent.source_lid = packet.source_lid;
   sent.p_key = packet.p_key;
-  sent.destination = DestinationOf(hardware_, packet);
+  sent.destination = DestinationOf(devices_, packet);
   if (may_be_faulted && faults_.Refuses(from.node, sent)) {
     pool_.Free(packet);
     return absl::ResourceExhaustedError("a fault refuses this MAD");
@@ -91,7 +91,7 @@ absl::Status Network::Transmit(PortRef from, const mad::Mad& mad, const mad::Add
 }
 
 Packet& Network::Pack(PortRef from, const mad::Mad& mad, const mad::Address& to) {
-  const Port& port = hardware_.port(from);
+  const Port& port = devices_.port(from);
   Packet& packet = pool_.New();
   packet.at = from;
   packet.switches_passed = 0;
@@ -126,7 +126,7 @@ void Network::Submit(Packet& packet, const Fate& fate) {
 }
 
 [[gnu::flatten]] void Network::Launch(Packet& packet) {
-  const Node& node = hardware_.node(packet.at.node);
+  const Node& node = devices_.node(packet.at.node);
   if (!node.powered) return pool_.Lose(packet, "powered off", node.changed_by);
   if (!packet.is_directed() || !StartsDirected(packet.mad)) return RouteFromEndPort(packet);
   Follow(packet, TakeStep(packet.mad, {node.is_switch, /*is_sender=*/true, packet.at.port}));
@@ -143,16 +143,16 @@ void Network::Follow(Packet& packet, const DirectedStep& step) {
     case DirectedStep::Action::kLeave:
       return Leave(packet, step.port);
     case DirectedStep::Action::kRouteByLid:
-      packet.at = hardware_.EndPort(packet.at);
-      packet.source_lid = hardware_.port(packet.at).lid();
+      packet.at = devices_.EndPort(packet.at);
+      packet.source_lid = devices_.port(packet.at).lid();
       packet.destination_lid = step.lid;
       return RouteFromEndPort(packet);
   }
 }
 
 void Network::RouteFromEndPort(Packet& packet) {
-  const Port& port = hardware_.port(packet.at);
-  const bool is_switch = hardware_.node(packet.at.node).is_switch;
+  const Port& port = devices_.port(packet.at);
+  const bool is_switch = devices_.node(packet.at.node).is_switch;
   const bool to_itself = port.Holds(packet.destination_lid);
   if (!to_itself) return is_switch ? Forward(packet) : Leave(packet, packet.at.port);
   if (!packet.is_management() && port.state() != mad::PortState::kActive) {
@@ -162,30 +162,30 @@ void Network::RouteFromEndPort(Packet& packet) {
 }
 
 void Network::LoopBack(Packet& packet) {
-  packet.epoch = hardware_.node(packet.at.node).boot_count;
+  packet.epoch = devices_.node(packet.at.node).boot_count;
   pool_.Schedule<&Network::ComeBack>(*this, packet, now() + parameters_.loopback_latency);
 }
 
 void Network::ComeBack(Packet& packet) {
-  const Node& node = hardware_.node(packet.at.node);
+  const Node& node = devices_.node(packet.at.node);
   if (!node.UpSince(packet.epoch)) return pool_.Lose(packet, "powered off", node.changed_by);
   Terminate(packet);
 }
 
 void Network::Forward(Packet& packet) {
-  Take(packet, NextHop(hardware_, packet.at, HeaderOf(packet), packet.switches_passed++));
+  Take(packet, NextHop(devices_, packet.at, HeaderOf(packet), packet.switches_passed++));
 }
 
 void Network::Leave(Packet& packet, PortNumber number) {
   const PortRef at = packet.at;
-  Take(packet, hardware_.HasPort(at.node, number)
-                   ? HopThrough(hardware_.port({at.node, number}), number, HeaderOf(packet))
-                   : Hop::Lose(at.port, "no such port", hardware_.port(at).changed_by,
+  Take(packet, devices_.HasPort(at.node, number)
+                   ? HopThrough(devices_.port({at.node, number}), number, HeaderOf(packet))
+                   : Hop::Lose(at.port, "no such port", devices_.port(at).changed_by,
                                Counter::kDlidMappingErrors));
 }
 
 void Network::Take(Packet& packet, const Hop& hop) {
-  Port& port = hardware_.port({packet.at.node, hop.port});
+  Port& port = devices_.port({packet.at.node, hop.port});
   switch (hop.action) {
     case Hop::Action::kLeave:
       return PutOnCable(packet, port);
@@ -202,10 +202,10 @@ void Network::PutOnCable(Packet& packet, Port& port) {
   CountBySl(packet, Counter::kXmitWordsOfSl, port);
   port.transmitter_free = std::max(port.transmitter_free, now()) + SerialisationTime(packet, port);
   packet.at = *port.peer;
-  packet.cable_end = &hardware_.port(packet.at);
+  packet.cable_end = &devices_.port(packet.at);
   packet.epoch = port.link_epoch;
   Time arrival = port.transmitter_free + parameters_.cable_latency;
-  if (hardware_.node(packet.at.node).is_switch) arrival += parameters_.switch_latency;
+  if (devices_.node(packet.at.node).is_switch) arrival += parameters_.switch_latency;
   pool_.Schedule<&Network::Arrive>(*this, packet, arrival);
 }
 
@@ -215,7 +215,7 @@ void Network::PutOnCable(Packet& packet, Port& port) {
       *packet.cable_end->peer, packet.sending->node, std::get<mad::MadSent>(packet.sending->body));
   if (!set_by) return false;
   pool_.Lose(packet, "corrupted on the cable", *set_by);
-  hardware_.CountCorrupt(at, 1);
+  devices_.CountCorrupt(at, 1);
   return true;
 }
 
@@ -233,7 +233,7 @@ void Network::PutOnCable(Packet& packet, Port& port) {
 // The packet's destination LID has brought it here, but a directed route may lead on.
 void Network::Terminate(Packet& packet) {
   if (!packet.is_directed()) return deliver_(packet);
-  const Node& node = hardware_.node(packet.at.node);
+  const Node& node = devices_.node(packet.at.node);
   const DirectedStep step =
       TakeStep(packet.mad, {node.is_switch, /*is_sender=*/false, packet.at.port});
   if (step.action == DirectedStep::Action::kDeliver) return deliver_(packet);

@@ -3,9 +3,9 @@
 
 #include "absl/functional/any_invocable.h"
 #include "absl/status/status.h"
+#include "fabric/devices.h"
 #include "fabric/directed_route.h"
 #include "fabric/fault_list.h"
-#include "fabric/hardware.h"
 #include "fabric/hop.h"
 #include "fabric/packet.h"
 #include "fabric/parameters.h"
@@ -19,7 +19,7 @@ class Network {
   using Delivery = absl::AnyInvocable<void(Packet&)>;
 
   // REQUIRES: everything that is passed by reference outlives the network.
-  Network(const Parameters& parameters, Recorder& recorder, Hardware& hardware, FaultList& faults,
+  Network(const Parameters& parameters, Recorder& recorder, Devices& devices, FaultList& faults,
           PacketPool& pool, Delivery deliver);
 
   // See Fabric::Transmit.
@@ -52,7 +52,7 @@ class Network {
 
   const Parameters& parameters_;
   Recorder& recorder_;
-  Hardware& hardware_;
+  Devices& devices_;
   FaultList& faults_;
   PacketPool& pool_;
   Delivery deliver_;

@@ -116,17 +116,17 @@ const std::vector<CounterAttribute>& CounterAttributes() {
 }
 
 // Empty if the node has no such port. To an adapter, 0 means the port that it is asked through.
-std::vector<PortCounters*> SelectPorts(Hardware& hardware, PortRef end, PortNumber select) {
-  if (select == 0) return {&hardware.port(end).counters};
+std::vector<PortCounters*> SelectPorts(Devices& devices, PortRef end, PortNumber select) {
+  if (select == 0) return {&devices.port(end).counters};
   std::vector<PortCounters*> selected;
-  for (unsigned number = 1; hardware.HasPort(end.node, number); ++number) {
+  for (unsigned number = 1; devices.HasPort(end.node, number); ++number) {
     if (select != number && select != mad::kAllPorts) continue;
-    selected.push_back(&hardware.port({end.node, static_cast<PortNumber>(number)}).counters);
+    selected.push_back(&devices.port({end.node, static_cast<PortNumber>(number)}).counters);
   }
   return selected;
 }
 
-mad::Mad ServeCounters(Hardware& hardware, PortRef end, const mad::Mad& request,
+mad::Mad ServeCounters(Devices& devices, PortRef end, const mad::Mad& request,
                        const CounterAttribute& attribute) {
   const auto asked = request.payload<CounterData>();
   CounterData answer;
@@ -136,7 +136,7 @@ mad::Mad ServeCounters(Hardware& hardware, PortRef end, const mad::Mad& request,
     return value;
   };
   const std::vector<PortCounters*> ports =
-      SelectPorts(hardware, end, static_cast<PortNumber>(echo(mad::kPortCounters.port_select)));
+      SelectPorts(devices, end, static_cast<PortNumber>(echo(mad::kPortCounters.port_select)));
   if (ports.empty()) return mad::MakeResponse(request, UMAD_STATUS_INVALID_ATTR_VALUE);
 
   uint64_t selected = 0;
@@ -177,14 +177,14 @@ bool IsForPma(const mad::Mad& mad) {
          (mad.method() == mad::Method::kGet || mad.method() == mad::Method::kSet);
 }
 
-mad::Mad ServePerformance(Hardware& hardware, PortRef end, const mad::Mad& request) {
+mad::Mad ServePerformance(Devices& devices, PortRef end, const mad::Mad& request) {
   if (request.Get(mad::kHeader.class_version) != mad::ClassVersion(mad::MgmtClass::kPerf)) {
     return mad::MakeResponse(request, UMAD_STATUS_BAD_VERSION);
   }
-  hardware.UpdateCounters();
+  devices.UpdateCounters();
   const mad::AttributeId id = request.attribute_id();
   for (const CounterAttribute& attribute : CounterAttributes()) {
-    if (attribute.id == id) return ServeCounters(hardware, end, request, attribute);
+    if (attribute.id == id) return ServeCounters(devices, end, request, attribute);
   }
   if (id == mad::ClassPortInfo::kId && request.method() == mad::Method::kGet) {
     return mad::MakeResponse(request).set_payload(PmaClassPortInfo());

@@ -1,7 +1,7 @@
 // The Performance Management Agent of every switch and adapter. It answers at once.
 #pragma once
 
-#include "fabric/hardware.h"
+#include "fabric/devices.h"
 #include "mad/wire/mad.h"
 
 namespace weft::fabric {
@@ -10,6 +10,6 @@ namespace weft::fabric {
 bool IsForPma(const mad::Mad& mad);
 
 // The response to such a request, with any bytes in it, that has reached the end port `end`.
-mad::Mad ServePerformance(Hardware& hardware, PortRef end, const mad::Mad& request);
+mad::Mad ServePerformance(Devices& devices, PortRef end, const mad::Mad& request);
 
 }  // namespace weft::fabric

@@ -23,6 +23,7 @@ constexpr size_t kLaneCount = 16;
 
 }  // namespace
 
+// NOLINTNEXTLINE(misc-use-internal-linkage): RouteMonitor::State holds one.
 class RouteChecker {
  public:
   RouteChecker(const Topology& topology, const ForwardingTables& tables,

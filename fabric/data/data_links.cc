@@ -17,7 +17,7 @@ PortRef PortOfLink(uint64_t link) {
 
 std::vector<sim::Link> DataLinks::Along(PortRef from, const DataPath& path) const {
   const auto rate_of = [this](PortRef out) {
-    return hardware_.topology().port(out).rate.data_bits_per_second();
+    return devices_.topology().port(out).rate.data_bits_per_second();
   };
   if (path.cables.empty()) return {{LinkIdOf(from, /*is_loopback=*/true), rate_of(from)}};
   std::vector<sim::Link> links;
@@ -32,7 +32,7 @@ std::vector<sim::Link> DataLinks::Along(PortRef from, const DataPath& path) cons
 sim::Arbitration DataLinks::ArbitrationOf(uint64_t link) const {
   constexpr uint32_t kHighLimitUnit = 4096;  // Bytes.
   constexpr uint8_t kNoHighLimit = 255;
-  const Port& port = hardware_.port(PortOfLink(link));
+  const Port& port = devices_.port(PortOfLink(link));
   const auto& [low, high] = port.tables().vl_arbitration;
   sim::Arbitration arbitration;
   for (size_t entry = 0; entry < low.size(); entry += 2) {
@@ -49,7 +49,7 @@ sim::Arbitration DataLinks::ArbitrationOf(uint64_t link) const {
 
 void DataLinks::OnWait(uint64_t link, uint32_t lanes, Duration before, Duration now) {
   const auto ticks = static_cast<uint64_t>(now / kWaitTick - before / kWaitTick);
-  PortCounters& counters = hardware_.port(PortOfLink(link)).counters;
+  PortCounters& counters = devices_.port(PortOfLink(link)).counters;
   counters.Add(Counter::kXmitWait, ticks);
   for (unsigned vl = 0; lanes >> vl != 0; ++vl) {
     if ((lanes >> vl & 1) != 0) counters.Add(NthCounter(Counter::kXmitWaitOfVl, vl), ticks);

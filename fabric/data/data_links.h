@@ -6,15 +6,15 @@
 #include <vector>
 
 #include "fabric/data/data_path.h"
-#include "fabric/hardware.h"
+#include "fabric/devices.h"
 #include "sim/link_ledger.h"
 
 namespace weft::fabric {
 
 class DataLinks final : public sim::LinkOwner {
  public:
-  // `hardware` must outlive it.
-  explicit DataLinks(Hardware& hardware) : hardware_(hardware) {}
+  // `devices` must outlive it.
+  explicit DataLinks(Devices& devices) : devices_(devices) {}
 
   // The links of a path that starts at `from`. A port that sends to itself has one of its own.
   std::vector<sim::Link> Along(PortRef from, const DataPath& path) const;
@@ -23,7 +23,7 @@ class DataLinks final : public sim::LinkOwner {
   void OnWait(uint64_t link, uint32_t lanes, Duration before, Duration now) override;
 
  private:
-  Hardware& hardware_;
+  Devices& devices_;
 };
 
 }  // namespace weft::fabric

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "absl/strings/string_view.h"
-#include "fabric/hardware.h"
+#include "fabric/devices.h"
 #include "fabric/port_counters.h"
 
 namespace weft::fabric {
@@ -33,6 +33,6 @@ struct DataPath {
 
 // `from` is an adapter's port. For a multicast LID the path ends after the first cable, since the
 // copies part there.
-DataPath TraceData(const Hardware& hardware, PortRef from, Lid destination, PKey p_key, uint8_t sl);
+DataPath TraceData(const Devices& devices, PortRef from, Lid destination, PKey p_key, uint8_t sl);
 
 }  // namespace weft::fabric

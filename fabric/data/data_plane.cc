@@ -35,17 +35,17 @@ void CountBurstReceived(Port& port, const Burst& burst, uint64_t packets, uint64
 
 }  // namespace
 
-DataPlane::DataPlane(Fabric& fabric, Hardware& hardware, FaultList& faults)
+DataPlane::DataPlane(Fabric& fabric, Devices& devices, FaultList& faults)
     : fabric_(fabric),
       queue_(fabric.queue()),
-      hardware_(hardware),
+      devices_(devices),
       faults_(faults),
-      links_(hardware),
+      links_(devices),
       flows_(queue_, &links_),
       sinks_(fabric.topology().nodes().size()) {}
 
 DataPlane::~DataPlane() {
-  hardware_.set_flow_watcher(nullptr);
+  devices_.set_flow_watcher(nullptr);
   queue_.Cancel(path_check_);
   for (const auto& [id, transfer] : transfers_) queue_.Cancel(transfer.step);
 }
@@ -82,7 +82,7 @@ DataPlane::TransferId DataPlane::Submit(PortRef from, Burst burst, OnSent on_sen
   burst.sent = queue_.now();
   if (watcher_ != nullptr) watcher_->OnSubmitted(from, burst);
   const Fate fate = faults_.ApplyToData(FaultTargetOf(burst), from.node,
-                                        hardware_.LastHolder(burst.destination_lid));
+                                        devices_.LastHolder(burst.destination_lid));
   const TransferId id = Add({from, burst, std::move(on_sent)});
   if (fate.dropped) {
     RecordLoss(from.node, burst, "dropped by a fault", fate.set_by);
@@ -116,7 +116,7 @@ void DataPlane::Launch(TransferId id) {
   if (!path.loss.empty()) {
     // It takes no time, so the counters see only its first packet.
     Count(transfer, 1);
-    if (path.loss_counter) hardware_.port(path.end).counters.CountLoss(*path.loss_counter);
+    if (path.loss_counter) devices_.port(path.end).counters.CountLoss(*path.loss_counter);
     RecordLoss(path.end.node, transfer.burst, path.loss, path.condition);
     return Abandon(id);
   }
@@ -128,11 +128,11 @@ void DataPlane::Launch(TransferId id) {
   }
   transfer.flow =
       flows_.Start(links_.Along(transfer.from, path), transfer.burst.WireBytes(packets), finish);
-  hardware_.set_flow_watcher(this);
+  devices_.set_flow_watcher(this);
 }
 
 DataPath DataPlane::Trace(const Transfer& transfer) const {
-  return TraceData(hardware_, transfer.from, transfer.burst.destination_lid, transfer.burst.p_key,
+  return TraceData(devices_, transfer.from, transfer.burst.destination_lid, transfer.burst.p_key,
                    transfer.burst.sl);
 }
 
@@ -141,7 +141,7 @@ bool DataPlane::LoseOnPath(Transfer& transfer) {
   const Burst& burst = transfer.burst;
   for (auto cable = cables.begin(); cable != cables.end(); ++cable) {
     if (!LoseOnCable(cable->out, burst)) continue;
-    CountBurstSent(hardware_.port(cable->out), burst, burst.packets(),
+    CountBurstSent(devices_.port(cable->out), burst, burst.packets(),
                    burst.CountedBytes(burst.packets()));
     cables.erase(cable, cables.end());
     Count(transfer, burst.packets());
@@ -152,11 +152,11 @@ bool DataPlane::LoseOnPath(Transfer& transfer) {
 
 bool DataPlane::LoseOnCable(PortRef exit, const Burst& burst) {
   const std::optional<mad::EventId> set_by = faults_.CorruptsData(
-      exit, FaultTargetOf(burst), burst.sender.node, hardware_.LastHolder(burst.destination_lid));
+      exit, FaultTargetOf(burst), burst.sender.node, devices_.LastHolder(burst.destination_lid));
   if (!set_by) return false;
-  const PortRef entry = *hardware_.port(exit).peer;
+  const PortRef entry = *devices_.port(exit).peer;
   RecordLoss(entry.node, burst, "corrupted on the cable by a fault", *set_by);
-  hardware_.CountCorrupt(entry, burst.packets());
+  devices_.CountCorrupt(entry, burst.packets());
   return true;
 }
 
@@ -191,19 +191,19 @@ void DataPlane::Count(Transfer& transfer, uint32_t packets) {
   if (packets <= before || IsMulticast(transfer.burst.destination_lid)) return;
   const uint64_t bytes = transfer.burst.CountedBytes(packets) - transfer.burst.CountedBytes(before);
   for (const DataPath::Cable& cable : transfer.path.cables) {
-    CountBurstSent(hardware_.port(cable.out), transfer.burst, packets - before, bytes);
-    CountBurstReceived(hardware_.port(cable.in), transfer.burst, packets - before, bytes);
+    CountBurstSent(devices_.port(cable.out), transfer.burst, packets - before, bytes);
+    CountBurstReceived(devices_.port(cable.in), transfer.burst, packets - before, bytes);
   }
   transfer.packets_counted = packets;
 }
 
 void DataPlane::Replicate(PortRef from, const Burst& burst) {
   const auto cross_cable = [&](PortRef exit) {
-    Port& out = hardware_.port(exit);
+    Port& out = devices_.port(exit);
     CountBurstSent(out, burst, 1, burst.CountedBytes(1));
     // The faults on the sender's own cable have had their turn at the launch.
     const bool is_lost = exit != from && LoseOnCable(exit, burst);
-    if (!is_lost) CountBurstReceived(hardware_.port(*out.peer), burst, 1, burst.CountedBytes(1));
+    if (!is_lost) CountBurstReceived(devices_.port(*out.peer), burst, 1, burst.CountedBytes(1));
     return is_lost;
   };
   const MulticastReach reach =
@@ -226,12 +226,12 @@ void DataPlane::Deliver(PortRef to, const Burst& burst, size_t cables) {
     const PortRef end = arrived.path.end;
     if (watcher_ != nullptr) watcher_->OnArrived(end, arrived.burst);
     if (DataSink* sink = sinks_[end.node.value()]) return sink->OnBurst(end.port, arrived.burst);
-    RecordLoss(end.node, arrived.burst, "no such QP", hardware_.node(end.node).changed_by);
+    RecordLoss(end.node, arrived.burst, "no such QP", devices_.node(end.node).changed_by);
   });
 }
 
 void DataPlane::OnPathsMayHaveChanged() {
-  if (transfers_.empty()) return hardware_.set_flow_watcher(nullptr);
+  if (transfers_.empty()) return devices_.set_flow_watcher(nullptr);
   if (queue_.IsPending(path_check_)) return;
   path_check_ = queue_.At(queue_.now(), [this] { CutChangedPaths(); });
 }
@@ -266,7 +266,7 @@ void DataPlane::UpdateCounters() {
 }
 
 void DataPlane::CountViolation(PortRef port, const mad::Field<mad::PortInfo, uint16_t>& counter) {
-  hardware_.port(port).CountViolation(counter);
+  devices_.port(port).CountViolation(counter);
 }
 
 void DataPlane::RecordLoss(NodeId node, const Burst& burst, absl::string_view reason,
@@ -275,7 +275,7 @@ void DataPlane::RecordLoss(NodeId node, const Burst& burst, absl::string_view re
 }
 
 Stamp DataPlane::BirthOf(PortRef from, Lid lid, Qpn number) const {
-  const std::optional<NodeId> node = HolderOf(hardware_, from, lid);
+  const std::optional<NodeId> node = HolderOf(devices_, from, lid);
   const DataSink* sink = node ? sinks_[node->value()] : nullptr;
   return sink != nullptr ? sink->BirthOf(number) : Stamp();
 }

@@ -10,9 +10,9 @@
 #include "fabric/data/burst.h"
 #include "fabric/data/data_links.h"
 #include "fabric/data/data_path.h"
+#include "fabric/devices.h"
 #include "fabric/fabric.h"
 #include "fabric/fault_list.h"
-#include "fabric/hardware.h"
 #include "mad/data_packet.h"
 #include "mad/support/handle.h"
 #include "sim/flow_network.h"
@@ -48,7 +48,7 @@ class DataPlane final : private FlowWatcher {
   using OnSent = absl::AnyInvocable<void(uint32_t packets)>;
 
   // All must outlive it.
-  DataPlane(Fabric& fabric, Hardware& hardware, FaultList& faults);
+  DataPlane(Fabric& fabric, Devices& devices, FaultList& faults);
   ~DataPlane() override;
 
   // A node has at most one at a time.
@@ -129,7 +129,7 @@ class DataPlane final : private FlowWatcher {
 
   Fabric& fabric_;
   sim::EventQueue& queue_;
-  Hardware& hardware_;
+  Devices& devices_;
   FaultList& faults_;
   DataLinks links_;
   sim::FlowNetwork flows_;

@@ -4,7 +4,7 @@
 
 #include <cstdint>
 
-#include "fabric/hardware.h"
+#include "fabric/devices.h"
 #include "mad/wire/field.h"
 #include "mad/wire/mad.h"
 
@@ -24,9 +24,9 @@ struct SmpData : mad::Wire<SmpData, UMAD_LEN_SMP_DATA> {};
 struct Exchange {
   bool is_set() const { return request.method() == mad::Method::kSet; }
   uint32_t modifier() const { return request.attribute_modifier(); }
-  Node& node() const { return hardware.node(arrival.node); }
+  Node& node() const { return devices.node(arrival.node); }
 
-  Hardware& hardware;
+  Devices& devices;
   PortRef arrival;  // The port that it came in by, which on a switch need not be port 0.
   const mad::Mad& request;
   bool hide_m_key = false;

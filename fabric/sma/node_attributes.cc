@@ -12,7 +12,7 @@ constexpr uint32_t kMlidsPerBlock = 32;
 constexpr uint32_t kPortsPerMask = 16;
 
 const NodeSpec& SpecOf(const Exchange& exchange) {
-  return exchange.hardware.topology().node(exchange.arrival.node);
+  return exchange.devices.topology().node(exchange.arrival.node);
 }
 
 SmpStatus SetSwitchInfo(Exchange& exchange) {
@@ -22,11 +22,11 @@ SmpStatus SetSwitchInfo(Exchange& exchange) {
   if (top.value() >= exchange.node().capabilities.linear_entries) return SmpStatus::kInvalid;
   mad::SwitchInfo& info = exchange.node().switch_info;
   if (top != info.Get(kSwitchInfo.linear_fdb_top)) {
-    exchange.hardware.tables().SetTop(exchange.arrival.node, top);
-    exchange.hardware.NoteChange();
+    exchange.devices.tables().SetTop(exchange.arrival.node, top);
+    exchange.devices.NoteChange();
   }
   if (asked.Get(kSwitchInfo.multicast_fdb_top) != info.Get(kSwitchInfo.multicast_fdb_top)) {
-    exchange.hardware.NoteChange();
+    exchange.devices.NoteChange();
   }
   CopyFields(asked, info, kSwitchInfo.linear_fdb_top, kSwitchInfo.default_port,
              kSwitchInfo.default_multicast_primary_port,
@@ -49,7 +49,7 @@ SmpStatus ServeNodeInfo(Exchange& exchange) {
   using mad::kNodeInfo;
   if (exchange.is_set()) return SmpStatus::kUnsupported;
   const NodeSpec& spec = SpecOf(exchange);
-  const Hardware& hardware = exchange.hardware;
+  const Devices& devices = exchange.devices;
   mad::NodeInfo info;
   info.Set(kNodeInfo.base_version, UMAD_BASE_VERSION)
       .Set(kNodeInfo.class_version, mad::ClassVersion(mad::MgmtClass::kSubnLidRouted))
@@ -57,7 +57,7 @@ SmpStatus ServeNodeInfo(Exchange& exchange) {
       .Set(kNodeInfo.num_ports, spec.port_count())
       .Set(kNodeInfo.system_image_guid, spec.system_image_guid)
       .Set(kNodeInfo.node_guid, spec.guid)
-      .Set(kNodeInfo.port_guid, hardware.port(hardware.EndPort(exchange.arrival)).guid)
+      .Set(kNodeInfo.port_guid, devices.port(devices.EndPort(exchange.arrival)).guid)
       .Set(kNodeInfo.partition_cap, exchange.node().capabilities.p_keys)
       .Set(kNodeInfo.device_id, spec.device_id)
       .Set(kNodeInfo.local_port_num, exchange.arrival.port)
@@ -78,13 +78,13 @@ SmpStatus ServeLinearForwardingTable(Exchange& exchange) {
   const size_t first = exchange.modifier() * kLidsPerBlock;
   if (first >= exchange.node().capabilities.linear_entries) return SmpStatus::kInvalid;
   // It grows by whole blocks, so a block is all there or not at all.
-  std::vector<PortNumber>& table = exchange.hardware.tables()[exchange.arrival.node];
+  std::vector<PortNumber>& table = exchange.devices.tables()[exchange.arrival.node];
   if (exchange.is_set()) {
     if (table.size() <= first) table.resize(first + kLidsPerBlock, kNoRoute);
     const auto block = exchange.request.payload<SmpData>();
     if (!std::equal(block.bytes.begin(), block.bytes.end(), &table[first])) {
       std::ranges::copy(block.bytes, &table[first]);
-      exchange.hardware.NoteBlockChange(exchange.arrival.node, exchange.modifier());
+      exchange.devices.NoteBlockChange(exchange.arrival.node, exchange.modifier());
     }
   }
   if (first < table.size()) {
@@ -112,7 +112,7 @@ SmpStatus ServeMulticastForwardingTable(Exchange& exchange) {
         std::min(kMlidsPerBlock, node.capabilities.multicast_entries - block * kMlidsPerBlock);
     std::fill(masks.bytes.begin() + entries * sizeof(uint16_t), masks.bytes.end(), 0);
     node.multicast_blocks[key] = masks;
-    exchange.hardware.NoteChange();
+    exchange.devices.NoteChange();
   }
   const auto found = node.multicast_blocks.find(key);
   if (found != node.multicast_blocks.end()) exchange.answer.Write(0, found->second);

@@ -69,7 +69,7 @@ bool TakeEndPortSettings(const PortInfo& asked, PortInfo& info) {
   return true;
 }
 
-bool IsLegalTransition(const Hardware& hardware, const Port& port, const PortInfo& asked) {
+bool IsLegalTransition(const Devices& devices, const Port& port, const PortInfo& asked) {
   const PhysicalState physical = asked.Get(kPortInfo.port_physical_state);
   const bool keeps_link = physical == PhysicalState::kNoChange;
   switch (asked.Get(kPortInfo.port_state)) {
@@ -81,27 +81,27 @@ bool IsLegalTransition(const Hardware& hardware, const Port& port, const PortInf
     case PortState::kActive:
       // Only an enhanced port 0 can be Armed with no cable.
       return keeps_link && port.state() == PortState::kArmed &&
-             (!port.peer || hardware.port(*port.peer).state() >= PortState::kArmed);
+             (!port.peer || devices.port(*port.peer).state() >= PortState::kArmed);
     default:
       return false;
   }
 }
 
 // A base port 0 has none, and ignores what a Set says about it.
-bool HasLinkState(const Hardware& hardware, PortRef ref) {
-  return ref.port != 0 || hardware.node(ref.node).capabilities.enhanced_port0;
+bool HasLinkState(const Devices& devices, PortRef ref) {
+  return ref.port != 0 || devices.node(ref.node).capabilities.enhanced_port0;
 }
 
 // The PortInfo of `ref` with the settings that are `asked`, or nothing if one is invalid.
-std::optional<PortInfo> WithSettings(const Hardware& hardware, PortRef ref, const PortInfo& asked) {
-  const Port& port = hardware.port(ref);
+std::optional<PortInfo> WithSettings(const Devices& devices, PortRef ref, const PortInfo& asked) {
+  const Port& port = devices.port(ref);
   PortInfo info = port.info;
-  if (HasLinkState(hardware, ref) &&
-      !(IsLegalTransition(hardware, port, asked) && TakeLinkSettings(asked, info))) {
+  if (HasLinkState(devices, ref) &&
+      !(IsLegalTransition(devices, port, asked) && TakeLinkSettings(asked, info))) {
     return std::nullopt;
   }
-  if (hardware.EndPort(ref) != ref) {
-    if (hardware.PKeyCapacity(ref) == 0) return info;
+  if (devices.EndPort(ref) != ref) {
+    if (devices.PKeyCapacity(ref) == 0) return info;
     CopyFields(asked, info, kPortInfo.partition_enforcement_inbound,
                kPortInfo.partition_enforcement_outbound);
   } else if (!TakeEndPortSettings(asked, info)) {
@@ -110,19 +110,19 @@ std::optional<PortInfo> WithSettings(const Hardware& hardware, PortRef ref, cons
   return info;
 }
 
-void ChangeState(Hardware& hardware, PortRef ref, const PortInfo& asked) {
+void ChangeState(Devices& devices, PortRef ref, const PortInfo& asked) {
   const PortState state = asked.Get(kPortInfo.port_state);
   const PhysicalState physical = asked.Get(kPortInfo.port_physical_state);
   if (ref.port == 0) {
     // An enhanced port 0 has no cable, so it is back in Init at once.
     if (state == PortState::kNoChange) return;
-    hardware.SetState(ref, std::max(state, PortState::kInit), kSetTrigger);
+    devices.SetState(ref, std::max(state, PortState::kInit), kSetTrigger);
   } else if (physical != PhysicalState::kNoChange) {
-    hardware.Retrain(ref, physical == PhysicalState::kDisabled, kSetTrigger);
+    devices.Retrain(ref, physical == PhysicalState::kDisabled, kSetTrigger);
   } else if (state == PortState::kDown) {
-    if (hardware.port(ref).link_up()) hardware.Retrain(ref, /*disabled=*/false, kSetTrigger);
+    if (devices.port(ref).link_up()) devices.Retrain(ref, /*disabled=*/false, kSetTrigger);
   } else if (state != PortState::kNoChange) {
-    hardware.SetState(ref, state, kSetTrigger);
+    devices.SetState(ref, state, kSetTrigger);
   }
 }
 
@@ -131,43 +131,43 @@ bool AsksToReregister(const Port& port, const PortInfo& asked) {
          (port.info.Get(kPortInfo.capability_mask) & mad::kIsClientReregistrationSupported) != 0;
 }
 
-SmpStatus SetPortInfo(Hardware& hardware, PortRef ref, const PortInfo& asked) {
-  const std::optional<PortInfo> settings = WithSettings(hardware, ref, asked);
+SmpStatus SetPortInfo(Devices& devices, PortRef ref, const PortInfo& asked) {
+  const std::optional<PortInfo> settings = WithSettings(devices, ref, asked);
   if (!settings) return SmpStatus::kInvalid;
-  Port& port = hardware.port(ref);
+  Port& port = devices.port(ref);
   const PortInfo old = std::exchange(port.info, *settings);
   const auto changed = [&](const auto& field) { return old.Get(field) != port.info.Get(field); };
 
-  if (hardware.EndPort(ref) == ref) {
-    hardware.SetLid(ref, asked.Get(kPortInfo.lid), asked.Get(kPortInfo.lmc));
+  if (devices.EndPort(ref) == ref) {
+    devices.SetLid(ref, asked.Get(kPortInfo.lid), asked.Get(kPortInfo.lmc));
   }
   if (changed(kPortInfo.master_sm_lid) || changed(kPortInfo.master_sm_sl) ||
       changed(kPortInfo.subnet_timeout)) {
-    hardware.NoteChange(ref, mad::PortChange::kSmLid);
+    devices.NoteChange(ref, mad::PortChange::kSmLid);
   }
-  if (changed(kPortInfo.gid_prefix)) hardware.NoteChange(ref, mad::PortChange::kGids);
+  if (changed(kPortInfo.gid_prefix)) devices.NoteChange(ref, mad::PortChange::kGids);
   if (changed(kPortInfo.partition_enforcement_inbound) ||
       changed(kPortInfo.partition_enforcement_outbound)) {
-    hardware.NoteChange(ref, mad::PortChange::kPKeys);
+    devices.NoteChange(ref, mad::PortChange::kPKeys);
   }
   if (changed(kPortInfo.vl_high_limit) || changed(kPortInfo.operational_vls))
-    hardware.NoteLaneChange();
-  if (HasLinkState(hardware, ref)) ChangeState(hardware, ref, asked);
+    devices.NoteLaneChange();
+  if (HasLinkState(devices, ref)) ChangeState(devices, ref, asked);
   // A link whose ends had no width or speed in common may train now.
-  if (!port.link_up()) hardware.UpdateLink(ref, kSetTrigger);
+  if (!port.link_up()) devices.UpdateLink(ref, kSetTrigger);
   // The two ends no longer agree on the credits of each VL, which is a flow control error.
-  if (!hardware.node(ref.node).is_switch && changed(kPortInfo.operational_vls) &&
+  if (!devices.node(ref.node).is_switch && changed(kPortInfo.operational_vls) &&
       old.Get(kPortInfo.port_state) == PortState::kActive && port.state() == PortState::kActive) {
-    hardware.Retrain(ref, /*disabled=*/false, "OperationalVLs changed while Active");
+    devices.Retrain(ref, /*disabled=*/false, "OperationalVLs changed while Active");
   }
-  if (AsksToReregister(port, asked)) hardware.NoteChange(ref, mad::PortChange::kClientReregister);
+  if (AsksToReregister(port, asked)) devices.NoteChange(ref, mad::PortChange::kClientReregister);
   return SmpStatus::kOk;
 }
 
-bool HasExtendedSpeeds(const Hardware& hardware, NodeId id) {
-  const Node& node = hardware.node(id);
+bool HasExtendedSpeeds(const Devices& devices, NodeId id) {
+  const Node& node = devices.node(id);
   for (unsigned number = 0; number <= (node.is_switch ? 0U : node.port_count); ++number) {
-    const PortInfo& info = hardware.port({id, static_cast<PortNumber>(number)}).info;
+    const PortInfo& info = devices.port({id, static_cast<PortNumber>(number)}).info;
     if ((info.Get(kPortInfo.capability_mask) & mad::kIsExtendedSpeedsSupported) != 0) return true;
   }
   return false;
@@ -175,15 +175,15 @@ bool HasExtendedSpeeds(const Hardware& hardware, NodeId id) {
 
 std::optional<PortRef> PortOfModifier(const Exchange& exchange) {
   const uint32_t number = exchange.modifier() & ~mad::kSmSupportsExtendedSpeeds;
-  if (number == 0) return exchange.hardware.EndPort(exchange.arrival);
-  if (!exchange.hardware.HasPort(exchange.arrival.node, number)) return std::nullopt;
+  if (number == 0) return exchange.devices.EndPort(exchange.arrival);
+  if (!exchange.devices.HasPort(exchange.arrival.node, number)) return std::nullopt;
   return PortRef{exchange.arrival.node, static_cast<PortNumber>(number)};
 }
 
 }  // namespace
 
 SmpStatus ServePortInfo(Exchange& exchange) {
-  Hardware& hardware = exchange.hardware;
+  Devices& devices = exchange.devices;
   const std::optional<PortRef> named = PortOfModifier(exchange);
   if (!named) return SmpStatus::kInvalid;
   const PortRef ref = *named;
@@ -191,17 +191,17 @@ SmpStatus ServePortInfo(Exchange& exchange) {
   auto asked = exchange.request.payload<PortInfo>();
   if ((exchange.modifier() & mad::kSmSupportsExtendedSpeeds) == 0) {
     asked.Set(kPortInfo.link_speed_ext_enabled, 0);  // To such an SM the field is reserved.
-  } else if (!HasExtendedSpeeds(hardware, ref.node)) {
+  } else if (!HasExtendedSpeeds(devices, ref.node)) {
     return SmpStatus::kInvalid;
   }
-  const SmpStatus status = exchange.is_set() ? SetPortInfo(hardware, ref, asked) : SmpStatus::kOk;
+  const SmpStatus status = exchange.is_set() ? SetPortInfo(devices, ref, asked) : SmpStatus::kOk;
 
-  PortInfo shown = hardware.port(ref).info;
+  PortInfo shown = devices.port(ref).info;
   shown.Set(kPortInfo.local_port_num, exchange.arrival.port);
   if (exchange.hide_m_key) shown.Set(kPortInfo.m_key, MKey());
   // The port does not keep this bit, but the response to a Set repeats it.
   shown.Set(kPortInfo.client_reregister, exchange.is_set() && status == SmpStatus::kOk &&
-                                             AsksToReregister(hardware.port(ref), asked));
+                                             AsksToReregister(devices.port(ref), asked));
   exchange.answer.Write(0, shown);
   return status;
 }
@@ -209,14 +209,14 @@ SmpStatus ServePortInfo(Exchange& exchange) {
 // OpenSM and the diagnostic tools take it for granted on the devices that they know by ID.
 SmpStatus ServeMlnxExtendedPortInfo(Exchange& exchange) {
   using mad::kMlnxExtendedPortInfo;
-  const Topology& topology = exchange.hardware.topology();
+  const Topology& topology = exchange.devices.topology();
   if (topology.node(exchange.arrival.node).device_id == 0) return SmpStatus::kUnsupported;
   const std::optional<PortRef> ref = PortOfModifier(exchange);
   if (!ref) return SmpStatus::kInvalid;
   const auto bit_of = [](mad::LinkRate rate) -> uint8_t {
     return rate.speed == mad::LinkSpeed::kFdr10 ? mad::kMlnxFdr10 : 0;
   };
-  const Port& port = exchange.hardware.port(*ref);
+  const Port& port = exchange.devices.port(*ref);
   const uint8_t speeds = bit_of(port.rates.supported) | bit_of(port.rates.cable);
   mad::MlnxExtendedPortInfo info;
   info.Set(kMlnxExtendedPortInfo.link_speed_supported, speeds)

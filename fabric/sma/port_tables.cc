@@ -13,7 +13,7 @@ constexpr uint32_t kAllInputPorts = 1U << 17;
 // A switch's port by `number`. An adapter serves the tables of the port that it is asked through.
 std::optional<PortRef> TablePort(const Exchange& exchange, uint32_t number) {
   if (!exchange.node().is_switch) return exchange.arrival;
-  if (!exchange.hardware.HasPort(exchange.arrival.node, number)) return std::nullopt;
+  if (!exchange.devices.HasPort(exchange.arrival.node, number)) return std::nullopt;
   return PortRef{exchange.arrival.node, static_cast<PortNumber>(number)};
 }
 
@@ -38,21 +38,21 @@ void SetSlToVlTables(Exchange& exchange, PortNumber in, PortNumber out) {
   const auto [first_in, last_in] = range(in, kAllInputPorts);
   const auto [first_out, last_out] = range(out, kAllOutputPorts);
   for (PortNumber number = first_out; number <= last_out; ++number) {
-    Port& port = exchange.hardware.port({exchange.arrival.node, number});
+    Port& port = exchange.devices.port({exchange.arrival.node, number});
     auto& maps = port.mutable_tables().sl_to_vl;
     if (maps.size() <= last_in) maps.resize(last_in + 1, port.SlToVl(last_in));
     std::fill_n(&maps[first_in], last_in - first_in + 1,
                 exchange.request.payload<mad::SlToVlTable>());
   }
-  exchange.hardware.NoteChange();
+  exchange.devices.NoteChange();
 }
 
 }  // namespace
 
 SmpStatus ServeGuidInfo(Exchange& exchange) {
   if (exchange.modifier() != 0) return SmpStatus::kInvalid;
-  const PortRef ref = exchange.hardware.EndPort(exchange.arrival);
-  Port& port = exchange.hardware.port(ref);
+  const PortRef ref = exchange.devices.EndPort(exchange.arrival);
+  Port& port = exchange.devices.port(ref);
   const auto asked = exchange.request.payload<SmpData>();
   bool changed = false;
   SetEntry(exchange.answer, 0, port.guid);
@@ -63,7 +63,7 @@ SmpStatus ServeGuidInfo(Exchange& exchange) {
     }
     SetEntry(exchange.answer, i, port.tables().alias_guids[i]);
   }
-  if (changed) exchange.hardware.NoteChange(ref, mad::PortChange::kGids);
+  if (changed) exchange.devices.NoteChange(ref, mad::PortChange::kGids);
   return SmpStatus::kOk;
 }
 
@@ -71,10 +71,10 @@ SmpStatus ServePKeyTable(Exchange& exchange) {
   const std::optional<PortRef> ref = TablePort(exchange, exchange.modifier() >> 16);
   if (!ref) return SmpStatus::kInvalid;
   const size_t first = (exchange.modifier() & 0xffff) * mad::PKeyTable::kKeys;
-  const size_t capacity = exchange.hardware.PKeyCapacity(*ref);
+  const size_t capacity = exchange.devices.PKeyCapacity(*ref);
   if (first >= capacity) return SmpStatus::kInvalid;
 
-  Port& port = exchange.hardware.port(*ref);
+  Port& port = exchange.devices.port(*ref);
   const auto asked = exchange.request.payload<SmpData>();
   bool changed = false;
   for (size_t i = 0; i < mad::PKeyTable::kKeys && first + i < capacity; ++i) {
@@ -84,7 +84,7 @@ SmpStatus ServePKeyTable(Exchange& exchange) {
     }
     SetEntry(exchange.answer, i, port.p_keys()[first + i]);
   }
-  if (changed) exchange.hardware.NoteChange(*ref, mad::PortChange::kPKeys);
+  if (changed) exchange.devices.NoteChange(*ref, mad::PortChange::kPKeys);
   return SmpStatus::kOk;
 }
 
@@ -93,7 +93,7 @@ SmpStatus ServeSlToVlTable(Exchange& exchange) {
   const std::optional<PortRef> out = TablePort(exchange, exchange.modifier() & 0xff);
   if (!in || !out) return SmpStatus::kInvalid;
   const Node& node = exchange.node();
-  const Port& port = exchange.hardware.port(*out);
+  const Port& port = exchange.devices.port(*out);
   if (!node.is_switch && port.capabilities.vl_cap == 1) return SmpStatus::kUnsupported;
   if (node.is_switch && !node.capabilities.optimized_sl_to_vl &&
       (exchange.modifier() & (kAllInputPorts | kAllOutputPorts)) != 0) {
@@ -109,7 +109,7 @@ SmpStatus ServeVlArbitrationTable(Exchange& exchange) {
   const std::optional<PortRef> ref = TablePort(exchange, exchange.modifier() & 0xffff);
   const uint32_t block = exchange.modifier() >> 16;
   if (!ref || block < 1 || block > 4) return SmpStatus::kInvalid;
-  Port& port = exchange.hardware.port(*ref);
+  Port& port = exchange.devices.port(*ref);
   const size_t priority = (block - 1) / 2;
   const size_t first = (block - 1) % 2 * SmpData::kSize;
   const size_t end = size_t{2} * port.info.Get(mad::kPortInfo.vl_arbitration_low_cap);
@@ -118,7 +118,7 @@ SmpStatus ServeVlArbitrationTable(Exchange& exchange) {
   if (exchange.is_set()) {
     std::copy_n(exchange.request.payload<SmpData>().bytes.begin(), count,
                 &port.mutable_tables().vl_arbitration[priority][first]);
-    exchange.hardware.NoteLaneChange();
+    exchange.devices.NoteLaneChange();
   }
   std::copy_n(&port.tables().vl_arbitration[priority][first], count, exchange.answer.bytes.begin());
   return SmpStatus::kOk;

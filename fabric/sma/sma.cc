@@ -72,10 +72,10 @@ SmpStatus ServeAttribute(Exchange& exchange) {
 }  // namespace
 
 void Sma::Enqueue(Packet& packet) {
-  Node& node = hardware_.node(packet.at.node);
+  Node& node = devices_.node(packet.at.node);
   if (node.muted) return pool_.Lose(packet, "SMA muted", node.changed_by);
   if (node.sma_queued >= parameters_.sma_queue_limit) {
-    hardware_.port(packet.at).counters.Add(Counter::kVl15Dropped);
+    devices_.port(packet.at).counters.Add(Counter::kVl15Dropped);
     return pool_.Lose(packet, "SMA queue full");
   }
   ++node.sma_queued;
@@ -85,22 +85,22 @@ void Sma::Enqueue(Packet& packet) {
 }
 
 void Sma::Serve(Packet& packet) {
-  Node& node = hardware_.node(packet.at.node);
+  Node& node = devices_.node(packet.at.node);
   if (!node.UpSince(packet.epoch)) return pool_.Lose(packet, "powered off", node.changed_by);
   --node.sma_queued;
   if (node.muted) return pool_.Lose(packet, "SMA muted", node.changed_by);
 
   const mad::Mad& smp = packet.mad;
-  const PortRef end = hardware_.EndPort(packet.at);
-  const KeyCheck check = CheckMKey(hardware_.port(end), smp, queue_.now());
+  const PortRef end = devices_.EndPort(packet.at);
+  const KeyCheck check = CheckMKey(devices_.port(end), smp, queue_.now());
   if (check == KeyCheck::kFailed) return pool_.Lose(packet, "M_Key violation");
   if (smp.method() == mad::Method::kTrapRepress) {
     return traps_.Repress(end, smp.tid()) ? pool_.Free(packet) : pool_.Lose(packet, "no such trap");
   }
   if (smp.method() == mad::Method::kSend) return pool_.Lose(packet, "no receiver");
 
-  const mad::Address back = packet.ReturnAddress(hardware_.port(end));
-  Exchange exchange{hardware_, packet.at, smp, check == KeyCheck::kPassedButHideKey};
+  const mad::Address back = packet.ReturnAddress(devices_.port(end));
+  Exchange exchange{devices_, packet.at, smp, check == KeyCheck::kPassedButHideKey};
   const SmpStatus status = ServeAttribute(exchange);
   mad::Mad response = mad::MakeResponse(smp, static_cast<uint16_t>(status));
   network_.TransmitOrDiscard(end, response.set_payload(exchange.answer), back);

@@ -2,7 +2,7 @@
 // choice of attribute.
 #pragma once
 
-#include "fabric/hardware.h"
+#include "fabric/devices.h"
 #include "fabric/network.h"
 #include "fabric/packet.h"
 #include "fabric/parameters.h"
@@ -14,11 +14,11 @@ namespace weft::fabric {
 class Sma {
  public:
   // All must outlive it.
-  Sma(const Parameters& parameters, const sim::EventQueue& queue, Hardware& hardware,
+  Sma(const Parameters& parameters, const sim::EventQueue& queue, Devices& devices,
       PacketPool& pool, Network& network, Traps& traps)
       : parameters_(parameters),
         queue_(queue),
-        hardware_(hardware),
+        devices_(devices),
         pool_(pool),
         network_(network),
         traps_(traps) {}
@@ -31,7 +31,7 @@ class Sma {
 
   const Parameters& parameters_;
   const sim::EventQueue& queue_;
-  Hardware& hardware_;
+  Devices& devices_;
   PacketPool& pool_;
   Network& network_;
   Traps& traps_;

@@ -34,7 +34,7 @@ mad::Mad MakeTrap(Trap trap, Tid tid, mad::NodeType producer, const Port& port, 
 }  // namespace
 
 void Traps::Raise(PortRef about, Trap trap) {
-  if (quiet_ || hardware_.port(hardware_.EndPort(about)).sm_lid() == Lid()) return;
+  if (quiet_ || devices_.port(devices_.EndPort(about)).sm_lid() == Lid()) return;
   const auto [entry, is_new] = waiting_.try_emplace({about, trap});
   if (!is_new && trap == Trap::kLinkIntegrity) return;
   queue_.Cancel(entry->second.next_send);
@@ -50,10 +50,10 @@ void Traps::SendAfter(Duration delay, Table::iterator entry) {
 }
 
 void Traps::Send(PortRef about, Trap trap, Tid tid) {
-  const PortRef end = hardware_.EndPort(about);
-  const Port& port = hardware_.port(end);
-  if (hardware_.node(end.node).muted || port.sm_lid() == Lid()) return;
-  const mad::NodeType producer = hardware_.topology().node(end.node).type;
+  const PortRef end = devices_.EndPort(about);
+  const Port& port = devices_.port(end);
+  if (devices_.node(end.node).muted || port.sm_lid() == Lid()) return;
+  const mad::NodeType producer = devices_.topology().node(end.node).type;
   mad::Address to = mad::SmiAddress(port.sm_lid());
   to.sl = port.info.Get(mad::kPortInfo.master_sm_sl);
   network_.TransmitOrDiscard(end, MakeTrap(trap, tid, producer, port, about.port), to);
@@ -65,7 +65,7 @@ void Traps::Babble(PortRef port, Trap trap, Duration interval) {
   queue_.Cancel(next);
   next = queue_.After(interval, [this, port, trap, interval] {
     Babble(port, trap, interval);
-    if (hardware_.port(port).link_up()) Send(port, trap, Tid(++last_tid_));
+    if (devices_.port(port).link_up()) Send(port, trap, Tid(++last_tid_));
   });
 }
 
@@ -75,7 +75,7 @@ void Traps::StopBabbling() {
 
 Traps::Table::const_iterator Traps::FindWaiting(PortRef end, std::optional<Tid> tid) const {
   for (auto entry = waiting_.lower_bound({end, Trap::kLinkStateChanged});
-       entry != waiting_.end() && hardware_.EndPort(entry->first.first) == end; ++entry) {
+       entry != waiting_.end() && devices_.EndPort(entry->first.first) == end; ++entry) {
     if (!tid || entry->second.tid == tid) return entry;
   }
   return waiting_.end();

@@ -6,7 +6,7 @@
 #include <optional>
 #include <utility>
 
-#include "fabric/hardware.h"
+#include "fabric/devices.h"
 #include "fabric/network.h"
 #include "fabric/parameters.h"
 #include "sim/event_queue.h"
@@ -23,9 +23,9 @@ enum class Trap : uint16_t {
 class Traps {
  public:
   // All must outlive it.
-  Traps(const Parameters& parameters, sim::EventQueue& queue, const Hardware& hardware,
+  Traps(const Parameters& parameters, sim::EventQueue& queue, const Devices& devices,
         Network& network)
-      : parameters_(parameters), queue_(queue), hardware_(hardware), network_(network) {}
+      : parameters_(parameters), queue_(queue), devices_(devices), network_(network) {}
   Traps(const Traps&) = delete;
   Traps& operator=(const Traps&) = delete;
   ~Traps() { Quiet(); }
@@ -58,7 +58,7 @@ class Traps {
 
   const Parameters& parameters_;
   sim::EventQueue& queue_;
-  const Hardware& hardware_;
+  const Devices& devices_;
   Network& network_;
   Table waiting_;
   std::map<PortRef, sim::EventQueue::Ticket> babblers_;

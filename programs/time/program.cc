@@ -9,6 +9,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
+#include "mad/support/status_macros.h"
 #include "mad/support/text.h"
 #include "programs/time/executable.h"
 #include "programs/time/stacks.h"
@@ -276,9 +277,8 @@ absl::Status Program::Debug() {
   if (process_ == nullptr)
     return absl::NotFoundError(record_.name + " has ended, so gdb cannot attach");
   if (debugger_ != nullptr) return absl::OkStatus();
-  absl::StatusOr<std::unique_ptr<Debugger>> attached = Debugger::Attach(*process_);
-  if (attached.ok()) debugger_ = *std::move(attached);
-  return attached.status();
+  WEFT_ASSIGN_OR_RETURN(debugger_, Debugger::Attach(*process_));
+  return absl::OkStatus();
 }
 
 mad::EventId Program::Log(mad::Severity severity, absl::string_view text) {

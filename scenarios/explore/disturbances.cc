@@ -8,7 +8,7 @@ namespace weft::scenarios {
 namespace {
 
 using MadKind = Disturbances::MadKind;
-using Party = Disturbances::Party;
+using NodeRole = Disturbances::NodeRole;
 
 constexpr auto kCmMessages = std::to_array<MadKind>({{"REQ"},
                                                      {"REQ"},
@@ -25,29 +25,29 @@ constexpr auto kCmMessages = std::to_array<MadKind>({{"REQ"},
                                                      {"SIDR_REQ"},
                                                      {"SIDR_REP"}});
 constexpr auto kSmps = std::to_array<MadKind>({
-    {"SubnGet.*", Party::kSm, Party::kAnyNode},
-    {"SubnSet.*", Party::kSm, Party::kAnyNode},
-    {"SubnGetResp.*", Party::kAnyNode, Party::kSm},
-    {"SubnGetResp.*", Party::kAnyNode, Party::kSm},
-    {"SubnTrap.*", Party::kAnyNode, Party::kSm},
-    {"SubnTrapRepress.*", Party::kSm, Party::kAnyNode},
-    {"*.SMInfo", Party::kSm, Party::kSm},
-    {"*.NodeInfo", Party::kAnyNode, Party::kAnyNode},
-    {"*.PortInfo", Party::kAnyNode, Party::kAnyNode},
-    {"*.SwitchInfo", Party::kSwitch, Party::kSwitch},
-    {"*.LinearForwardingTable", Party::kSwitch, Party::kSwitch},
-    {"*.MulticastForwardingTable", Party::kSwitch, Party::kSwitch},
-    {"*.*", Party::kAnyNode, Party::kAnyNode},
+    {"SubnGet.*", NodeRole::kSm, NodeRole::kAnyNode},
+    {"SubnSet.*", NodeRole::kSm, NodeRole::kAnyNode},
+    {"SubnGetResp.*", NodeRole::kAnyNode, NodeRole::kSm},
+    {"SubnGetResp.*", NodeRole::kAnyNode, NodeRole::kSm},
+    {"SubnTrap.*", NodeRole::kAnyNode, NodeRole::kSm},
+    {"SubnTrapRepress.*", NodeRole::kSm, NodeRole::kAnyNode},
+    {"*.SMInfo", NodeRole::kSm, NodeRole::kSm},
+    {"*.NodeInfo", NodeRole::kAnyNode, NodeRole::kAnyNode},
+    {"*.PortInfo", NodeRole::kAnyNode, NodeRole::kAnyNode},
+    {"*.SwitchInfo", NodeRole::kSwitch, NodeRole::kSwitch},
+    {"*.LinearForwardingTable", NodeRole::kSwitch, NodeRole::kSwitch},
+    {"*.MulticastForwardingTable", NodeRole::kSwitch, NodeRole::kSwitch},
+    {"*.*", NodeRole::kAnyNode, NodeRole::kAnyNode},
 });
 constexpr auto kSaMads = std::to_array<MadKind>({
-    {"SubnAdmGet.PathRecord", Party::kHost, Party::kSm},
-    {"SubnAdmGetResp.PathRecord", Party::kSm, Party::kHost},
-    {"SubnAdmSet.MCMemberRecord", Party::kHost, Party::kSm},
-    {"SubnAdmGetResp.MCMemberRecord", Party::kSm, Party::kHost},
-    {"SubnAdmSet.InformInfo", Party::kHost, Party::kSm},
-    {"SubnAdmReport.Notice", Party::kSm, Party::kHost},
-    {"SubnAdmGetTable.PathRecord", Party::kHost, Party::kSm},
-    {"SubnAdmGetTableResp.PathRecord", Party::kSm, Party::kHost},
+    {"SubnAdmGet.PathRecord", NodeRole::kHost, NodeRole::kSm},
+    {"SubnAdmGetResp.PathRecord", NodeRole::kSm, NodeRole::kHost},
+    {"SubnAdmSet.MCMemberRecord", NodeRole::kHost, NodeRole::kSm},
+    {"SubnAdmGetResp.MCMemberRecord", NodeRole::kSm, NodeRole::kHost},
+    {"SubnAdmSet.InformInfo", NodeRole::kHost, NodeRole::kSm},
+    {"SubnAdmReport.Notice", NodeRole::kSm, NodeRole::kHost},
+    {"SubnAdmGetTable.PathRecord", NodeRole::kHost, NodeRole::kSm},
+    {"SubnAdmGetTableResp.PathRecord", NodeRole::kSm, NodeRole::kHost},
 });
 
 const MadKind& AnyKind(Draft& draft, absl::Span<const MadKind> kinds) {
@@ -124,10 +124,10 @@ void Disturbances::AddRestore() {
   undos_.clear();
 }
 
-const std::string& Disturbances::AnyOf(Party party) {
-  if (party == Party::kHost) return draft_.AnyHost();
-  if (party == Party::kSm) return draft_.AnySmHost();
-  return party == Party::kSwitch ? draft_.AnySwitch() : draft_.AnyNode();
+const std::string& Disturbances::AnyOf(NodeRole role) {
+  if (role == NodeRole::kHost) return draft_.AnyHost();
+  if (role == NodeRole::kSm) return draft_.AnySmHost();
+  return role == NodeRole::kSwitch ? draft_.AnySwitch() : draft_.AnyNode();
 }
 
 std::string Disturbances::AnyVictim(Breakdown::Victim victim) {

@@ -26,17 +26,17 @@ class Disturbances {
   void AddRestore();
 
   // The nodes that can send or receive a type of MAD.
-  enum class Party : uint8_t { kHost, kSm, kSwitch, kAnyNode };
+  enum class NodeRole : uint8_t { kHost, kSm, kSwitch, kAnyNode };
   struct MadKind {
     const char* type;
-    Party from = Party::kHost;
-    Party to = Party::kHost;
+    NodeRole from = NodeRole::kHost;
+    NodeRole to = NodeRole::kHost;
   };
 
  private:
   void OfferLosses(uint64_t drop_percent);
   void OfferBreakdowns();
-  const std::string& AnyOf(Party party);
+  const std::string& AnyOf(NodeRole role);
   std::string AnyVictim(Breakdown::Victim victim);
   std::string AnyMatch();
   std::string AnyDataMatch();

@@ -199,10 +199,10 @@ Step ReadExpectExit(Arguments& arguments) {
   return [=](Run& run) -> absl::Status {
     Programs::Entry& entry = *run.programs()->Find(name);
     const auto state = [&] { return StateOf(run, entry, !is_optional); };
-    const absl::Status ended = AwaitCondition(
+    absl::Status ended = AwaitCondition(
         run, window, name + " to exit", [&] { return entry.record.end.has_value(); }, state);
     entry.is_awaited = !entry.record.end;
-    WEFT_RETURN_IF_ERROR(ended);
+    if (!ended.ok()) return ended;
     if (!status || entry.record.end->status == status) return absl::OkStatus();
     return Failure(
         absl::StrCat("expected ", name, " to exit with status ", *status, "; ", state()));

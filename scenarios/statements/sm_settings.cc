@@ -97,7 +97,7 @@ void SmSettings::ReadValues(Arguments& arguments) {
       "smp_retries", integer, [](Options & o) -> auto& { return o.smp_retry.retries; });
   read("poll", time, &Options::poll_interval);
   read("poll_limit", integer, &Options::poll_limit);
-  read("recall_above", integer, &Options::recall_above_nodes);
+  read("recall_above", integer, &Options::incremental_above_nodes);
   read("lmc", integer, &Options::lmc);
   read("subnet_prefix", wide, &Options::gid_prefix);
   read("max_op_vls", integer, &Options::max_operational_vls);

@@ -115,8 +115,8 @@ class NamedFileReader {
 
   template <typename T>
   static absl::Status Store(absl::StatusOr<T> parsed, T& target) {
-    if (parsed.ok()) target = *std::move(parsed);
-    return parsed.status();
+    WEFT_ASSIGN_OR_RETURN(target, std::move(parsed));
+    return absl::OkStatus();
   }
 
   absl::Status ReadTables(const NamedFile& named) {

@@ -76,7 +76,7 @@ absl::Status ParseOpenSmConf(const TextFile& file, Configuration& configuration)
     }
     configuration.opensm_conf = file.name();
     const Origin origin{absl::StrCat(Printable(file.name()), ":", line.number), file.name()};
-    const absl::Status status = setters.Set(option->name, option->value, origin);
+    absl::Status status = setters.Set(option->name, option->value, origin);
     if (status.ok()) continue;
     if (!absl::IsNotFound(status)) return status;
     if (absl::EqualsIgnoreCase(option->value, kUnsetValue)) continue;

@@ -148,7 +148,7 @@ struct Options {
 
   // In a subnet of more nodes than this, a sweep that only trap 128 has asked for reads again just
   // the switches whose links have changed.
-  int recall_above_nodes = 256;
+  int incremental_above_nodes = 256;
 
   bool sweep_on_trap = true;
   bool force_heavy_sweep = false;     // Every timed sweep is a heavy one.

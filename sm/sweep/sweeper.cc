@@ -87,7 +87,7 @@ void Sweeper::UseWrittenKeys() {
 
 bool Sweeper::MayDiscoverIncrementally() const {
   return subnet() != nullptr &&
-         subnet()->nodes().size() > static_cast<size_t>(options_.recall_above_nodes) &&
+         subnet()->nodes().size() > static_cast<size_t>(options_.incremental_above_nodes) &&
          summary_.subnet_up && faults_.empty() && change_.empty() &&
          ledger_.AllowsIncrementalDiscovery();
 }

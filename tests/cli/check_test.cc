@@ -246,8 +246,8 @@ TEST_F(CheckCommand, TheOutsideJudgeAgreesWithTheRowsOfLosses) {
   for (const nlohmann::json& row : {losses[18], losses.back()}) {
     const Finished dump =
         RunProgram({BuildPath("weft"), "exec", "--fabric", fabric, "--sm", "--", "sh", "-ec",
-                    "weft console link down $1; weft console expect subnet up within=30s; cd $2\n"
-                    "ibnetdiscover > fabric.topo; dump_fts > lfts.dump",
+                    ("weft console link down $1; weft console expect subnet up within=30s; cd $2\n"
+                     "ibnetdiscover > fabric.topo; dump_fts > lfts.dump"),
                     "sh", row["lost"][0].get<std::string>(), dir_.path()});
     ASSERT_EQ(dump.status, 0) << dump.out << dump.err;
     const nlohmann::json outside = OutsideVerdict();
@@ -333,8 +333,8 @@ TEST_F(CheckCommand, ReadsOpenSmsOwnFilesAsItReadsTheStockTools) {
 TEST_F(CheckCommand, NamesAFileOfAnotherFormAndTheCommandForTheRightOne) {
   const Finished dump = RunProgram(
       {BuildPath("weft"), "exec", "--fabric", "star:hosts=2", "--sm", "--", "sh", "-ec",
-       "cd $1; for tool in ibnetdiscover iblinkinfo dump_fts 'dump_fts -M' 'ibnetdiscover -l' "
-       "ibstat saquery 'ibtracert 1 2' ibqueryerrors; do $tool > \"$tool\"; done",
+       ("cd $1; for tool in ibnetdiscover iblinkinfo dump_fts 'dump_fts -M' 'ibnetdiscover -l' "
+        "ibstat saquery 'ibtracert 1 2' ibqueryerrors; do $tool > \"$tool\"; done"),
        "sh", dir_.path()});
   ASSERT_EQ(dump.status, 0) << dump.out << dump.err;
   for (const auto& [file, form] :

@@ -141,7 +141,8 @@ class UnequalFabric {
   std::string conf_;
 };
 
-void ExpectDifferences(Settings opensm, Settings ours, const std::set<std::string>& expected) {
+void ExpectDifferences(const Settings& opensm, Settings ours,
+                       const std::set<std::string>& expected) {
   EXPECT_EQ(opensm.size(), ours.size());
   std::set<std::string> fields;
   std::string details;

@@ -111,7 +111,8 @@ class Shell(Desk):
             self.do("bash", "-ec", command)
 
     def test_the_systemd_unit(self) -> None:
-        unit = dict(re.findall(r"(?m)^(\w+)=(.*)", (ROOT / "packaging/weft-sm.service").read_text()))
+        text = (ROOT / "packaging/weft-sm.service").read_text()
+        unit = dict(re.findall(r"(?m)^(\w+)=(.*)", text))
         self.environment["WEFT_SM_FLAGS"] = "-p 5"
         self.check_daemon(unit["ExecStart"].replace("/usr/bin/", "sudo "), unit["ExecReload"])
 

@@ -157,8 +157,7 @@ TEST(Expectations, OneAboutWhatNeverExistedFails) {
   for (const char* line :
        {"expect no event s.1 DISCONNECTED for=1s", "expect count event s.1 DISCONNECTED is=0",
         "listen t on=host0 service=1\nexpect no event t.* REJECTED for=1s",
-        "create x on=host0\npost x bytes=1 as=w optional=1\n"
-        "expect no completion w for=1s",
+        "create x on=host0\npost x bytes=1 as=w optional=1\nexpect no completion w for=1s",
         "expect sm on=host1 state=STOPPED"}) {
     EXPECT_THAT(OnceConnected(line),
                 testing::AnyOf(HasSubstr("could not fail"), HasSubstr("none has ever run there")))

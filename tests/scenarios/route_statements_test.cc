@@ -138,12 +138,14 @@ TEST(RouteVerbs, AWatchFailsAtTheFirstChangeThatBreaksItsDemands) {
     const std::string lines = absl::StrCat(
         "sm start on=host0 lmc=", seed % 2 * 4,
         " routing=", std::array{"updn", "minhop", "dfsssp"}[seed / 3 % 3], "\nsleep 1s\n",
-        std::array<std::string, 4>{"", "link down " + cable + "sleep 1s\nlink up " + cable,
+        std::array<std::string, 4>{"",
+                                   absl::StrCat("link down ", cable, "sleep 1s\nlink up ", cable),
                                    "reboot switch3\n", "recable switch2:1 " + cable}[seed / 9],
         "sleep 1s\n");
-    SCOPED_TRACE(demands + "\n" + lines);
+    SCOPED_TRACE(absl::StrCat(demands, "\n", lines));
     const std::optional<Time> first = FirstFinding(fabric + lines, is_found);
-    const std::string failure = FailureOfText(fabric + "watch routes " + demands + "\n" + lines);
+    const std::string failure =
+        FailureOfText(absl::StrCat(fabric, "watch routes ", demands, "\n", lines));
     if (first) {
       ++failures;
       EXPECT_THAT(failure, testing::HasSubstr("at " + FormatTime(*first) + ", the watch"));

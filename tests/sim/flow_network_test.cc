@@ -19,9 +19,9 @@ Link Plain(uint64_t id) { return {id, 8'000'000'000}; }
 struct FlowRig {
   FlowRig() { EXPECT_TRUE(network.Prepare().ok()); }
 
-  FlowNetwork::FlowId Start(std::vector<Link> links, uint64_t bytes) {
+  FlowNetwork::FlowId Start(const std::vector<Link>& links, uint64_t bytes) {
     ends.push_back(-1);
-    return network.Start(std::move(links), bytes, [this, index = ends.size() - 1] {
+    return network.Start(links, bytes, [this, index = ends.size() - 1] {
       ends[index] = queue.now().time_since_epoch().count();
       order.push_back(index);
     });

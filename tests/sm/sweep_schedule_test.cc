@@ -28,21 +28,21 @@ struct ScheduleStep {
   std::string expected;
 };
 
-ScheduleStep Ask(Cause cause, std::string expected, Pace pace = Pace::kUsual) {
+ScheduleStep Ask(Cause cause, const std::string& expected, Pace pace = Pace::kUsual) {
   return {[=](SweepSchedule& schedule) { return schedule.Request(cause, pace); }, expected};
 }
 
-ScheduleStep Begin(std::string expected) {
+ScheduleStep Begin(const std::string& expected) {
   return {[](SweepSchedule& schedule) { return schedule.Begin(); }, expected};
 }
 
-ScheduleStep End(Outcome outcome, Kind needed, std::string expected) {
+ScheduleStep End(Outcome outcome, Kind needed, const std::string& expected) {
   return {[=](SweepSchedule& schedule) { return schedule.EndHeavySweep(outcome, needed); },
           expected};
 }
 
 // Runs the sweep that is planned.
-ScheduleStep Sweep(Outcome outcome, Kind needed, std::string expected) {
+ScheduleStep Sweep(Outcome outcome, Kind needed, const std::string& expected) {
   return {[=](SweepSchedule& schedule) {
             schedule.Begin();
             return schedule.EndHeavySweep(outcome, needed);
@@ -50,7 +50,7 @@ ScheduleStep Sweep(Outcome outcome, Kind needed, std::string expected) {
           expected};
 }
 
-ScheduleStep EndLight(std::string expected) {
+ScheduleStep EndLight(const std::string& expected) {
   return {[](SweepSchedule& schedule) { return schedule.EndLightSweep(); }, expected};
 }
 

@@ -27,7 +27,7 @@ Options WithTenant(Options options = {}) {
   return options;
 }
 
-std::vector<std::vector<PortNumber>> RoutesOf(Testbed& bed) {
+std::vector<std::vector<PortNumber>> TablesOfAllNodes(Testbed& bed) {
   std::vector<std::vector<PortNumber>> tables;
   for (uint32_t node = 0; node < bed.fabric().topology().nodes().size(); ++node) {
     tables.push_back(bed.fabric().forwarding_tables()[NodeId(node)]);
@@ -44,11 +44,11 @@ TEST(TakeoverStatesTest, AHandoverRewritesNoEntryEvenOfTablesThatWereRepaired) {
       bed.Run(1s);
       if (has_lost_a_host) bed.fabric().PowerOff(bed.Id("host2"));
       bed.Run(1s);
-      const auto before = RoutesOf(bed);
+      const auto before = TablesOfAllNodes(bed);
       bed.Start("host4", {.priority = 9});
       bed.Run(25s);
       ASSERT_TRUE(bed.IsUp("host4"));
-      EXPECT_EQ(RoutesOf(bed), before);
+      EXPECT_EQ(TablesOfAllNodes(bed), before);
     }
   }
 }

@@ -25,7 +25,7 @@ class PrivateOpenSmFolders final : public testing::EmptyTestEventListener {
   std::optional<TempDir> folder_;
 };
 
-[[maybe_unused]] const bool kHasPrivateOpenSmFolders = [] {
+[[maybe_unused]] const bool kHasPrivateOpenSmFolders = []() noexcept {
   testing::UnitTest::GetInstance()->listeners().Append(new PrivateOpenSmFolders);
   return true;
 }();

@@ -53,10 +53,10 @@ class Circumstances {
   // `text` is NODE or NODE:PORT.
   std::optional<NodeId> NodeCalled(absl::string_view text) const;
   // What keeps the node from working now: it is off, paused or muted, or its port is not up.
-  std::vector<mad::EventId> WhatAils(NodeId node) const;
+  std::vector<mad::EventId> WhatAils(NodeId id) const;
   const std::map<NodeId, Sm>& sms() const { return sms_; }
   // The latest that has listened for `service` there, or null.
-  const Listener* ListenerFor(NodeId node, ServiceId service) const;
+  const Listener* ListenerFor(NodeId id, ServiceId service) const;
 
  private:
   struct Node {
@@ -90,7 +90,7 @@ class Circumstances {
   std::vector<mad::EventId> WhyLost(const mad::Event& event, const mad::MadLost& lost,
                                     const mad::Mad* mad) const;
   std::vector<mad::EventId> WhyLost(const mad::Event& event, const mad::DataLost& lost) const;
-  mad::EventId PKeyChangeBehind(NodeId node) const;
+  mad::EventId PKeyChangeBehind(NodeId id) const;
   const Node& node(NodeId id) const;
 
   absl::flat_hash_map<std::string, NodeId> nodes_by_name_;

@@ -66,6 +66,7 @@ bool MayPin(const ib_uverbs_reg_mr& region) {
   uint64_t end = 0;
   std::array<char, 5> rights{};
   while (checked - region.start < region.length &&
+         // NOLINTNEXTLINE(bugprone-unchecked-string-to-number-conversion): the kernel wrote them.
          std::fscanf(maps, "%" SCNx64 "-%" SCNx64 " %4s%*[^\n]", &start, &end, rights.data()) ==
              3) {
     if (end <= checked) continue;

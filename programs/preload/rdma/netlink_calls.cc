@@ -4,6 +4,8 @@
 // about all interfaces, and in its place if it is about one of ours.
 #include <arpa/inet.h>
 #include <endian.h>
+#include <net/if.h>
+// The kernel's headers must follow libc's, so that they leave out what it has defined.
 #include <linux/if.h>
 #include <linux/if_arp.h>
 #include <linux/rtnetlink.h>

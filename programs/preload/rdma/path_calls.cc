@@ -49,6 +49,7 @@ mode_t ModeArgument(int flags, va_list rest) {
 }  // namespace
 
 // In `arguments`, the path that is passed on is called `to`.
+// NOLINTBEGIN(bugprone-macro-parentheses): `arguments` brings its own.
 #define WEFT_PATH_HOOK(Result, name, parameters, arguments)                           \
   WEFT_HOOK(Result, name, parameters) {                                               \
     return WithPath(path, [&](const char* to) { return WEFT_NEXT(name) arguments; }); \
@@ -62,6 +63,7 @@ mode_t ModeArgument(int flags, va_list rest) {
     va_end(rest);                                                                        \
     return Open(path, flags, [&](const char* to) { return WEFT_NEXT(name) arguments; }); \
   }
+// NOLINTEND(bugprone-macro-parentheses)
 
 // clang-format off
 WEFT_OPEN_HOOK(open, (const char* path, int flags, ...), (to, flags, mode))

@@ -16,8 +16,8 @@
 
 extern "C" {
 // The kernel lets through the calls that are made between these two labels.
-extern const char weft_untrapped_begin[];
-extern const char weft_untrapped_end[];
+extern const char weft_untrapped_begin[];  // NOLINT(readability-identifier-naming): from assembly.
+extern const char weft_untrapped_end[];    // NOLINT(readability-identifier-naming)
 int64_t WeftRawCall(int64_t number, const int64_t* arguments);
 // What our real signal handlers return to.
 void WeftReturnFromSignal();

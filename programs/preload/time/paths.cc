@@ -20,7 +20,7 @@ std::string_view Join(Path& out, std::string_view first, std::string_view second
                       std::string_view third = "") {
   char* next = out.data();
   for (const std::string_view part : {first, second, third}) {
-    next = std::copy_n(part.data(), std::min<size_t>(part.size(), &out.back() - next), next);
+    next = std::copy_n(part.begin(), std::min<size_t>(part.size(), &out.back() - next), next);
   }
   *next = '\0';
   return {out.data(), next};
@@ -39,16 +39,17 @@ std::string_view Resolve(int at, const char* path, Path& out) {
 }
 
 // Where `path` is or would be, with no links in it.
-std::string_view RealPath(int at, std::string_view path, bool follows_link, Path& out) {
+std::string_view RealPath(int at, const char* text, bool follows_link, Path& out) {
   if (follows_link) {
-    if (const std::string_view whole = Resolve(at, path.data(), out); !whole.empty()) return whole;
+    if (const std::string_view whole = Resolve(at, text, out); !whole.empty()) return whole;
   }
+  std::string_view path = text;
   while (path.size() > 1 && path.back() == '/') path.remove_suffix(1);
   const size_t name_at = path.rfind('/') + 1;
   const std::string_view name(path.data() + name_at, path.size() - name_at);
   Path given;
   Path folder;
-  Join(given, {path.data(), name_at}, ".");
+  Join(given, {text, name_at}, ".");
   const std::string_view parent = Resolve(at, given.data(), folder);
   if (!parent.empty()) return Join(out, parent == "/" ? "" : parent, "/", name);
   // Its folder may be one that only the node's root has.

@@ -101,8 +101,8 @@ void End(Report report, int code) {
 void Refuse(std::string_view what, std::string_view detail) {
   auto* next = baton->text.begin();
   for (const std::string_view part : {what, detail}) {
-    next =
-        std::copy_n(part.data(), std::min<size_t>(part.size(), baton->text.end() - 1 - next), next);
+    next = std::copy_n(part.begin(), std::min<size_t>(part.size(), baton->text.end() - 1 - next),
+                       next);
   }
   *next = '\0';
   End(Report::kRefused, 0);

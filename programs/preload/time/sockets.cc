@@ -125,10 +125,10 @@ int64_t NameLocalSocket(const Call& call) {
     return -ENOENT;
   }
   Path inside;
-  const std::string_view used =
-      PathToChange(AT_FDCWD, name.sun_path, /*follows_link=*/true, inside);
-  if (!is_bind && Raw(SYS_access, used.data(), F_OK) != 0 &&
-      Raw(SYS_access, path.data(), F_OK) == 0) {
+  const char* changed = PathToChange(AT_FDCWD, name.sun_path, /*follows_link=*/true, inside);
+  const std::string_view used = changed;
+  if (!is_bind && Raw(SYS_access, changed, F_OK) != 0 &&
+      Raw(SYS_access, &name.sun_path[0], F_OK) == 0) {
     Refuse("connects to a socket outside the run: ", path);
   }
   sockaddr_un real{.sun_family = AF_UNIX};

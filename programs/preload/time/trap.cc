@@ -15,8 +15,10 @@
 #include "programs/preload/time/spins.h"
 
 // The linker's names for where this library begins, and where its code ends.
+// NOLINTBEGIN(readability-identifier-naming)
 extern "C" __attribute__((visibility("hidden"))) const char __ehdr_start[];
 extern "C" __attribute__((visibility("hidden"))) const char _etext[];
+// NOLINTEND(readability-identifier-naming)
 
 namespace weft::lockstep {
 namespace {

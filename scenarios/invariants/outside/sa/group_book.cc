@@ -115,8 +115,9 @@ std::optional<GroupBook::News> GroupBook::Apply(const Question& question,
   Member& member = group.members.try_emplace(guid, Member{0, is_proxy}).first->second;
   if (question.mad.method() == mad::Method::kSet) {
     member.join_state |= bits;
-  } else if ((member.join_state &= ~bits) == 0) {
-    group.members.erase(guid);
+  } else {
+    member.join_state &= ~bits;
+    if (member.join_state == 0) group.members.erase(guid);
   }
   std::optional<News> news;
   if (group.has_full_member() != was_alive) {

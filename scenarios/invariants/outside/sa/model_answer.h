@@ -57,7 +57,7 @@ struct ModelAnswer {
   bool is_refused() const { return !refusals.empty(); }
 
   // Whether `record` has what `question` asks for in each of `fields` that is among `components`.
-  bool Matches(const Question& question, absl::Span<const mad::FieldSpec> fields,
+  bool Matches(const Question& question, absl::Span<const mad::FieldSpec> of_record,
                uint64_t components, const ModelRecord& record);
 
   std::vector<uint16_t> refusals;

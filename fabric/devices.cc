@@ -1,4 +1,4 @@
-#include "fabric/hardware.h"
+#include "fabric/devices.h"
 
 #include <algorithm>
 #include <utility>
@@ -38,7 +38,7 @@ uint32_t PicosecondsPerByte(mad::LinkRate rate) {
 
 }  // namespace
 
-Hardware::Hardware(Topology& topology, Recorder& recorder, TrapWatcher on_trap)
+Devices::Devices(Topology& topology, Recorder& recorder, TrapWatcher on_trap)
     : topology_(topology),
       recorder_(recorder),
       on_trap_(std::move(on_trap)),
@@ -50,7 +50,7 @@ Hardware::Hardware(Topology& topology, Recorder& recorder, TrapWatcher on_trap)
   for (uint32_t id = 0; id < nodes_.size(); ++id) Build(NodeId(id));
 }
 
-void Hardware::Build(NodeId id) {
+void Devices::Build(NodeId id) {
   const NodeSpec& spec = topology_.node(id);
   Node& built = node(id);
   built.first_port = static_cast<uint32_t>(ports_.size());
@@ -82,13 +82,13 @@ void Hardware::Build(NodeId id) {
   }
 }
 
-mad::PortInfo Hardware::PowerOnInfo(PortRef ref) const {
+mad::PortInfo Devices::PowerOnInfo(PortRef ref) const {
   const Node& owner = node(ref.node);
   return PowerOnPortInfo(owner.is_switch, owner.capabilities,
                          {&ports_[owner.first_port], owner.port_count + size_t{1}}, ref.port);
 }
 
-void Hardware::TakeCable(PortRef ref, LinkRates rates) {
+void Devices::TakeCable(PortRef ref, LinkRates rates) {
   for (const PortRef end : {ref, *topology_.port(ref).peer}) {
     Port& own = port(end);
     own.peer = topology_.port(end).peer;
@@ -104,7 +104,7 @@ void Hardware::TakeCable(PortRef ref, LinkRates rates) {
   SetActiveRate(ref, rates.cable);
 }
 
-void Hardware::SetActiveRate(PortRef ref, mad::LinkRate rate) {
+void Devices::SetActiveRate(PortRef ref, mad::LinkRate rate) {
   const PortRef peer = *port(ref).peer;
   topology_.Disconnect(ref);
   topology_.Connect(ref, peer, rate);
@@ -114,12 +114,12 @@ void Hardware::SetActiveRate(PortRef ref, mad::LinkRate rate) {
   }
 }
 
-std::optional<mad::LinkRate> Hardware::NegotiatedRate(PortRef ref) const {
+std::optional<mad::LinkRate> Devices::NegotiatedRate(PortRef ref) const {
   const Port& own = port(ref);
   return own.rates.cable.Negotiate(own.info, port(*own.peer).info);
 }
 
-void Hardware::CountCorrupt(PortRef ref, uint64_t packets) {
+void Devices::CountCorrupt(PortRef ref, uint64_t packets) {
   Port& own = port(ref);
   if (own.info.Get(mad::kPortInfo.link_speed_ext_active) != 0) {
     own.counters.Add(Counter::kLaneErrors, packets);
@@ -129,26 +129,26 @@ void Hardware::CountCorrupt(PortRef ref, uint64_t packets) {
   }
 }
 
-std::optional<NodeId> Hardware::LastHolder(Lid lid) const {
+std::optional<NodeId> Devices::LastHolder(Lid lid) const {
   if (!IsUnicast(lid) || lid.value() >= last_holders_.size()) return std::nullopt;
   const NodeId holder = last_holders_[lid.value()];
   return holder == mad::kNoNode ? std::nullopt : std::optional(holder);
 }
 
-void Hardware::RememberHolder(PortRef ref) {
+void Devices::RememberHolder(PortRef ref) {
   const size_t count = size_t{1} << port(ref).lmc();
   const size_t base = port(ref).lid().value() & ~(count - 1);
   if (last_holders_.size() < base + count) last_holders_.resize(base + count, mad::kNoNode);
   std::fill_n(&last_holders_[base], count, ref.node);
 }
 
-void Hardware::Revise(const std::optional<RouteChange>& change) {
+void Devices::Revise(const std::optional<RouteChange>& change) {
   ++revision_;
   if (flow_watcher_ != nullptr) flow_watcher_->OnPathsMayHaveChanged();
   if (route_watcher_ != nullptr && change) route_watcher_(*change);
 }
 
-void Hardware::NoteChange(PortRef ref, mad::PortChange change) {
+void Devices::NoteChange(PortRef ref, mad::PortChange change) {
   if (change == mad::PortChange::kState && port(ref).state() >= mad::PortState::kArmed) {
     Revise(RouteChange{RouteChange::Kind::kPortRaised, ref});
   } else if (change == mad::PortChange::kState || change == mad::PortChange::kLid) {
@@ -161,7 +161,7 @@ void Hardware::NoteChange(PortRef ref, mad::PortChange change) {
   if (software != nullptr && EndPort(ref) == ref) software->OnPortChange(ref.port, change);
 }
 
-void Hardware::NoteBlockChange(NodeId id, size_t block) {
+void Devices::NoteBlockChange(NodeId id, size_t block) {
   Revise(RouteChange{RouteChange::Kind::kBlock, {id, 0}, static_cast<uint32_t>(block)});
   if (!recorder_.wants_mads()) return;
   std::vector<mad::EventId>& causes = node(id).blocks_changed_by;
@@ -169,13 +169,13 @@ void Hardware::NoteBlockChange(NodeId id, size_t block) {
   causes[block] = recorder_.cause();
 }
 
-mad::EventId Hardware::RouteChangedBy(NodeId id, Lid lid) const {
+mad::EventId Devices::RouteChangedBy(NodeId id, Lid lid) const {
   const std::vector<mad::EventId>& causes = node(id).blocks_changed_by;
   const size_t block = lid.value() / mad::LinearForwardingTable::kSize;
   return block < causes.size() ? causes[block] : node(id).changed_by;
 }
 
-void Hardware::SetLid(PortRef ref, Lid lid, uint8_t lmc) {
+void Devices::SetLid(PortRef ref, Lid lid, uint8_t lmc) {
   Port& own = port(ref);
   if (own.lid() == lid && own.lmc() == lmc) return;
   own.info.Set(mad::kPortInfo.lid, lid).Set(mad::kPortInfo.lmc, lmc);
@@ -183,7 +183,7 @@ void Hardware::SetLid(PortRef ref, Lid lid, uint8_t lmc) {
   NoteChange(ref, mad::PortChange::kLid);
 }
 
-void Hardware::SetState(PortRef ref, mad::PortState state, absl::string_view trigger) {
+void Devices::SetState(PortRef ref, mad::PortState state, absl::string_view trigger) {
   Port& own = port(ref);
   recorder_.Emit(ref.node,
                  mad::StateChanged{mad::Subject::kPort, ref.port, PortStateName(own.state()),
@@ -192,11 +192,11 @@ void Hardware::SetState(PortRef ref, mad::PortState state, absl::string_view tri
   NoteChange(ref, mad::PortChange::kState);
 }
 
-bool Hardware::CanTrain(PortRef ref) const {
+bool Devices::CanTrain(PortRef ref) const {
   return node(ref.node).powered && !port(ref).unplugged && !IsDisabled(port(ref));
 }
 
-void Hardware::UpdateLink(PortRef ref, absl::string_view trigger) {
+void Devices::UpdateLink(PortRef ref, absl::string_view trigger) {
   const Port& own = port(ref);
   if (!own.peer) return;
   const bool up = CanTrain(ref) && CanTrain(*own.peer);
@@ -209,7 +209,7 @@ void Hardware::UpdateLink(PortRef ref, absl::string_view trigger) {
   SetLink(ref, up, trigger);
 }
 
-void Hardware::SetLink(PortRef ref, bool up, absl::string_view trigger) {
+void Devices::SetLink(PortRef ref, bool up, absl::string_view trigger) {
   // Ports that have only just been cabled to each other may count differently.
   const uint32_t epoch =
       std::max(port(ref).link_epoch, port(port(ref).peer.value_or(ref)).link_epoch) + 1;
@@ -232,13 +232,13 @@ void Hardware::SetLink(PortRef ref, bool up, absl::string_view trigger) {
   }
 }
 
-void Hardware::UpdateLinks(NodeId id, absl::string_view trigger) {
+void Devices::UpdateLinks(NodeId id, absl::string_view trigger) {
   for (unsigned number = 1; number <= node(id).port_count; ++number) {
     UpdateLink({id, static_cast<PortNumber>(number)}, trigger);
   }
 }
 
-void Hardware::Retrain(PortRef ref, bool disabled, absl::string_view trigger) {
+void Devices::Retrain(PortRef ref, bool disabled, absl::string_view trigger) {
   Port& own = port(ref);
   if (own.link_up()) SetLink(ref, false, trigger);
   own.info.Set(mad::kPortInfo.port_physical_state,
@@ -247,14 +247,14 @@ void Hardware::Retrain(PortRef ref, bool disabled, absl::string_view trigger) {
 }
 
 // A link that no SM has armed yet has nothing to lose, and so stays up.
-void Hardware::RetrainIfArmed(PortRef ref) {
+void Devices::RetrainIfArmed(PortRef ref) {
   const Port& own = port(ref);
   if (own.link_up() && std::max(own.state(), port(*own.peer).state()) > mad::PortState::kInit) {
     Retrain(ref, /*disabled=*/false, "new capabilities");
   }
 }
 
-void Hardware::UpdateCapabilityMasks(PortRef end) {
+void Devices::UpdateCapabilityMasks(PortRef end) {
   using mad::kPortInfo;
   const mad::PortInfo fresh = PowerOnInfo(end);
   Port& own = port(end);
@@ -264,7 +264,7 @@ void Hardware::UpdateCapabilityMasks(PortRef end) {
       .Set(kPortInfo.capability_mask2, fresh.Get(kPortInfo.capability_mask2));
 }
 
-void Hardware::SetCapabilities(PortRef ref, const PortCapabilities& capabilities) {
+void Devices::SetCapabilities(PortRef ref, const PortCapabilities& capabilities) {
   using mad::kPortInfo;
   Port& own = port(ref);
   if (std::exchange(own.capabilities, capabilities) == capabilities) return;
@@ -283,7 +283,7 @@ void Hardware::SetCapabilities(PortRef ref, const PortCapabilities& capabilities
   RetrainIfArmed(ref);
 }
 
-void Hardware::SetCapabilities(NodeId id, const NodeCapabilities& capabilities) {
+void Devices::SetCapabilities(NodeId id, const NodeCapabilities& capabilities) {
   Node& changed = node(id);
   if (std::exchange(changed.capabilities, capabilities) == capabilities) return;
   if (changed.is_switch) {
@@ -309,7 +309,7 @@ void Hardware::SetCapabilities(NodeId id, const NodeCapabilities& capabilities) 
   }
 }
 
-void Hardware::SetRate(PortRef ref, mad::LinkRate rate) {
+void Devices::SetRate(PortRef ref, mad::LinkRate rate) {
   const LinkRates old = port(ref).rates;
   if (old.supported == rate && old.cable == rate) return;
   RetrainIfArmed(ref);
@@ -318,7 +318,7 @@ void Hardware::SetRate(PortRef ref, mad::LinkRate rate) {
   NoteChange();
 }
 
-void Hardware::SetCableRate(PortRef ref, mad::LinkRate rate) {
+void Devices::SetCableRate(PortRef ref, mad::LinkRate rate) {
   Port& own = port(ref);
   mad::PortInfo all_enabled;
   own.rates.supported.WriteTo(all_enabled);
@@ -329,7 +329,7 @@ void Hardware::SetCableRate(PortRef ref, mad::LinkRate rate) {
   }
 }
 
-void Hardware::SetUnplugged(PortRef ref, bool unplugged) {
+void Devices::SetUnplugged(PortRef ref, bool unplugged) {
   Port& own = port(ref);
   WEFT_CHECK(own.peer.has_value(), "a port whose link is pulled or plugged has a cable");
   own.unplugged = unplugged;
@@ -337,7 +337,7 @@ void Hardware::SetUnplugged(PortRef ref, bool unplugged) {
   UpdateLink(ref, unplugged ? "link down" : "link up");
 }
 
-void Hardware::PowerOff(NodeId id) {
+void Devices::PowerOff(NodeId id) {
   Node& off = node(id);
   if (!off.powered) return;
   off.changed_by = recorder_.Emit(
@@ -364,7 +364,7 @@ void Hardware::PowerOff(NodeId id) {
   NoteChange();
 }
 
-void Hardware::PowerOn(NodeId id) {
+void Devices::PowerOn(NodeId id) {
   Node& on = node(id);
   if (on.powered) return;
   on.powered = true;
@@ -375,7 +375,7 @@ void Hardware::PowerOn(NodeId id) {
   NoteChange();
 }
 
-void Hardware::SetMuted(NodeId id, bool muted) {
+void Devices::SetMuted(NodeId id, bool muted) {
   Node& changed = node(id);
   if (changed.muted == muted) return;
   const absl::string_view before = NodeStateName(changed);

@@ -52,13 +52,13 @@ class FlowWatcher {
   virtual void UpdateCounters() = 0;
 };
 
-class Hardware {
+class Devices {
  public:
   // Is told of each trap that a port raises about its link. For trap 128 that is a switch's port 0.
   using TrapWatcher = absl::AnyInvocable<void(PortRef, uint16_t trap)>;
 
   // `topology` and `recorder` must outlive it. It keeps the rates in `topology` as the links train.
-  Hardware(Topology& topology, Recorder& recorder, TrapWatcher on_trap);
+  Devices(Topology& topology, Recorder& recorder, TrapWatcher on_trap);
 
   const Topology& topology() const { return topology_; }
   Node& node(NodeId id) { return nodes_[id.value()]; }
