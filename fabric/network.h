@@ -24,7 +24,7 @@ class Network {
 
   // See Fabric::Transmit.
   absl::Status Transmit(PortRef from, const mad::Mad& mad, const mad::Address& to);
-  // For the hardware's own responses and traps, which have nobody to report an error to.
+  // For a device's own responses and traps, which have nobody to report an error to.
   void TransmitOrDiscard(PortRef from, const mad::Mad& mad, const mad::Address& to) {
     Transmit(from, mad, to).IgnoreError();
   }

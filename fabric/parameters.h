@@ -1,4 +1,4 @@
-// The costs and limits of the modelled hardware. docs/model.md explains each.
+// The costs and limits of the modelled devices. docs/model.md explains each.
 #pragma once
 
 #include <chrono>

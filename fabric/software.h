@@ -1,4 +1,4 @@
-// What runs on a node, as its hardware sees it.
+// What runs on a node, as its device sees it.
 #pragma once
 
 #include <cstdint>
