@@ -95,7 +95,7 @@ class Administration {
   void AddSm() {
     // A standby that outranks the master must go on asking while the handovers are lost.
     if (draft_.random().Chance(1, 3)) {
-      draft_.Add({"drop SubnSet.SMInfo count=", draft_.OneOf({"24", "40"}), " optional=1"});
+      draft_.Add({"drop SubnSet.SMInfo count=40 optional=1"});
     }
     Start(draft_.NewSmHost());
     draft_.Add({kLongEnoughToSettle});
