@@ -106,6 +106,10 @@ class RouteChecker {
     (IsHost(end) ? sources_[entry].hosts : sources_[entry].own_port) += change;
   }
 
+  bool MustSwitchesReach(PortRef destination) const {
+    return IsHost(destination) || options_.needs_routes_between_switches;
+  }
+
   Reachability& TallyOf(bool between_hosts) {
     return between_hosts ? report_.host_pairs : report_.switch_pairs;
   }
@@ -118,7 +122,7 @@ class RouteChecker {
                                          : port.lid.value();
     for (int lid = port.lid.value(); lid <= last; ++lid) CheckLid(destination, Lid(lid));
     TallyOf(IsHost(destination)).pairs += host_count_;
-    report_.switch_pairs.pairs += switch_count_;
+    if (MustSwitchesReach(destination)) report_.switch_pairs.pairs += switch_count_;
     for (const PortRef source : detached_) {
       if (source == destination) continue;
       if (IsBackToBack(source, destination)) {
@@ -148,11 +152,12 @@ class RouteChecker {
     tree_.Reset(lid, last == kNotASwitch ? std::nullopt : graph_.ChannelOf(last, exit));
     for (SwitchIndex index = 0; index < sources_.size(); ++index) {
       Sources& sources = sources_[index];
-      if (sources.hosts + sources.own_port == 0) continue;
+      const int own_port = MustSwitchesReach(destination) ? sources.own_port : 0;
+      if (sources.hosts + own_port == 0) continue;
       if ((IsUnicast(lid) && tree_.Follow(index)) || sources.lost) continue;
       sources.lost = lid;
       TallyOf(IsHost(destination)).unreachable_pairs += sources.hosts;
-      report_.switch_pairs.unreachable_pairs += sources.own_port;
+      report_.switch_pairs.unreachable_pairs += own_port;
     }
     for (const std::vector<Channel>& loop : tree_.loops()) {
       if (report_.forwarding_loops.size() == kMaxFindings) break;
@@ -209,6 +214,7 @@ class RouteChecker {
   // The first LID of `destination` that packets from `source` do not reach.
   std::optional<Lid> LostLid(PortRef source, PortRef destination) const {
     if (source == destination || IsBackToBack(source, destination)) return std::nullopt;
+    if (!IsHost(source) && !MustSwitchesReach(destination)) return std::nullopt;
     const SwitchIndex entry = EntryOf(source);
     return entry == kNotASwitch ? topology_.port(destination).lid : sources_[entry].lost;
   }

@@ -31,6 +31,8 @@ struct RouteCheckOptions {
   // Whether routes to and from switches' own ports, which carry next to no data, count towards
   // credit loops.
   bool management_routes_hold_credits = false;
+  // Whether one switch's own port must reach another's.
+  bool needs_routes_between_switches = true;
   // By default all routes share lane 0.
   LaneOfRoute lane_of;
   // These trees hold credits too, in the switches that `end_ports` lists.

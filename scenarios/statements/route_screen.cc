@@ -48,7 +48,6 @@ bool RouteScreen::CanFollow(const RouteChange& change) const {
 }
 
 void RouteScreen::CheckAnew() {
-  const fabric::Fabric& fabric = run_.world().fabric();
   const SmClaims& claims = run_.judge().sm_claims();
   const Cables cables = demands_.concern_reachability ? Cables::kActive : Cables::kUp;
   monitors_.clear();
@@ -56,7 +55,7 @@ void RouteScreen::CheckAnew() {
   lanes_revision_ = claims.lanes_revision();
   claims.ForEachPart([&](const Part& part, fabric::LaneOfRoute lane_of) {
     has_lanes_ |= lane_of != nullptr;
-    monitors_.push_back(MonitorPart(fabric, part, std::move(lane_of), cables));
+    monitors_.push_back(MonitorPart(run_.judge().evidence(), part, std::move(lane_of), cables));
   });
   are_met_ = MonitorsMeetDemands();
   switches_are_apart_ = !demands_.concern_reachability && !HasActiveCableBetweenSwitches();

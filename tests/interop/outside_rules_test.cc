@@ -41,5 +41,12 @@ TEST(OutsideRules, StockOpenSmIsSeenToGoFromMasterToStandby) {
   EXPECT_TRUE(fabric.Console("expect converged within=60s"));
 }
 
+TEST(OutsideRules, StockOpenSmsFatTreeNeedsNoRoutesBetweenSwitches) {
+  const ServedFabric fabric({"--fabric", "fattree:radix=4"});
+  const auto opensm = fabric.StartOpenSm({"-R", "ftree"});
+  EXPECT_TRUE(fabric.Console("expect subnet up within=60s")) << fabric.OpenSmLog();
+  EXPECT_TRUE(fabric.Console("expect converged within=60s"));
+}
+
 }  // namespace
 }  // namespace weft::test

@@ -67,7 +67,8 @@ std::string DescribeLink(const Interface& port, int index, const std::string& na
   constexpr uint32_t kIpoibMtu = 2044;
   constexpr uint32_t kQueueLength = 256;
   const bool is_up = port.is_active != 0;
-  const unsigned flags = IFF_UP | IFF_MULTICAST | (is_up ? IFF_RUNNING | IFF_LOWER_UP : 0);
+  const unsigned flags =
+      IFF_UP | IFF_MULTICAST | (is_up ? IFF_RUNNING | unsigned{IFF_LOWER_UP} : 0);
   // IPoIB's address is a QPN and the GID, and we have no such QP.
   std::string hardware_address(sizeof(uint32_t), '\0');
   hardware_address.append(BytesOf(htobe64(port.gid_prefix))).append(BytesOf(htobe64(port.guid)));

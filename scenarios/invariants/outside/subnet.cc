@@ -57,20 +57,28 @@ std::vector<fabric::PortRef> MastersIn(const Evidence& evidence, const Part& par
 fabric::RouteReport CheckPart(const Evidence& evidence, const Part& part,
                               fabric::LaneOfRoute lane_of) {
   const fabric::Fabric& fabric = evidence.fabric();
-  if (lane_of) return MonitorPart(fabric, part, std::move(lane_of), Cables::kActive)->report();
+  if (lane_of) return MonitorPart(evidence, part, std::move(lane_of), Cables::kActive)->report();
   std::optional<Evidence::CheckedRoutes>& last = evidence.checked_routes;
   if (!last || last->revision != fabric.revision() || last->end_ports != part.end_ports ||
       last->cabled_ports != part.cabled_ports) {
     last = {fabric.revision(), part.end_ports, part.cabled_ports,
-            MonitorPart(fabric, part, nullptr, Cables::kActive)->report()};
+            MonitorPart(evidence, part, nullptr, Cables::kActive)->report()};
   }
   return last->report;
 }
 
-std::unique_ptr<fabric::RouteMonitor> MonitorPart(const fabric::Fabric& fabric, const Part& part,
+std::unique_ptr<fabric::RouteMonitor> MonitorPart(const Evidence& evidence, const Part& part,
                                                   fabric::LaneOfRoute lane_of, Cables cables) {
+  const fabric::Fabric& fabric = evidence.fabric();
+  // Our SM promises routes between switches. Another owes them only if it runs on a switch itself,
+  // and OpenSM's ftree engine leaves them out.
+  const std::vector<fabric::PortRef> masters = MastersIn(evidence, part);
+  const bool joins_switches = masters.empty() || absl::c_any_of(masters, [&](fabric::PortRef sm) {
+                                return sm.port == 0 || evidence.sms.Find(sm)->reports_changes;
+                              });
   fabric::RouteCheckOptions options{.end_ports = part.end_ports,
                                     .management_routes_hold_credits = true,
+                                    .needs_routes_between_switches = joins_switches,
                                     .lane_of = std::move(lane_of)};
   for (const fabric::PortRef end : part.end_ports) {
     if (end.port != 0) continue;

@@ -40,7 +40,7 @@ fabric::RouteReport CheckPart(const Evidence& evidence, const Part& part,
 enum class Cables : uint8_t { kActive, kUp };
 
 // As CheckPart, for a caller that goes on to follow the writes of tables.
-std::unique_ptr<fabric::RouteMonitor> MonitorPart(const fabric::Fabric& fabric, const Part& part,
+std::unique_ptr<fabric::RouteMonitor> MonitorPart(const Evidence& evidence, const Part& part,
                                                   fabric::LaneOfRoute lane_of, Cables cables);
 
 // Each of these gives the first problem that it finds, or "" if there is none.
