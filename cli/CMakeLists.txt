@@ -25,3 +25,7 @@ endif()
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/weft)
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/scenarios/library ${PROJECT_BINARY_DIR}/share/weft/library SYMBOLIC)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/scenarios/library DESTINATION share/weft)
+# `weft guest` builds its driver for the kernel that it is given.
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/programs/guest ${PROJECT_BINARY_DIR}/share/weft/guest SYMBOLIC)
+install(DIRECTORY ../programs/guest/boot ../programs/guest/driver DESTINATION share/weft/guest
+        USE_SOURCE_PERMISSIONS PATTERN .clang-tidy EXCLUDE)

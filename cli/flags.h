@@ -77,6 +77,7 @@ void AddCm(CLI::App& weft, ExitStatus& status);
 void AddCheck(CLI::App& weft, ExitStatus& status);
 void AddExec(CLI::App& weft, ExitStatus& status);
 void AddServe(CLI::App& weft, ExitStatus& status);
+void AddGuest(CLI::App& weft, ExitStatus& status);
 void AddConsole(CLI::App& weft, ExitStatus& status);
 
 }  // namespace weft::cli

@@ -88,6 +88,7 @@ ExitStatus Main(int argc, char** argv) {
   AddExec(weft, status);
   AddServe(weft, status);
   AddConsole(weft, status);
+  AddGuest(weft, status);
   ExitWhenOutOfMemory(weft);
   const absl::Cleanup remove_handler = [] { std::set_new_handler(nullptr); };
   try {

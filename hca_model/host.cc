@@ -26,11 +26,13 @@ struct Host::Kernel final : fabric::Software {
   const fabric::NodeSpec& spec() const { return fabric.topology().node(node); }
 
   Verdict OnMad(PortNumber port, const mad::Mad& mad, const mad::Address& from) override {
+    if (driver != nullptr) return driver->OnMad(port, mad, from);
     return ports[port] ? ports[port]->OnMad(mad, from) : Verdict::kNoReceiver;
   }
 
   void OnPortChange(PortNumber port, mad::PortChange change) override {
     if (ports[port]) ports[port]->OnChange(change);
+    if (driver != nullptr) driver->OnPortChange(port, change);
   }
 
   fabric::Fabric& fabric;
@@ -40,6 +42,7 @@ struct Host::Kernel final : fabric::Software {
   Adapter adapter;
   SimpleVerbs verbs;
   std::vector<std::unique_ptr<MadPort>> ports;  // By number; null until software opens one.
+  Driver* driver = nullptr;
   Handle attachment;
 };
 
@@ -63,6 +66,24 @@ mad::Transport& Host::transport(PortNumber port) {
   return *opened;
 }
 
+absl::StatusOr<Handle> Host::Divert(Driver& driver) {
+  if (kernel_->driver != nullptr) return absl::FailedPreconditionError("it has a guest already");
+  bool is_in_use = resources().channels != 0;
+  for (PortNumber port = 1; port < kernel_->ports.size(); ++port) {
+    is_in_use |= kernel_->fabric.port({node(), port}).is_sm();
+    transport(port);
+  }
+  if (is_in_use) return absl::FailedPreconditionError("an SM or another program uses its ports");
+  const auto give_to = [this](Driver* taker) {
+    kernel_->driver = taker;
+    for (const std::unique_ptr<MadPort>& port : kernel_->ports) {
+      if (port) port->set_diverted(taker != nullptr);
+    }
+  };
+  give_to(&driver);
+  return Handle([give_to] { give_to(nullptr); });
+}
+
 void Host::set_qpn_reuse(QpnReuse reuse) { kernel_->adapter.set_qpn_reuse(reuse); }
 
 const ibv_qp_attr* Host::QueryQp(Qpn number) const {
@@ -70,8 +91,16 @@ const ibv_qp_attr* Host::QueryQp(Qpn number) const {
   return qp != nullptr ? &qp->attributes() : nullptr;
 }
 
-void Host::Pause() { kernel_->backlog.Pause(); }
-void Host::Resume() { kernel_->backlog.Resume(); }
+void Host::Pause() {
+  kernel_->backlog.Pause();
+  if (kernel_->driver != nullptr) kernel_->driver->OnPause(true);
+}
+
+void Host::Resume() {
+  if (kernel_->driver != nullptr) kernel_->driver->OnPause(false);
+  kernel_->backlog.Resume();
+}
+
 bool Host::paused() const { return kernel_->backlog.paused(); }
 
 bool Host::awaits_smp(PortNumber port) const {

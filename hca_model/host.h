@@ -25,6 +25,13 @@ struct Resources {
   friend bool operator==(const Resources&, const Resources&) = default;
 };
 
+// An operating system that brings its own MAD layer, as a guest does.
+class Driver : public fabric::Software {
+ public:
+  // The Host holds nothing back for it.
+  virtual void OnPause(bool paused) = 0;
+};
+
 // Lasts for one boot of an adapter or a switch, which has one Host at a time. The Fabric must
 // outlive it, and it must outlive all that it hands out. None of its callbacks may destroy it.
 class Host {
@@ -39,6 +46,10 @@ class Host {
   mad::Verbs& verbs();
   // The whole device, of which verbs() shows a part.
   Adapter& adapter();
+
+  // While the Handle lives, `driver` gets the MADs and changes of all ports, and the Transports
+  // refuse agents and SMs. FAILED_PRECONDITION if they have any now, or if there is another driver.
+  absl::StatusOr<Handle> Divert(Driver& driver);
 
   void set_qpn_reuse(QpnReuse reuse);
   // As ibv_query_qp; null if no live QP has that number.

@@ -48,7 +48,8 @@ set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 # loads its provider by name.
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "libibumad3, ibverbs-providers")
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "ibverbs-utils, infiniband-diags, rdmacm-utils")
-# For find_package(weft).
-set(CPACK_DEBIAN_PACKAGE_SUGGESTS "cmake, g++, pkg-config, libabsl-dev, libdw-dev, libgtest-dev, libibumad-dev, \
+# For `weft guest`, and for find_package(weft).
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "busybox-static, cpio, kmod, linux-headers-amd64, make, qemu-system-x86, xz-utils, \
+cmake, g++, pkg-config, libabsl-dev, libdw-dev, libgtest-dev, libibumad-dev, \
 libibverbs-dev, libpcap0.8-dev, libprotobuf-dev, libxxhash-dev, zlib1g-dev")
 include(CPack)

@@ -12,6 +12,8 @@
 namespace weft::hca_model {
 namespace {
 
+constexpr const char* kPortIsDiverted = "a guest has this port";
+
 // The seed shifts the IDs of all nodes alike, so it never changes how two TIDs compare. Each boot
 // has its own range, so that a response to an earlier one finds no channel.
 uint32_t ChannelIdBase(const fabric::Fabric& fabric, NodeId node) {
@@ -36,6 +38,7 @@ MadPort::~MadPort() {
 absl::StatusOr<std::unique_ptr<mad::Channel>> MadPort::Register(
     const mad::Registration& registration, mad::Receiver& receiver) {
   WEFT_RETURN_IF_ERROR(mad::CheckRegistration(registration));
+  if (diverted_) return absl::AlreadyExistsError(kPortIsDiverted);
   for (const MadChannel* other : channels_) {
     if (mad::Overlap(other->registration(), registration)) {
       return absl::AlreadyExistsError("another agent has registered one of these methods");
@@ -47,6 +50,7 @@ absl::StatusOr<std::unique_ptr<mad::Channel>> MadPort::Register(
 }
 
 absl::StatusOr<Handle> MadPort::ClaimIsSm() {
+  if (diverted_) return absl::AlreadyExistsError(kPortIsDiverted);
   if (fabric_.port(ref_).is_sm()) return absl::AlreadyExistsError("another SM runs on this port");
   fabric_.SetIsSm(ref_, true);
   return Handle([this] { fabric_.SetIsSm(ref_, false); });

@@ -32,6 +32,8 @@ class MadPort final : public mad::Transport {
   // From the hardware; see fabric::Software.
   fabric::Software::Verdict OnMad(const mad::Mad& mad, const mad::Address& from);
   void OnChange(mad::PortChange change);
+  // See Host::Divert.
+  void set_diverted(bool diverted) { diverted_ = diverted; }
 
   size_t channel_count() const { return channels_.size(); }
   size_t pending_sends() const;
@@ -55,6 +57,7 @@ class MadPort final : public mad::Transport {
   const fabric::PortRef ref_;
   Backlog& backlog_;
   mad::PortStatus status_;
+  bool diverted_ = false;
   uint32_t last_channel_id_;
   std::vector<MadChannel*> channels_;
   // Shared, so that a watcher can release its own Handle.

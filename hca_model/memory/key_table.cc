@@ -68,6 +68,7 @@ bool KeyTable::Bind(const WindowBinding& binding, const KeyUser& user) {
   if (found == entries_.end()) return false;
   Entry& window = found->second;
   if (window.kind == Kind::kRegion || window.range.domain != user.domain) return false;
+  if (window.kind == Kind::kFastRegion) return RegisterFast(window, binding);
   const bool is_zero_based = (binding.access & IBV_ACCESS_ZERO_BASED) != 0;
   if (window.kind == Kind::kWindowType1 ? is_zero_based
                                         : window.region != nullptr || binding.length == 0) {
@@ -97,8 +98,23 @@ bool KeyTable::Bind(const WindowBinding& binding, const KeyUser& user) {
   return true;
 }
 
+bool KeyTable::RegisterFast(Entry& region, const WindowBinding& binding) {
+  Region range{region.range.domain, binding.pages,  binding.offset,
+               binding.address,     binding.length, binding.access};
+  if (region.range.space != nullptr || range.space == nullptr || !MayGrant(range.access, range)) {
+    return false;
+  }
+  region.key = (region.key & ~kTagMask) | (binding.new_key & kTagMask);
+  region.range = std::move(range);
+  return true;
+}
+
 bool KeyTable::Invalidate(uint32_t key, const KeyUser& user) {
   Entry* window = Lookup(key, user);
+  if (window != nullptr && window->kind == Kind::kFastRegion) {
+    window->range = {.domain = user.domain};
+    return true;
+  }
   if (window == nullptr || window->kind != Kind::kWindowType2) return false;
   Unbind(*window);
   return true;
@@ -128,7 +144,8 @@ std::optional<Extent> KeyTable::Find(uint32_t key, const KeyUser& user, uint64_t
       (range.access & access) != access || !Covers(range, address, length)) {
     return std::nullopt;
   }
-  if (entry.kind != Kind::kRegion && (access & kRemoteAccess) == 0) return std::nullopt;
+  const bool is_window = entry.kind == Kind::kWindowType1 || entry.kind == Kind::kWindowType2;
+  if (is_window && (access & kRemoteAccess) == 0) return std::nullopt;
   if (entry.kind == Kind::kWindowType2 && entry.qpn != user.qpn) return std::nullopt;
   return Extent{range.space.get(), range.address + (address - range.iova)};
 }

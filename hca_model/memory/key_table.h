@@ -33,6 +33,9 @@ struct WindowBinding {
   uint64_t address = 0;
   uint64_t length = 0;
   unsigned access = 0;
+  // For a fast registration, in place of `region_key`. The first byte is at `offset` in them.
+  std::shared_ptr<AddressSpace> pages;
+  uint64_t offset = 0;
 };
 
 // The QP on whose behalf a key is used.
@@ -59,6 +62,10 @@ class KeyTable {
   // remote writes or atomics without local writes.
   absl::StatusOr<uint32_t> Register(Region region);
   absl::StatusOr<uint32_t> AllocateWindow(ProtectionDomain domain, ibv_mw_type type);
+  // A region that is empty until Bind gives it pages, and again after Invalidate.
+  absl::StatusOr<uint32_t> AllocateFastRegion(ProtectionDomain domain) {
+    return Add(Kind::kFastRegion, {.domain = domain});
+  }
   // Of a live region or window, whatever the key's low byte is now. FAILED_PRECONDITION for a
   // region that a window is bound to.
   absl::Status Free(uint32_t key);
@@ -75,7 +82,7 @@ class KeyTable {
                              unsigned access) const;
 
  private:
-  enum class Kind : uint8_t { kRegion, kWindowType1, kWindowType2 };
+  enum class Kind : uint8_t { kRegion, kFastRegion, kWindowType1, kWindowType2 };
 
   struct Entry {
     Kind kind = Kind::kRegion;
@@ -88,6 +95,7 @@ class KeyTable {
 
   absl::StatusOr<uint32_t> Add(Kind kind, Region range);
   Entry* Lookup(uint32_t key, const KeyUser& user);
+  static bool RegisterFast(Entry& region, const WindowBinding& binding);
   void Unbind(Entry& window);
 
   std::map<uint32_t, Entry> entries_;  // By index.

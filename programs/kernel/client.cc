@@ -116,6 +116,8 @@ void Client::Serve(const Request& request, absl::string_view body) {
       return;
     case Operation::kResolve:
       return Resolve(body);
+    case Operation::kGuest:
+      return AttachGuest(body);
     case Operation::kLack:
       services_.site.ReportLack(body);
       return Reply(0);
@@ -234,6 +236,30 @@ void Client::ServeUmadDevice(const Request& request, const std::vector<Place>& p
   if (request.operation == Operation::kOpen) return Open(ref);
   const absl::StatusOr<std::string> path = services_.issm_files.PathOf(ref);
   path.ok() ? Reply(0, *path) : Reply(-EIO, path.status().message());
+}
+
+void Client::AttachGuest(absl::string_view name) {
+  if (guest_ || descriptors_.size() != 2) return Reply(-EBADF);
+  Site& site = services_.site;
+  const absl::StatusOr<NodeId> node = site.names().Find(name);
+  if (!node.ok()) return Reply(-EINVAL, absl::StrCat("--on: ", node.status().message()));
+  Guest::Machine machine{.memory = std::move(descriptors_[0]),
+                         .frames = std::move(descriptors_[1]),
+                         .on_pause = [this](bool paused) { Reply(paused ? 1 : 0); },
+                         .on_end =
+                             [this](bool is_broken) {
+                               guest_.reset();
+                               Reply(is_broken ? -EPROTO : -EPIPE);
+                             }};
+  auto guest = Guest::Start(site, services_.pacer, *node, std::move(machine));
+  if (!guest.ok()) {
+    return Reply(absl::IsInvalidArgument(guest.status()) ? -EINVAL : -EBUSY,
+                 absl::StrCat(QuotedIfNeeded(site.names()[*node]),
+                              " cannot be a guest: ", guest.status().message()));
+  }
+  guest_ = *std::move(guest);
+  Reply(0);
+  if (site.host(*node)->paused()) Reply(1);
 }
 
 void Client::Open(fabric::PortRef ref) {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "mad/umad/descriptor.h"
+#include "programs/guest/guest.h"
 #include "programs/kernel/device_files.h"
 #include "programs/kernel/outbox.h"
 #include "programs/kernel/site.h"
@@ -35,7 +36,9 @@ class Client {
   // `on_end` runs when the peer has gone or has broken the protocol, and must destroy the Client.
   Client(Services& services, umad::Descriptor socket, std::function<void()> on_end);
 
-  bool HasPortOn(NodeId node) const { return port_ && port_->node() == node; }
+  bool HasPortOn(NodeId node) const {
+    return (port_ && port_->node() == node) || (guest_ && guest_->node() == node);
+  }
 
  private:
   void WatchSocket();
@@ -50,6 +53,7 @@ class Client {
   void ServeCommand(absl::string_view bytes);
   void Resolve(absl::string_view name);
   int ServePort(dropin::Operation operation, absl::string_view body);
+  void AttachGuest(absl::string_view name);
   void Open(fabric::PortRef ref);
   void Reply(int result, absl::string_view bytes = "");
   // False if the reply could not be sent.
@@ -68,6 +72,7 @@ class Client {
   std::shared_ptr<ProcessMemory> memory_;
   FileId last_file_;  // Of its last command, which has shown that it holds that file.
   Handle unused_verbs_file_;
+  std::unique_ptr<Guest> guest_;
 };
 
 }  // namespace weft::programs

@@ -19,7 +19,7 @@ inline constexpr const char* kSocketVariable = "WEFT_SOCKET";
 inline constexpr const char* kNodeVariable = "WEFT_NODE";
 
 // Changes whenever this file does.
-inline constexpr uint32_t kMagic = 0x57656604;
+inline constexpr uint32_t kMagic = 0x57656605;
 // Of a MAD that is sent by RMPP; all other requests are far smaller.
 inline constexpr uint32_t kMaxRequestSize = 256U << 20;
 
@@ -62,8 +62,13 @@ enum class Operation : uint32_t {
   kDoorbell,
   kResolve,  // Followed by a host name. If it is a node's, replies with 1 and the dotted address.
   kLack,     // Followed by what the machine lacks, for the user.
+
+  // Carries a guest's memory and the socket of its frames, and is followed by a node's name. More
+  // replies follow the first: 1 when the node is paused, 0 when it is resumed, and an errno when
+  // the frames have ended. With no such reply, the connection closes when the node loses power.
+  kGuest,
 };
-inline constexpr Operation kLastOperation = Operation::kLack;
+inline constexpr Operation kLastOperation = Operation::kGuest;
 
 struct Request {
   uint32_t magic = kMagic;

@@ -104,6 +104,8 @@ class Docs(Desk):
                     self.check_hardware(example)
                 elif command == ("console",):
                     self.do("weft", "exec", "--fabric", "star:hosts=3", "--", *example.split())
+                elif command == ("guest",):
+                    self.assertIn(example, (ROOT / "docs/guest.md").read_text())
                 elif command == ("serve",):
                     self.assertNotEqual(
                         self.attempt("timeout", "1", *example.split()).returncode, BAD_USAGE

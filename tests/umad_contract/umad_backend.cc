@@ -43,7 +43,7 @@ class UmadBackend final : public Backend {
     near_ = std::make_shared<End>(loop_, near_ca);
     far_ = far_ca == near_ca ? near_ : std::make_shared<End>(loop_, far_ca);
     // ibsim gives requests only to an SM.
-    if (near_ == far_) is_sm_ = ValueOrExit(far().ClaimIsSm());
+    if (std::getenv("IBSIM_SOCKNAME") != nullptr) is_sm_ = ValueOrExit(far().ClaimIsSm());
   }
   // ibsim's preload crashes on a MAD for a closed port, such as the trap that IsSM raises.
   ~UmadBackend() override { UmadBackend::Wait(Duration()); }

@@ -1,4 +1,4 @@
-"""A qemu guest with one Soft-RoCE port, driven through a shell on its serial console."""
+"""Guests that are driven through a shell."""
 
 import ctypes
 import os
@@ -26,51 +26,40 @@ class Finished:
     output: str  # Standard output and standard error.
 
 
-class Machine:
-    """Its only network is `cable`, a socket whose other end another Machine has."""
+class Shell:
+    """A process that evaluates each line of its input."""
 
-    def __init__(self, kernel: Path, initramfs: Path, cable: socket.socket, number: int) -> None:
-        self.address = f"192.0.2.{number}"
+    def __init__(self, name: str, process: "subprocess.Popen[bytes]") -> None:
+        self.name = name
+        self.process = process
         self.jobs = 0
         self.unread = b""
-        self.qemu = subprocess.Popen(
-            ["qemu-system-x86_64", "-accel", "tcg", "-m", "512", "-nodefaults", "-no-reboot",
-             "-display", "none", "-serial", "stdio", "-kernel", kernel, "-initrd", initramfs,
-             "-append", "console=ttyS0 loglevel=1 panic=-1 mitigations=off nokaslr no_timer_check"
-             " cryptomgr.notests ipv6.disable=1",
-             "-netdev", f"socket,id=cable,fd={cable.fileno()}",
-             "-device", f"virtio-net-pci,netdev=cable,romfile=,mac=02:00:00:00:00:{number:02x}"],
-            stdin=subprocess.PIPE, stdout=subprocess.PIPE, pass_fds=[cable.fileno()],
-            preexec_fn=die_with_parent)
 
     def power_off(self) -> None:
-        self.qemu.kill()
-        self.qemu.communicate()
-
-    def bring_up(self) -> None:
-        self.read_until(rb"guest is up\n")
-        self.check("modprobe -a virtio_pci virtio_net crc32_generic rdma_rxe ib_umad"
-                   f" && ip address add {self.address}/24 dev eth0 && ip link set eth0 up"
-                   " && rdma link add rxe0 type rxe netdev eth0")
+        self.process.kill()
+        self.process.wait()
+        for pipe in (self.process.stdin, self.process.stdout):
+            assert pipe
+            pipe.close()
 
     def read_until(self, pattern: bytes) -> re.Match[bytes]:
-        assert self.qemu.stdout
+        assert self.process.stdout
         deadline = time.monotonic() + PATIENCE_SECONDS
         while not (match := re.search(pattern, self.unread, re.DOTALL)):
-            ready, _, _ = select.select([self.qemu.stdout], [], [],
+            ready, _, _ = select.select([self.process.stdout], [], [],
                                         max(deadline - time.monotonic(), 0))
-            more = os.read(self.qemu.stdout.fileno(), 65536) if ready else b""
+            more = os.read(self.process.stdout.fileno(), 65536) if ready else b""
             if not more:
-                raise TimeoutError(f"{self.address} went silent after {self.unread!r}")
+                raise TimeoutError(f"{self.name} went silent after {self.unread!r}")
             self.unread += more
         self.unread = self.unread[match.end():]
         return match
 
     def run(self, command: str) -> Finished:
-        assert self.qemu.stdin
-        self.qemu.stdin.write(f'{{ {command}; }} </dev/null 2>&1; echo "[status $?]"\n'.encode())
-        self.qemu.stdin.flush()
-        match = self.read_until(rb"(.*?)\[status (\d+)\]\n")
+        assert self.process.stdin
+        self.process.stdin.write(f'{{ {command}; }} </dev/null 2>&1; echo "[status $?]"\n'.encode())
+        self.process.stdin.flush()
+        match = self.read_until(rb"\A(.*?)\[status (\d+)\]\n")
         return Finished(int(match[2]), match[1].decode(errors="replace"))
 
     def check(self, command: str) -> str:
@@ -93,10 +82,32 @@ class Machine:
         return Job(self, command, f"/tmp/job{self.jobs}")
 
 
-class Job:
-    """A program in the background of a Machine."""
+class Machine(Shell):
+    """A guest with one Soft-RoCE port, on `cable`, a socket whose other end another one has."""
 
-    def __init__(self, machine: Machine, command: str, log: str) -> None:
+    def __init__(self, kernel: Path, initramfs: Path, cable: socket.socket, number: int) -> None:
+        self.address = f"192.0.2.{number}"
+        super().__init__(self.address, subprocess.Popen(
+            ["qemu-system-x86_64", "-accel", "tcg", "-m", "512", "-nodefaults", "-no-reboot",
+             "-display", "none", "-serial", "stdio", "-kernel", kernel, "-initrd", initramfs,
+             "-append", "console=ttyS0 loglevel=1 panic=-1 mitigations=off nokaslr no_timer_check"
+             " cryptomgr.notests ipv6.disable=1",
+             "-netdev", f"socket,id=cable,fd={cable.fileno()}",
+             "-device", f"virtio-net-pci,netdev=cable,romfile=,mac=02:00:00:00:00:{number:02x}"],
+            stdin=subprocess.PIPE, stdout=subprocess.PIPE, pass_fds=[cable.fileno()],
+            preexec_fn=die_with_parent))
+
+    def bring_up(self) -> None:
+        self.read_until(rb"guest is up\n")
+        self.check("modprobe -a virtio_pci virtio_net crc32_generic rdma_rxe ib_umad"
+                   f" && ip address add {self.address}/24 dev eth0 && ip link set eth0 up"
+                   " && rdma link add rxe0 type rxe netdev eth0")
+
+
+class Job:
+    """A program in the background of a Shell."""
+
+    def __init__(self, machine: Shell, command: str, log: str) -> None:
         self.machine = machine
         self.log = log
         self.pid = int(machine.check(f"{command} >{log} 2>&1 & echo $!"))
