@@ -139,6 +139,9 @@ class TracepointReader {
 
   // A tracepoint gives the state before the sending.
   void AddWhatLedTo(absl::string_view state, Id& id) {
+    // rdma_cm enters these two states at once, and sends an MRA only if the message is repeated.
+    if (state == "MRA_REQ_SENT") state = "REQ_RCVD";
+    if (state == "MRA_REP_SENT") state = "REP_RCVD";
     if (state == "REQ_RCVD" && !id.req) AddReq(kUntracedParty, id);
     if (state == "REP_RCVD" && id.req && !std::exchange(id.has_rep, true))
       AddRep(kUntracedParty, id);
