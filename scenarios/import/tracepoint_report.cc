@@ -132,7 +132,8 @@ class TracepointReader {
       id = {.ours = CommId(ours), .qpn = Qpn(++qpns_ & 0xff'ffff)};
     }
     id.theirs = CommId(theirs);
-    AddWhatLedTo(point.field("state"), id);
+    // Linux enters TIMEWAIT before it traces a DREP.
+    AddWhatLedTo(sending->second == Message::kDrep ? "DREQ_RCVD" : point.field("state"), id);
     AddSending(sending->second, point, id);
     return absl::OkStatus();
   }

@@ -83,5 +83,18 @@ std::unique_ptr<Backend> MakeUmadBackend() { return std::make_unique<UmadBackend
 
 INSTANTIATE_TEST_SUITE_P(Umad, TransportContract, ::testing::Values(&MakeUmadBackend));
 
+// It waits for a new master, so only a test that starts one asks for it.
+TEST(UmadPort, DISABLED_HearsClientReregister) {
+  umad::EventLoop loop;
+  const End end(loop, ValueOrExit(AdapterNamedBy("WEFT_NEAR_CA")));
+  const Lid old_master = end.port->port().sm_lid;
+  bool has_heard = false;
+  const Handle watch = end.port->WatchPort(
+      [&](mad::PortChange change) { has_heard |= change == mad::PortChange::kClientReregister; });
+  std::cerr << "watching the port\n";
+  loop.RunUntil([&] { return has_heard; });
+  EXPECT_NE(end.port->port().sm_lid, old_master);
+}
+
 }  // namespace
 }  // namespace weft::test

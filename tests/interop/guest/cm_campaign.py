@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Plays generated scripts of a peer against Weft's CM and against Linux's, and compares the answers.
+"""Plays generated scripts of a peer against Weft's CM and Linux's, and compares the answers.
 
 Each script opens a connection, and then sends a few messages with right or wrong IDs. The answers
 of Weft's CM in simulation become the expectations of the same script against a guest.

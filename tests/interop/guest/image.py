@@ -1,16 +1,16 @@
-"""Makes a guest's kernel and initramfs from Debian packages. Nothing is installed on the host."""
+"""Makes the initramfs of a guest with Soft-RoCE, which is on no fabric of Weft's."""
 
 import os
 import re
 import shutil
 import subprocess
-import tempfile
 from pathlib import Path
 
 MODULES = ["virtio_pci", "virtio_net", "crc32_generic", "rdma_rxe", "ib_umad", "rdma_ucm"]
 # libibverbs loads its provider by name, so ldd does not show it.
 PROVIDER_FOLDER = Path("/usr/lib/x86_64-linux-gnu/libibverbs")
 PROVIDER_CONFIG = Path("/etc/libibverbs.d/rxe.driver")
+PREPARE = Path(__file__).resolve().parents[3] / "programs/guest/boot/prepare.sh"
 SEARCH_PATH = os.environ.get("PATH", os.defpath) + ":/usr/sbin:/sbin"
 
 INIT = """#!/bin/busybox sh
@@ -33,53 +33,19 @@ def output_of(*command: str | Path, cwd: Path | None = None) -> str:
                           check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
-def download(folder: Path, apt_options: list[str]) -> None:
-    depends = output_of("apt-cache", *apt_options, "depends", "linux-image-amd64")
-    kernels = re.findall(r"Depends: (linux-image-\S+)", depends)
-    output_of("apt-get", *apt_options, "-qq", "download", "busybox-static",
-              *(kernels[:1] or ["linux-image-amd64"]), cwd=folder)
-
-
-def unpack_packages(work: Path) -> Path:
-    """Returns a tree that holds the kernel, the modules that a guest needs, and busybox."""
-    try:
-        download(work, [])
-    except subprocess.CalledProcessError:
-        # The host's package lists are missing or out of date. Lists of our own need no root.
-        (work / "lists/partial").mkdir(parents=True)
-        options = ["-o", f"Dir::State::Lists={work}/lists", "-o", f"Dir::Cache={work}"]
-        subprocess.run(["apt-get", *options, "-qq", "update"], check=False)
-        download(work, options)
-    full, kept = work / "full", work / "kept"
-    for package in work.glob("*.deb"):
-        output_of("dpkg", "-x", package, full)
-    if not (full / "lib").exists():
-        (full / "lib").symlink_to("usr/lib")
-    kernel = next(full.glob("boot/vmlinuz-*"))
-    release = kernel.name.removeprefix("vmlinuz-")
-    copy(kernel, kept / "vmlinuz")
-    copy(next(full.glob("**/bin/busybox")), kept / "root/bin/busybox")
-    output_of("depmod", "-b", full, release)
-    needed = output_of("modprobe", "-d", full, "-S", release, "-a", "--show-depends", *MODULES)
-    for module in re.findall(r"^insmod (\S+)", needed, re.MULTILINE):
-        copy(Path(module), kept / "root/lib/modules" / release / Path(module).name)
-    for index in ["modules.order", "modules.builtin", "modules.builtin.modinfo"]:
-        copy(full / "lib/modules" / release / index, kept / "root/lib/modules" / release / index)
-    output_of("depmod", "-b", kept / "root", release)
-    return kept
-
-
-def cached_packages() -> Path:
-    """Downloads once for each user. Remove the folder to move to a newer kernel."""
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "weft"
-    kept = cache / "guest"
-    if not kept.exists():
-        cache.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=cache) as work:
-            unpacked = unpack_packages(Path(work))
-            if not kept.exists():
-                unpacked.rename(kept)
-    return kept
+def add_kernel(root: Path) -> Path:
+    """Returns the kernel that `weft guest` boots, and puts the modules that we need under root."""
+    kernel, initramfs, _ = output_of(PREPARE).splitlines()
+    folder = Path(output_of("cpio", "--quiet", "-i", "--to-stdout", "-F", initramfs,
+                            "module-folder").strip())
+    release = folder.name
+    needed = output_of("modprobe", "-d", folder.parents[2], "-S", release, "-a", "--show-depends",
+                       *MODULES)
+    indexes = [folder / f"modules.{name}" for name in ["order", "builtin", "builtin.modinfo"]]
+    for file in [*map(Path, re.findall(r"^insmod (\S+)", needed, re.MULTILINE)), *indexes]:
+        copy(file, root / "lib/modules" / release / file.name)
+    output_of("depmod", "-b", root, release)
+    return Path(kernel)
 
 
 def copy(source: Path, target: Path) -> None:
@@ -92,9 +58,9 @@ def build(folder: Path, programs: list[Path], data: list[Path]) -> tuple[Path, P
 
     The folders of `data` appear at the top of its tree.
     """
-    packages = cached_packages()
     root = folder / "root"
-    shutil.copytree(packages / "root", root)
+    kernel = add_kernel(root)
+    copy(Path(str(find_program("busybox"))), root / "bin/busybox")
     for source in data:
         shutil.copytree(source, root / source.name)
     for name in ["proc", "sys", "dev", "tmp"]:
@@ -112,4 +78,4 @@ def build(folder: Path, programs: list[Path], data: list[Path]) -> tuple[Path, P
     names = "\n".join(str(path.relative_to(root)) for path in sorted(root.rglob("*")))
     subprocess.run(["cpio", "--quiet", "-o", "-H", "newc", "-R", "0:0", "-O", initramfs],
                    cwd=root, input=names, text=True, check=True)
-    return packages / "vmlinuz", initramfs
+    return kernel, initramfs

@@ -18,7 +18,7 @@ import image
 from machine import Finished, Job, Machine
 
 SKIPPED = 77
-HOST_PROGRAMS = ["qemu-system-x86_64", "apt-get", "cpio", "depmod"]
+HOST_PROGRAMS = ["qemu-system-x86_64", "busybox", "cpio", "depmod"]
 GUEST_PROGRAMS = ["rdma", "ucmatose"]
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[2]

@@ -107,9 +107,15 @@ class Management(OnFabric):
             f"WEFT_NEAR_CA=weft0 WEFT_FAR_CA=weft0 {self.weft.parent}/umad_contract")
         self.assertRegex(output, r"PASSED  . [1-9]\d tests")
 
-    def test_4_the_kernels_rmpp_reads_every_table(self) -> None:
+    def test_4_the_transport_hears_client_reregister(self) -> None:
+        watcher = self.start(self.guest, f"WEFT_NEAR_CA=weft0 {self.weft.parent}/umad_contract"
+                             " --gtest_also_run_disabled_tests --gtest_filter='*ClientReregister'")
+        watcher.await_output("watching the port")
         self.fabric.console("sm start on=host0")
         self.fabric.await_subnet("host0")
+        self.assertIn("PASSED  ] 1 test", watcher.wait().output)
+
+    def test_5_the_kernels_rmpp_reads_every_table(self) -> None:
         for table in TABLES:
             with self.subTest(table):
                 query = f"saquery --smkey 1 -t 20000 {table}"
@@ -120,14 +126,14 @@ class Management(OnFabric):
                 for line, expected_line in zip(*lines, strict=True):
                     self.assertEqual(line, expected_line)
 
-    def test_5_a_taken_node_is_refused(self) -> None:
+    def test_6_a_taken_node_is_refused(self) -> None:
         for node, status, cause in [("host1", 3, "has a guest already"), ("host0", 3, "an SM"),
                                     ("hots1", 2, "hots1")]:
             refused = self.fabric.attempt("", self.weft, "guest", "--on", node, "--", "true")
             self.assertEqual(refused[0], status, refused[1])
             self.assertIn(cause, refused[1])
 
-    def test_6_pause_and_reboot_reach_qemu(self) -> None:
+    def test_7_pause_and_reboot_reach_qemu(self) -> None:
         assert self.guest.process.stdin
         self.fabric.console("pause host1", "sleep 500ms")
         self.guest.process.stdin.write(b"touch ran\n")
@@ -142,7 +148,7 @@ class Management(OnFabric):
         self.guest.await_boot()
         self.guest.check("test ! -e /tmp/before-reboot")
 
-    def test_7_a_panic_fails_the_command_and_is_shown(self) -> None:
+    def test_8_a_panic_fails_the_command_and_is_shown(self) -> None:
         status, output = self.guest.end("echo c >/proc/sysrq-trigger")
         self.assertEqual(status, 1, output)
         self.assertIn("sysrq_handle_crash", output)
@@ -230,6 +236,9 @@ class Data(OnFabric):
             self.assertEqual(run.returncode, 0, output)
         finally:
             self.doCleanups()
+
+    def test_4_ib_cm_is_named_when_it_holds_the_class(self) -> None:
+        self.assert_refused(self.one, "weft cm listen --backend umad --service 1", "ib_cm")
 
     def test_5_nvme_keeps_its_data(self) -> None:
         example = ROOT / "examples/guest"
