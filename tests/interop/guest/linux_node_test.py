@@ -102,7 +102,10 @@ class Management(OnFabric):
                             "/dev/infiniband/umad")
 
     def test_3_the_transport_keeps_its_contract(self) -> None:
-        self.guest.check("weft sm --backend umad --once")
+        # The kernel's own SA client must have no reason to ask this port.
+        self.fabric.console("sm start on=host2")
+        self.fabric.await_subnet("host2")
+        self.addCleanup(self.fabric.console, "sm stop on=host2")
         output = self.guest.check(
             f"WEFT_NEAR_CA=weft0 WEFT_FAR_CA=weft0 {self.weft.parent}/umad_contract")
         self.assertRegex(output, r"PASSED  . [1-9]\d tests")
@@ -118,7 +121,7 @@ class Management(OnFabric):
     def test_5_the_kernels_rmpp_reads_every_table(self) -> None:
         for table in TABLES:
             with self.subTest(table):
-                query = f"saquery --smkey 1 -t 20000 {table}"
+                query = f"saquery --smkey {int(table == 'PKTR')} -t 20000 {table}"
                 read = self.guest.check(query)
                 self.assertGreater(read.count("\n"), 5)
                 expected = self.fabric.check("host2", *query.split())
