@@ -1,8 +1,8 @@
 #!/bin/sh
-# In a guest whose IPoIB is up: offers 4 MiB of memory as the NVMe subsystem "disk".
+# In a guest whose IPoIB is up: offers 1 MiB of memory as the NVMe subsystem "disk".
 set -eu
 modprobe nvmet-rdma
-truncate -s 4M /run/disk
+truncate -s 1M /run/disk
 cd /sys/kernel/config/nvmet
 mkdir subsystems/disk subsystems/disk/namespaces/1 ports/1
 echo 1 >subsystems/disk/attr_allow_any_host

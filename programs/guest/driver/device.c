@@ -274,9 +274,14 @@ static int plug_in(void) {
 
 static void unplug(void) {
   struct ib_device* device = adapter;
+  struct weft_is_sm call = {.is_sm = false};
 
   set_adapter(NULL);
   ib_unregister_device(device);
+  // ib_umad leaves IsSM to the reset of an adapter that is removed.
+  for (call.port = 1; call.port <= device->phys_port_cnt; ++call.port) {
+    weft_call(WEFT_SET_IS_SM, &call, sizeof(call));
+  }
   ib_dealloc_device(device);
 }
 

@@ -69,8 +69,10 @@ def with_expectations(messages: list[str], answers: list[list[str]]) -> str:
     text = script(messages, ["".join(f"expect mad {answer} from=host2 within=3s\n"
                                      for answer in step) + "sleep 60ms\n" for step in answers])
     sent = ["REP", *(answer.split()[0] for step in answers for answer in step)]
-    text += "".join(f"expect count mad {kind} from=host2 is={sent.count(kind)}\n"
-                    for kind in ANSWERS)
+    # A script that differs stops early, and Linux goes on repeating its REP.
+    only_ours = {"REP": " remote_comm_id=$req.local_comm_id"}
+    text += "".join(f"expect count mad {kind} from=host2{only_ours.get(kind, '')}"
+                    f" is={sent.count(kind)}\n" for kind in ANSWERS)
     # This ends the connection in any state, so that its REP is not repeated during a later script.
     return text + f"send REJ {ROUTE} {IDS} reason=28 message_rejected=1\n"
 
@@ -78,8 +80,7 @@ def with_expectations(messages: list[str], answers: list[list[str]]) -> str:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("weft", type=lambda path: Path(path).resolve())
-    parser.add_argument("--first", type=int, default=1, help="the first seed")
-    parser.add_argument("--count", type=int, default=500)
+    parser.add_argument("seeds", type=int, nargs="*", default=range(1, 501))
     arguments = parser.parse_args()
     weft, differences = arguments.weft, 0
     with tempfile.TemporaryDirectory() as folder:
@@ -91,7 +92,7 @@ def main() -> int:
         guest.start(f"{sys.executable} {Path(__file__).resolve().with_name('cm_acceptor.py')}")
         assert guest.poll("rdma resource show cm_id | grep -q LISTEN")
         lid = str(int(guest.check("cat /sys/class/infiniband/weft0/ports/1/lid"), 16))
-        for seed in range(arguments.first, arguments.first + arguments.count):
+        for seed in arguments.seeds:
             messages = generate(seed)
             file.write_text(with_expectations(messages, predict(weft, file, messages)))
             status, output = fabric.attempt(
@@ -103,7 +104,7 @@ def main() -> int:
                 print(file.read_text().removeprefix(OPENING), output, sep="", flush=True)
         guest.power_off()
         fabric.stop()
-    print(f"{differences} of {arguments.count} scripts differ")
+    print(f"{differences} of {len(arguments.seeds)} scripts differ")
     return 1 if differences else 0
 
 

@@ -95,6 +95,7 @@ class Management(OnFabric):
         self.assertIn("was removed", finished.output)
         self.assert_refused(guest, "weft sm --backend umad --once", "no InfiniBand or RoCE device")
         guest.check(f"echo 1 >{PRESENT}")
+        fabric.console("expect sm on=host1 state=STOPPED")
 
     def test_2_a_user_without_permission_is_told(self) -> None:
         self.guest.check(f"cp {self.weft} /run/weft")
