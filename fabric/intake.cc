@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "fabric/pma.h"
+#include "fabric/sma/pma.h"
 
 namespace weft::fabric {
 namespace {

@@ -10,7 +10,7 @@
 #include "fabric/checks/dumped_tables.h"
 #include "fabric/checks/fabric_changes.h"
 #include "fabric/topology/load.h"
-#include "mad/multicast_dump.h"
+#include "mad/dumps/multicast_dump.h"
 #include "mad/support/file_reader.h"
 #include "mad/support/output_file.h"
 #include "mad/support/status_macros.h"

@@ -7,8 +7,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "fabric/topology/file_forms.h"
-#include "mad/multicast_dump.h"
-#include "mad/table_dump.h"
+#include "mad/dumps/multicast_dump.h"
+#include "mad/dumps/table_dump.h"
 
 namespace weft::fabric {
 namespace {

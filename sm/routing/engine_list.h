@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "mad/table_dump.h"
+#include "mad/dumps/table_dump.h"
 #include "sm/routing/engine.h"
 
 namespace weft::sm::routing {

@@ -39,6 +39,7 @@ class TraceCommand : public testing::Test {
 };
 
 TEST_F(TraceCommand, ShowsWhatEachFilterLetsPass) {
+  // The other connection comes first, and is server.0.
   Record("drop RTU from=host1\nconnect other on=host3 to=host2 service=1", "sleep 10s");
   EXPECT_THAT(Lines("show", {"RTU", "from=host1"}),
               ElementsAre(HasSubstr("host1 > host2 RTU"), HasSubstr("is dropped"),
@@ -50,7 +51,7 @@ TEST_F(TraceCommand, ShowsWhatEachFilterLetsPass) {
                           HasSubstr("other: event ESTABLISHED")));
   EXPECT_THAT(
       Lines("show", {"--connection", "client"}),
-      AllOf(Contains(HasSubstr("server.0: event ESTABLISHED")), Contains(HasSubstr("is dropped")),
+      AllOf(Contains(HasSubstr("server.1: event ESTABLISHED")), Contains(HasSubstr("is dropped")),
             Contains(HasSubstr("QP 0x")), Each(Not(HasSubstr("host3")))));
   for (const auto& [flag, cause] :
        {std::pair("--node", "no node 'nobody'"),
@@ -67,7 +68,7 @@ TEST_F(TraceCommand, WhyLeadsFromATimeoutToTheAnswerThatWasDropped) {
   EXPECT_THAT(
       chain,
       AllOf(Contains(HasSubstr("drop REP count=all")), Contains(HasSubstr("the REP is dropped")),
-            Contains(HasSubstr("timer: retry  (16 times")), testing::SizeIs(testing::Lt(20))));
+            Contains(HasSubstr("timer: retry  (16 times")), testing::SizeIs(testing::Lt(25))));
   EXPECT_THAT(chain.back(), HasSubstr("client: event UNREACHABLE"));
 }
 

@@ -115,7 +115,7 @@ TEST_F(SmOnIbsim, SighupSweepsAtOnce) {
   Tool({"ibportstate", "-D", "0", "1", "smlid", "999"});
   ASSERT_NE(sm_lid(), right);
   sm->Signal(SIGHUP);
-  ASSERT_TRUE(sm->WaitForOutput("SIGHUP: sweeping"));
+  ASSERT_TRUE(sm->WaitForOutput("SIGHUP: the files have been read again; sweeping"));
   EXPECT_TRUE(Eventually([&] { return sm_lid() == right; }));
   sm->Signal(SIGINT);
   EXPECT_EQ(sm->Wait(), 0) << sm->output();

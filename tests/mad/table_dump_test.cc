@@ -1,7 +1,7 @@
-#include "mad/table_dump.h"
+#include "mad/dumps/table_dump.h"
 
 #include "absl/strings/str_cat.h"
-#include "mad/multicast_dump.h"
+#include "mad/dumps/multicast_dump.h"
 #include "tests/support/status.h"
 
 namespace weft::mad {

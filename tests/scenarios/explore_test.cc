@@ -123,7 +123,8 @@ TEST(Generator, UsesEveryKindOfLine) {
 
 TEST(Generator, NamesNoSwitchInAFaultOnCmMessagesOrData) {
   const auto is_wasted = testing::ContainsRegex(
-      "\n(drop|delay|duplicate|refuse) ([A-Z_]+|data|ack) [^\n]*=(switch|leaf|spine|core)");
+      "\n(drop|delay|duplicate|refuse) ([A-Z_]+|data|ack) "
+      "[^\n]*(from|to)=(switch|leaf|spine|core)");
   for (uint64_t seed = 1; seed <= 100; ++seed) {
     EXPECT_THAT(GenerateScenario(seed, nullptr)->text, testing::Not(is_wasted));
   }

@@ -162,11 +162,13 @@ TEST(Replay, TheSeedChangesIdentifiersAndNeverOrder) {
 }
 
 TEST(Invariants, ASubnetThatStaysBrokenFails) {
-  // No light sweep notices a table that is changed behind the SM's back.
-  EXPECT_THAT(FailureOfText(kStarIsUp + std::string("sleep 1s\n"
-                                                    "send SubnSet.LinearForwardingTable from=host1 "
-                                                    "to=switch0 port_block=hex:ffffffffff")),
-              HasSubstr("invariant broken: 120s after the last line, "));
+  const std::string damage =
+      "expect subnet up\nsleep 1s\n"
+      "send SubnSet.LinearForwardingTable from=host1 to=switch0 port_block=hex:ffffffffff";
+  // Only the audit of the timed sweeps notices a table that is changed behind the SM's back.
+  EXPECT_THAT(FailureOfText("fabric star hosts=3\nsm start on=host0 sweep=3000min\n" + damage),
+              HasSubstr("after the last line, host1:1 cannot reach"));
+  EXPECT_EQ(FailureOfText("fabric star hosts=3\nsm start on=host0\n" + damage), "");
 }
 
 class EmptyRun : public testing::Test {

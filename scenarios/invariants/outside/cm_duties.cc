@@ -110,9 +110,10 @@ void CmDuties::OnSent(const mad::Event& event, const mad::MadSent& sent) {
   if (message == Message::kReq) req_sent_ = sent.mad;
   const auto found = ids_.find(Key(event.node, sent.mad.Get(mad::kReq.local_comm_id)));
   if (found == ids_.end()) return;
-  const Id& id = found->second;
-  // What a program's call sends has no cause.
-  if (event.cause == retry_ && retry_ != mad::EventId()) {
+  Id& id = found->second;
+  const bool is_repeat = !id.sent.insert(*message).second;
+  // What a program's call sends has no cause, and an application's timer may have any name.
+  if (is_repeat && event.cause == retry_ && retry_ != mad::EventId()) {
     repeats_only_unanswered_.Judge(AwaitsAnswerTo(*message, id.state), event,
                                    "a message is repeated in a state that awaits no answer to it");
   }

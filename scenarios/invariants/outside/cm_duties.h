@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <tuple>
 #include <utility>
 #include <vector>
@@ -38,6 +39,7 @@ class CmDuties {
     bool is_active = false;
     Lid alternate;  // Of the peer, from the REQ; 0 once a LAP may have changed it.
     bool has_migrated = false;
+    std::set<cm::Message> sent;
   };
   struct Duty {
     mad::Event trigger;

@@ -1,7 +1,7 @@
 // The `file` engine: tables as someone else computed them, right or wrong. It promises nothing.
 #pragma once
 
-#include "mad/table_dump.h"
+#include "mad/dumps/table_dump.h"
 #include "sm/routing/engine.h"
 
 namespace weft::sm::routing {

@@ -77,12 +77,15 @@ void SubnetWatch::NoteOrders() {
   for (auto& [port, sm] : sms_) {
     const SmRecord* record = evidence_.sms.Find(port);
     if (record == nullptr || !record->orders || record->orders->subnet == sm.orders) continue;
-    if (std::exchange(sm.orders, record->orders->subnet) != nullptr) {
-      sm.are_orders_in_force = sm.has_first_orders = false;
-    }
+    const auto own_before = std::exchange(sm.orders, record->orders->subnet);
+    if (own_before != nullptr) sm.are_orders_in_force = sm.has_first_orders = false;
     const Settings& settings = sm.orders->settings;
     ++tally_.orders;
-    if (last_orders_ && (last_orders_->settings != settings || settings.reads_route_files)) {
+    // A master's settings are news to the subnet even if a standby was given them first.
+    const bool is_news_from_master =
+        record->is(mad::SmState::kMaster) && own_before && own_before->settings != settings;
+    if (is_news_from_master ||
+        (last_orders_ && (last_orders_->settings != settings || settings.reads_route_files))) {
       ++tally_.settings;
     }
     last_orders_ = sm.orders;

@@ -1,4 +1,4 @@
-#include "mad/table_dump.h"
+#include "mad/dumps/table_dump.h"
 
 #include <algorithm>
 #include <charconv>

@@ -1,4 +1,4 @@
-#include "mad/multicast_dump.h"
+#include "mad/dumps/multicast_dump.h"
 
 #include <algorithm>
 #include <optional>

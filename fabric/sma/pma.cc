@@ -1,4 +1,4 @@
-#include "fabric/pma.h"
+#include "fabric/sma/pma.h"
 
 #include <algorithm>
 #include <utility>
