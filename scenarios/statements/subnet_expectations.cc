@@ -2,6 +2,8 @@
 #include <algorithm>
 #include <array>
 #include <optional>
+#include <tuple>
+#include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "mad/support/status_macros.h"
@@ -68,12 +70,21 @@ Step ReadExpectSm(Arguments& arguments) {
 // sweep, and then only if something has changed, since each look walks every route.
 class SubnetWatch {
  public:
-  SubnetWatch(Run& run, std::function<std::string()> find_problem)
-      : run_(run), find_problem_(std::move(find_problem)), quiet_since_(run.now()) {}
+  // `trap_sources` are the ports whose traps matter to the condition.
+  SubnetWatch(Run& run, std::function<std::string()> find_problem,
+              std::vector<fabric::PortRef> trap_sources)
+      : run_(run),
+        find_problem_(std::move(find_problem)),
+        trap_sources_(std::move(trap_sources)),
+        quiet_since_(run.now()) {}
 
   bool Holds() {
     if (IsSweeping()) return false;
-    const std::pair seen(run_.world().fabric().revision(), run_.sm_directory().revision());
+    const fabric::Fabric& fabric = run_.world().fabric();
+    // The repression of a trap changes neither revision.
+    const auto traps = static_cast<uint64_t>(std::ranges::count_if(
+        trap_sources_, [&](fabric::PortRef port) { return fabric.awaits_repress(port); }));
+    const Seen seen(fabric.revision(), run_.sm_directory().revision(), traps);
     if (std::exchange(seen_, seen) != seen) problem_ = find_problem_();
     return problem_.empty();
   }
@@ -92,6 +103,8 @@ class SubnetWatch {
   }
 
  private:
+  using Seen = std::tuple<uint64_t, uint64_t, uint64_t>;
+
   bool IsSweeping() {
     World& world = run_.world();
     Duration quiet_time{};
@@ -110,14 +123,16 @@ class SubnetWatch {
 
   Run& run_;
   const std::function<std::string()> find_problem_;
+  const std::vector<fabric::PortRef> trap_sources_;
   Time quiet_since_;
-  std::optional<std::pair<uint64_t, uint64_t>> seen_;
+  std::optional<Seen> seen_;
   std::string problem_;
 };
 
 absl::Status AwaitSubnet(Run& run, const Window& window, absl::string_view wanted,
-                         std::function<std::string()> find_problem) {
-  SubnetWatch watch(run, std::move(find_problem));
+                         std::function<std::string()> find_problem,
+                         std::vector<fabric::PortRef> trap_sources = {}) {
+  SubnetWatch watch(run, std::move(find_problem), std::move(trap_sources));
   return AwaitSms(
       run, window, wanted, [&] { return watch.Holds(); }, [&] { return watch.Problem(); });
 }
@@ -140,8 +155,9 @@ std::string WhyNotConverged(Judge& judge) {
 
 Step ReadExpectConverged(Arguments& arguments) {
   return [window = ReadWindow(arguments)](Run& run) {
-    WEFT_RETURN_IF_ERROR(AwaitSubnet(run, window, "the fabric to converge",
-                                     [&] { return WhyNotConverged(run.judge()); }));
+    WEFT_RETURN_IF_ERROR(AwaitSubnet(
+        run, window, "the fabric to converge", [&] { return WhyNotConverged(run.judge()); },
+        run.world().fabric().topology().EndPorts()));
     run.judge().JudgeConvergence(run.judge().ExamineConvergence());
     return run.CheckInvariants();
   };

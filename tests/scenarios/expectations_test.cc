@@ -188,6 +188,13 @@ TEST(Expectations, ASubnetIsNotUpWhileItsSweepStillWrites) {
               HasSubstr("its master is still sweeping"));
 }
 
+TEST(Expectations, TheFabricConvergesWhenItsLastTrapIsRepressed) {
+  const std::string lost_trap = "sm start on=host2\ndrop SubnTrap.Notice\nsleep 500ms\n";
+  EXPECT_THAT(OnStar(lost_trap + "expect converged within=100ms"),
+              HasSubstr("still repeats a trap"));
+  EXPECT_EQ(OnStar(lost_trap + "expect converged"), "");
+}
+
 TEST(Expectations, AConsoleDoesNotCountWhatItHasNotKept) {
   ASSERT_OK_AND_ASSIGN(const Plan plan, PlanOfText("fabric pair"));
   scenarios::Run run(plan.topology, fabric::NodeNames(plan.topology), 1, {}, {});
