@@ -30,6 +30,17 @@ std::optional<uint64_t> NumberAfter(absl::string_view message,
   return ParseNumber(WordAfter(message, labels));
 }
 
+// Old versions write the halves as numbers: "0xff12601bffff0000 : 0x0000000000000016".
+std::optional<Gid> MgidIn(absl::string_view message) {
+  const absl::string_view word = WordAfter(message, {"MGID: ", "MGID "});
+  const std::optional<uint64_t> prefix = ParseNumber(word);
+  if (!prefix) return ParseGid(word);
+  const std::string first_half = absl::StrCat(word, " : ");
+  const std::optional<uint64_t> rest = NumberAfter(message, {first_half});
+  if (!rest) return std::nullopt;
+  return Gid{*prefix, Guid(*rest)};
+}
+
 }  // namespace
 
 void IncidentReader::Read(absl::string_view message, const std::string& place, Duration time) {
@@ -110,7 +121,7 @@ void IncidentReader::ReadRefusedJoin(absl::string_view message) {
   constexpr uint64_t kFullMember = 1;
   constexpr uint64_t kNonMember = 2;
   const bool says_too_little = absl::StrContains(message, "ERR 1B11");
-  const std::optional<Gid> mgid = ParseGid(WordAfter(message, {"MGID: ", "MGID "}));
+  const std::optional<Gid> mgid = MgidIn(message);
   const std::optional<uint64_t> guid = NumberAfter(message, {"from port ", ": Port "});
   if (!mgid || !guid) {
     ++report_.unused["refused join(s) without an MGID or a port"];

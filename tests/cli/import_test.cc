@@ -187,6 +187,14 @@ Jul 04 08:01:30 000001 [1] 0x80 -> Entering MASTER state
   EXPECT_EQ(run.status, 0) << import.out << run.err;
 }
 
+TEST_F(ImportCommand, AnOldLogGivesAnMgidAsTwoNumbers) {
+  const Finished import = Weft({"import", dir_.Write("osm.log", R"(
+Jul 04 08:00:25 000001 [3] 0x01 -> __osm_mcmr_rcv_join_mgrp: ERR 1B11: method = SubnAdmSet, scope_state = 0x1, component mask = 0x0000000000010083, expected comp mask = 0x00000000000130c7, MGID: 0xff12601bffff0000 : 0x0000000000000016 from port 0x0000000000000044 (db1)
+)")});
+  EXPECT_THAT(import.out, HasSubstr("mgid=ff12:601b:ffff::16 "));
+  EXPECT_EQ(Replay(import.out).status, 0) << import.out;
+}
+
 TEST_F(ImportCommand, AJoinThatDoesNotFitItsGroupIsRefusedAgain) {
   const Finished import = Weft({"import", dir_.Write("osm.log", R"(
 Jul 04 08:00:25 000001 [3] 0x01 -> mcmr_rcv_join_mgrp: ERR 1B12: validate_more_comp_fields, validate_port_caps, or JoinState = 0 failed for MGID: ff12:601b:ffff::2 port 0x0000000000000044 (db1), sending IB_SA_MAD_STATUS_REQ_INVALID
