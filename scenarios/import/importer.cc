@@ -1,5 +1,7 @@
 #include "scenarios/import/importer.h"
 
+#include <infiniband/umad_sa.h>
+
 #include <algorithm>
 #include <filesystem>
 
@@ -8,6 +10,7 @@
 #include "absl/strings/str_join.h"
 #include "mad/support/status_macros.h"
 #include "mad/support/text.h"
+#include "mad/wire/sa_records.h"
 #include "scenarios/import/cm_translator.h"
 #include "scenarios/import/incident_translator.h"
 #include "scenarios/import/management_translator.h"
@@ -137,6 +140,28 @@ absl::Status NothingToReplay(const std::string& path, const Report& report) {
                       : absl::StrJoin(remarks, "; ")));
 }
 
+// Our SM has the IPoIB broadcast group by default. An SA that wants a joiner to create it has none.
+std::string PartitionOption(Script& script) {
+  constexpr Gid kBroadcast{0xff12'401b'ffff'0000, Guid(0xffff'ffff)};
+  const ReportedMad* refusal = nullptr;
+  for (const ReportedMad& reported : script.report().mads) {
+    const mad::Mad& answer = reported.mad;
+    if (reported.from != script.ours() || !answer.is_response() ||
+        answer.mgmt_class() != mad::MgmtClass::kSubnAdm ||
+        answer.attribute_id() != mad::McMemberRecord::kId) {
+      continue;
+    }
+    if (answer.status() == 0) return "";  // What succeeded may have needed the group.
+    if (refusal == nullptr && answer.status() == mad::SaStatus(UMAD_SA_STATUS_INSUF_COMPS) &&
+        answer.payload<mad::McMemberRecord>().Get(mad::kMcMemberRecord.mgid) == kBroadcast) {
+      refusal = &reported;
+    }
+  }
+  if (refusal == nullptr) return "";
+  script.report().Infer(*refusal, "the SM has no IPoIB broadcast group");
+  return " partition_rules=\"Default=0x7fff : ALL=full ;\"";
+}
+
 // Returns the lines that set our side up, which depend on the rest.
 std::string TranslateAll(Script& script) {
   CmTranslator cm(script);
@@ -156,7 +181,8 @@ std::string TranslateAll(Script& script) {
   incidents.Finish();
   const bool has_other_sm = std::ranges::any_of(script.report().parties, &Party::runs_sm);
   return absl::StrCat("sm start on=", script.node(script.ours()), has_other_sm ? " priority=1" : "",
-                      cm.SmOptions(), "\nexpect subnet up\n", cm.SetupLines());
+                      cm.SmOptions(), PartitionOption(script), "\nexpect subnet up\n",
+                      cm.SetupLines());
 }
 
 }  // namespace

@@ -195,6 +195,15 @@ Jul 04 08:00:25 000001 [3] 0x01 -> __osm_mcmr_rcv_join_mgrp: ERR 1B11: method = 
   EXPECT_EQ(Replay(import.out).status, 0) << import.out;
 }
 
+TEST_F(ImportCommand, ABroadcastGroupThatTheLoggedSmLacksIsLeftOut) {
+  const Finished import = Weft({"import", dir_.Write("osm.log", R"(
+Jul 04 08:00:25 000001 [3] 0x01 -> mcmr_rcv_join_mgrp: ERR 1B11: Port 0x0000000000000044 (db1) failed to join non-existing multicast group with MGID ff12:401b:ffff::ffff:ffff, insufficient components specified for implicit create (comp_mask 0x10083)
+)")});
+  EXPECT_THAT(import.out, HasSubstr("mad.status=0x600"));
+  EXPECT_THAT(import.err, HasSubstr("inferred: the SM has no IPoIB broadcast group"));
+  EXPECT_EQ(Replay(import.out).status, 0) << import.out;
+}
+
 TEST_F(ImportCommand, AJoinThatDoesNotFitItsGroupIsRefusedAgain) {
   const Finished import = Weft({"import", dir_.Write("osm.log", R"(
 Jul 04 08:00:25 000001 [3] 0x01 -> mcmr_rcv_join_mgrp: ERR 1B12: validate_more_comp_fields, validate_port_caps, or JoinState = 0 failed for MGID: ff12:601b:ffff::2 port 0x0000000000000044 (db1), sending IB_SA_MAD_STATUS_REQ_INVALID
