@@ -137,9 +137,11 @@ Survivors SurvivorsOf(const Topology& topology, const Failure& failure) {
   }
   const PortRef largest = parts.PartOf(*std::ranges::max_element(
       survivors.all, {}, [&](PortRef end) { return sizes[parts.PartOf(end)]; }));
+  // If the largest part is a host with no cable left, that host is cut off as the others are.
+  const bool is_lone_host = sizes[largest].first == 1 && sizes[largest].second == 0;
   for (const PortRef end : survivors.all) {
     if (end.port == 0) continue;
-    if (parts.PartOf(end) != largest) {
+    if (is_lone_host || parts.PartOf(end) != largest) {
       survivors.cut_off.push_back(end);
     } else if (!survivors.sm_port) {
       survivors.sm_port = end;

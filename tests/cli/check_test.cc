@@ -220,6 +220,14 @@ TEST_F(CheckCommand, SaysWhatALossDoes) {
   EXPECT_EQ(Check("fattree:radix=4", "--lose", "leaf9").status, 2);
 }
 
+TEST_F(CheckCommand, NamesEveryHostAsCutOffWhenTheOnlySwitchIsLost) {
+  const Finished check = Check("star:hosts=3", "--lose", "switch0");
+  EXPECT_EQ(check.status, 1);
+  const nlohmann::json loss = nlohmann::json::parse(check.out)["losses"][0];
+  EXPECT_EQ(loss["unreachable_pairs"], 6);
+  EXPECT_EQ(loss["cut_off"], (nlohmann::json{"host0:1", "host1:1", "host2:1"}));
+}
+
 TEST_F(CheckCommand, ListsEachLossAsItIsAloneAndTheWorstFirst) {
   const Finished check = Check("ring:switches=4", "--lose-each", "cable");
   EXPECT_EQ(check.status, 0);
