@@ -86,6 +86,10 @@ void Cancellation() {
     return nullptr;
   };
   pthread_create(&reader, nullptr, read_forever, nullptr);
+  std::array<char, 16> name{};
+  REQUIRE(pthread_setname_np(reader, "reader") == 0);
+  REQUIRE(pthread_getname_np(reader, name.data(), name.size()) == 0);
+  REQUIRE(std::string_view(name.data()) == "reader");
   std::this_thread::sleep_for(kMoment);
   close(ends[0]);  // The read goes on with the file that it has.
   std::this_thread::sleep_for(kMoment);

@@ -88,9 +88,26 @@ const char* PathToRead(const char* path, Path& buffer) {
   return S_ISDIR(status.st_mode) && Raw(SYS_access, path, F_OK) == 0 ? path : buffer.data();
 }
 
+// libc reaches another thread's name through /proc, which knows only the kernel's IDs.
+const char* WithRealThreadId(const char* path, Path& buffer) {
+  constexpr std::string_view kTasks = "/proc/self/task/";
+  if (!StartsWith(path, kTasks)) return path;
+  const auto name_file = [&](int id) {
+    std::array<char, 16> digits{};
+    std::to_chars(digits.data(), &digits.back(), id);
+    return Join(buffer, kTasks, digits.data(), "/comm");
+  };
+  for (const Thread& thread : Threads()) {
+    if (thread.is_live() && name_file(thread.id) == path) return name_file(thread.real_id).data();
+  }
+  return path;
+}
+
 int64_t Open(int at, const char* path, int flags, int64_t mode) {
   if (path == nullptr) return -EFAULT;
   if (const Result made_up = OpenMachineFile(path)) return *made_up;
+  Path thread_file;
+  path = WithRealThreadId(path, thread_file);
   const bool changes = (flags & O_ACCMODE) != O_RDONLY || (flags & (O_CREAT | O_TRUNC)) != 0;
   Path buffer;
   const char* used =
