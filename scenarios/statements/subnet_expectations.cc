@@ -20,16 +20,26 @@ constexpr Duration kAskingInterval = std::chrono::milliseconds(50);
 // Such an SM is a process, which takes time between one SMP and the next. Its sweep is taken to be
 // over when it has awaited none for this long.
 constexpr Duration kQuietTime = std::chrono::milliseconds(100);
+// Our SM begins a sweep that it knows to be needed within this time.
+constexpr Duration kTimeBetweenSweeps = std::chrono::milliseconds(20);
+
+// What a line needs beyond its condition, and beyond the end of the present sweep.
+struct Calm {
+  std::vector<fabric::PortRef> trap_sources;  // The ports whose traps matter to the condition.
+  Duration quiet_time{};                      // For so long, no master has awaited an SMP.
+};
 
 // As AwaitCondition, but on fresh answers from the SMs that have to be asked.
 absl::Status AwaitSms(Run& run, const Window& window, absl::string_view wanted,
-                      absl::FunctionRef<bool()> holds, absl::FunctionRef<std::string()> actual) {
+                      absl::FunctionRef<bool()> holds, absl::FunctionRef<std::string()> actual,
+                      bool depends_on_time = false) {
   run.sm_directory().ForgetAnswers();
   sim::EventQueue& queue = run.world().queue();
   sim::EventQueue::Ticket next = 0;
   std::function<void()> ask = [&] {
     // A process may start its SM at any time, and only a paced run has processes.
-    if (AskSilentSms(run) || run.is_paced()) next = queue.After(kAskingInterval, [&] { ask(); });
+    if (AskSilentSms(run) || run.is_paced() || depends_on_time)
+      next = queue.After(kAskingInterval, [&] { ask(); });
   };
   ask();
   absl::Status status = AwaitCondition(run, window, wanted, holds, actual);
@@ -70,12 +80,10 @@ Step ReadExpectSm(Arguments& arguments) {
 // sweep, and then only if something has changed, since each look walks every route.
 class SubnetWatch {
  public:
-  // `trap_sources` are the ports whose traps matter to the condition.
-  SubnetWatch(Run& run, std::function<std::string()> find_problem,
-              std::vector<fabric::PortRef> trap_sources)
+  SubnetWatch(Run& run, std::function<std::string()> find_problem, Calm calm)
       : run_(run),
         find_problem_(std::move(find_problem)),
-        trap_sources_(std::move(trap_sources)),
+        calm_(std::move(calm)),
         quiet_since_(run.now()) {}
 
   bool Holds() {
@@ -83,7 +91,7 @@ class SubnetWatch {
     const fabric::Fabric& fabric = run_.world().fabric();
     // The repression of a trap changes neither revision.
     const auto traps = static_cast<uint64_t>(std::ranges::count_if(
-        trap_sources_, [&](fabric::PortRef port) { return fabric.awaits_repress(port); }));
+        calm_.trap_sources, [&](fabric::PortRef port) { return fabric.awaits_repress(port); }));
     const Seen seen(fabric.revision(), run_.sm_directory().revision(), traps);
     if (std::exchange(seen_, seen) != seen) problem_ = find_problem_();
     return problem_.empty();
@@ -107,7 +115,7 @@ class SubnetWatch {
 
   bool IsSweeping() {
     World& world = run_.world();
-    Duration quiet_time{};
+    Duration quiet_time = calm_.quiet_time;
     for (const auto& [port, claim] : world.fabric().sm_claims()) {
       const SmRecord& sm = *run_.sm_directory().Find(port);
       if (!sm.state) return true;
@@ -123,18 +131,19 @@ class SubnetWatch {
 
   Run& run_;
   const std::function<std::string()> find_problem_;
-  const std::vector<fabric::PortRef> trap_sources_;
+  const Calm calm_;
   Time quiet_since_;
   std::optional<Seen> seen_;
   std::string problem_;
 };
 
 absl::Status AwaitSubnet(Run& run, const Window& window, absl::string_view wanted,
-                         std::function<std::string()> find_problem,
-                         std::vector<fabric::PortRef> trap_sources = {}) {
-  SubnetWatch watch(run, std::move(find_problem), std::move(trap_sources));
+                         std::function<std::string()> find_problem, Calm calm = {}) {
+  const bool depends_on_time = calm.quiet_time > Duration();
+  SubnetWatch watch(run, std::move(find_problem), std::move(calm));
   return AwaitSms(
-      run, window, wanted, [&] { return watch.Holds(); }, [&] { return watch.Problem(); });
+      run, window, wanted, [&] { return watch.Holds(); }, [&] { return watch.Problem(); },
+      depends_on_time);
 }
 
 Step ReadExpectSubnetUp(Arguments& arguments) {
@@ -155,9 +164,11 @@ std::string WhyNotConverged(Judge& judge) {
 
 Step ReadExpectConverged(Arguments& arguments) {
   return [window = ReadWindow(arguments)](Run& run) {
-    WEFT_RETURN_IF_ERROR(AwaitSubnet(
-        run, window, "the fabric to converge", [&] { return WhyNotConverged(run.judge()); },
-        run.world().fabric().topology().EndPorts()));
+    // A line that cannot wait that long asks about the present moment.
+    const Duration quiet_time = window.within >= kAskingInterval ? kTimeBetweenSweeps : Duration();
+    WEFT_RETURN_IF_ERROR(AwaitSubnet(run, window, "the fabric to converge",
+                                     [&] { return WhyNotConverged(run.judge()); },
+                                     {run.world().fabric().topology().EndPorts(), quiet_time}));
     run.judge().JudgeConvergence(run.judge().ExamineConvergence());
     return run.CheckInvariants();
   };

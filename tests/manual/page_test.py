@@ -2,13 +2,9 @@
 # Debian's Selenium is only partly typed.
 # mypy: allow-untyped-calls
 
-import os
-import shutil
 import unittest
 
-from desk import Desk
-from selenium import webdriver
-from selenium.webdriver.chrome.service import Service
+from browser import Browser
 from selenium.webdriver.common.by import By
 from selenium.webdriver.common.keys import Keys
 from selenium.webdriver.remote.webelement import WebElement
@@ -41,35 +37,7 @@ expect completion write within=30s
 WIDTHS = (900, 1400)
 
 
-class Page(Desk):
-    browser: webdriver.Chrome
-
-    @classmethod
-    def setUpClass(cls) -> None:
-        options = webdriver.ChromeOptions()
-        options.binary_location = shutil.which("chromium") or "chromium"
-        for flag in (
-            "headless",
-            "disable-gpu",
-            "disable-quic",
-            "no-first-run",
-            "disable-sync",
-            "disable-background-networking",
-            "disable-component-update",
-            "disable-dev-shm-usage",
-            "window-size=1400,1000",
-        ):
-            options.add_argument(f"--{flag}")
-        if os.geteuid() == 0:
-            options.add_argument("--no-sandbox")
-        cls.browser = webdriver.Chrome(
-            options=options, service=Service(shutil.which("chromedriver") or "chromedriver")
-        )
-        cls.addClassCleanup(cls.browser.quit)
-
-    def tearDown(self) -> None:
-        self.assertEqual(self.browser.get_log("browser"), [])
-
+class Page(Browser):
     def open(self, scenario: str) -> str:
         (self.folder / "s.weft").write_text(scenario)
         printed = self.attempt(
@@ -77,12 +45,6 @@ class Page(Desk):
         ).stdout
         self.browser.get((self.folder / "s.html").as_uri())
         return printed
-
-    def all(self, selector: str) -> list[WebElement]:
-        return self.browser.find_elements(By.CSS_SELECTOR, selector)
-
-    def text(self, selector: str) -> str:
-        return "\n".join(found.text for found in self.all(selector))
 
     def click_row(self, text: str) -> None:
         next(row for row in self.all(".row") if text in row.text).click()

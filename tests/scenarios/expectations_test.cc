@@ -195,6 +195,12 @@ TEST(Expectations, TheFabricConvergesWhenItsLastTrapIsRepressed) {
   EXPECT_EQ(OnStar(lost_trap + "expect converged"), "");
 }
 
+TEST(Expectations, TheFabricHasNotConvergedBetweenTwoSweepsOfANewMaster) {
+  EXPECT_EQ(FailureOfText("fabric star hosts=4\nsm start on=host0\nexpect subnet up\n"
+                          "sm start on=host3\nmute host0\nsleep 1s\nheal\nexpect converged"),
+            "");
+}
+
 TEST(Expectations, AConsoleDoesNotCountWhatItHasNotKept) {
   ASSERT_OK_AND_ASSIGN(const Plan plan, PlanOfText("fabric pair"));
   scenarios::Run run(plan.topology, fabric::NodeNames(plan.topology), 1, {}, {});

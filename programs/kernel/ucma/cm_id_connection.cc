@@ -1,6 +1,7 @@
 // An ID's listening and connecting, and the events that the CM's messages become.
 #include <algorithm>
 #include <cerrno>
+#include <iterator>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -187,7 +188,7 @@ int CmId::Connect(const rdma_ucm_conn_param& parameters) {
     const mad::IpHeader header = mad::MakeIpHeader(source_.host, source_.port, destination_.host);
     data.assign(header.bytes.begin(), header.bytes.end());
   }
-  data.insert(data.end(), PrivateDataIn(parameters).begin(), PrivateDataIn(parameters).end());
+  std::ranges::copy(PrivateDataIn(parameters), std::back_inserter(data));
   TakeQp(parameters);
   const ServiceId service = ServiceAt(destination_.port);
   connection_ = cm->manager().CreateId(*this);
