@@ -152,16 +152,19 @@ TEST(Layering, TheSourcesKeepToTheirLayers) {
 }
 
 TEST(Layering, NoFolderHasTooManySourcesSideBySide) {
-  constexpr int kMostSources = 32;
-  std::map<std::filesystem::path, int> sources;
+  constexpr size_t kMostSources = 32;
+  // One layer lies within another, so a file may be met twice.
+  std::map<std::filesystem::path, std::set<std::filesystem::path>> sources;
   for (const auto& [layer, used] : Layers()) {
     for (const auto& file :
          std::filesystem::recursive_directory_iterator(SourcePath(std::string(layer)))) {
       const std::filesystem::path extension = file.path().extension();
-      if (extension == ".h" || extension == ".cc") ++sources[file.path().parent_path()];
+      if (extension != ".h" && extension != ".cc") continue;
+      sources[file.path().parent_path()].insert(file.path());
     }
   }
-  EXPECT_THAT(sources, testing::Each(testing::Pair(testing::_, testing::Le(kMostSources))));
+  ASSERT_FALSE(sources.empty());
+  for (const auto& [folder, files] : sources) EXPECT_LE(files.size(), kMostSources) << folder;
 }
 
 TEST(Layering, EachRuleCanBeBroken) {

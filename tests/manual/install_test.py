@@ -61,7 +61,9 @@ class Installed(Desk):
             list((self.folder / "root").rglob("weft-sm.service")),
             [prefix / "lib/systemd/system/weft-sm.service"],
         )
-        self.assertNotIn("postinst", self.do("dpkg-deb", "--info", package))
+        self.do("dpkg-deb", "--control", package, "control")
+        for hook in (self.folder / "control").glob("p*"):
+            self.assertNotRegex(hook.read_text(), "systemctl|systemd|weft-sm")
         for words, offered in (
             ("sm --reco", "--reconfigure"),
             ("sm --hon", "--honor_guid2lid"),
