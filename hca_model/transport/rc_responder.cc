@@ -160,12 +160,24 @@ void RcResponder::Refuse(Syndrome syndrome) {
 
 void RcResponder::SendNext() {
   fabric::DataPlane& data_plane = qp().adapter().data_plane();
+  // The QP may have migrated or been armed while an answer waited its turn.
+  const auto addressed = [&](Burst answer) {
+    const Burst fresh = qp().NewBurst(answer.kind);
+    answer.source_lid = fresh.source_lid;
+    answer.destination_lid = fresh.destination_lid;
+    answer.sl = fresh.sl;
+    answer.grh = fresh.grh;
+    answer.source_gid = fresh.source_gid;
+    answer.p_key = fresh.p_key;
+    answer.migrated = fresh.migrated;
+    return answer;
+  };
   while (!answers_.empty() && answers_.front().kind == Burst::Kind::kAck) {
-    data_plane.SendAndForget(qp().port(), std::move(answers_.front()));
+    data_plane.SendAndForget(qp().port(), addressed(std::move(answers_.front())));
     answers_.pop_front();
   }
   if (answers_.empty() || transmission_.held()) return;
-  transmission_ = data_plane.Send(qp().port(), answers_.front(), [this](uint32_t left) {
+  transmission_ = data_plane.Send(qp().port(), addressed(answers_.front()), [this](uint32_t left) {
     transmission_.Release();
     Burst& rest = answers_.front();
     if (left == rest.packets()) {

@@ -49,7 +49,9 @@ std::vector<PKey> PKeyHistory::LayOut(Guid port, absl::Span<const PKey> held,
 
   std::vector<PKey> table = LayOutKeys(claims, wanted, capacity, first_is_fixed);
   for (size_t i = 0; i < std::min(table.size(), last.size()); ++i) {
-    if (table[i] != PKey()) last[i] = PKey();
+    // The Set that brings a key back may be lost, so its index is kept until the port holds it.
+    const bool is_held = i < held.size() && PartitionOf(held[i]) != 0;
+    if (table[i] != PKey() && is_held) last[i] = PKey();
   }
   while (!last.empty() && PartitionOf(last.back()) == 0) last.pop_back();
   if (!last.empty()) removed_.emplace(port, std::move(last));

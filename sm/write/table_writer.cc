@@ -156,6 +156,9 @@ class ResetCheck final : public PortJob {
         context().Fail(ref, "Get(SwitchInfo)", info.status());
       } else if (info->Get(top) < node.switch_info.Get(top)) {
         context().faults.Add(absl::StrCat(subnet().Describe(ref), " was reset during the sweep"));
+      } else if (info->Get(top) == Lid() && !node.forwarding_table.empty()) {
+        // The Set of its SwitchInfo has failed, so none of its table is in force.
+        context().faults.Add(absl::StrCat(subnet().Describe(ref), " forwards no LID yet"));
       } else {
         if (info->Get(kSwitchInfo.port_state_change)) {
           context().faults.Add(

@@ -74,5 +74,23 @@ TEST(ManagementRules, FailOnAnSmThatDoesNotFollowItsOrders) {
   }
 }
 
+TEST(SaRules, RaiseNoAlarmOverWhatIsAllowed) {
+  const std::string rules = "sm sweep on=host0 partition_rules=\"Default=0x7fff : ALL=full; ";
+  const std::string scenarios[] = {
+      // Each copy of the request gets a table of its own.
+      ("duplicate SubnAdmGetTable.*\n"
+       "query SubnAdmSet.ServiceRecord service_id=0 service_gid=$host0.gid on=host0\n"
+       "query SubnAdmGetTable.ServiceRecord on=host1"),
+      ("rewrite SubnAdmGetResp.PathRecord set.mad.mgmt_class=0x40 set.rmpp.active=0x1\n"
+       "connect client on=host1 to=host0 service=0\nsleep 1s"),
+      // A key returns to an index that it had before it was given index 0.
+      absl::StrCat(rules, "Red=0x10 : ALL=full;\"\nsleep 1s\n", rules,
+                   "Red=0x10, indx0 : ALL=limited;\"\nsleep 1s\n", rules, "\"\nsleep 1s\n", rules,
+                   "Red=0x10 : ALL=full;\"\nsleep 1s"),
+  };
+  for (const std::string& lines : scenarios)
+    EXPECT_EQ(FailureOfText(kStarIsUp + lines), "") << lines;
+}
+
 }  // namespace
 }  // namespace weft::scenarios

@@ -7,7 +7,12 @@ add_executable(overrun overrun.cc)
 target_compile_options(overrun PRIVATE -O0 -g -fsanitize=address)
 target_link_options(overrun PRIVATE -fsanitize=address)
 
-foreach(name emulation statements stock search)
+# A search makes the same calls as the other tests do, many times over.
+set(names emulation statements stock)
+if(NOT WEFT_SANITIZE)
+  list(APPEND names search)
+endif()
+foreach(name IN LISTS names)
   add_test(NAME virtual_time.${name} COMMAND /usr/bin/python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/${name}_test.py)
   set_tests_properties(virtual_time.${name} PROPERTIES TIMEOUT 600 COST 10 ENVIRONMENT WEFT_BUILD=${CMAKE_BINARY_DIR})
 endforeach()

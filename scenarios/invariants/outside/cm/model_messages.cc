@@ -67,7 +67,10 @@ void CmModel::CountDuplicate(const Arrival& in, bool is_duplicate) {
 void CmModel::OnMad(PortNumber port, const mad::Mad& mad, const mad::Address& from) {
   if (!Follows()) return;
   CatchUp();
-  if (mad.mgmt_class() == mad::MgmtClass::kSubnAdm) return OnAnswer(port, mad);
+  // As in Linux, an RMPP segment finds its agent by the TID alone, whatever its class has become.
+  if (mad.mgmt_class() == mad::MgmtClass::kSubnAdm || (mad.is_response() && mad.is_rmpp())) {
+    return OnAnswer(port, mad);
+  }
   CheckDelivery(port, mad, from);
   if (mad.Get(mad::kHeader.base_version) != 1 || mad.Get(mad::kHeader.class_version) != 2) return;
   cm::Counters& counters = counters_[port];

@@ -56,6 +56,7 @@ void SaCalls::OnEvent(const mad::Event& event) {
     Call& call = calls_.at(*last_sent_.second);
     call.drops += fault->kind == mad::MadFaulted::Kind::kDropped ? 1 : 0;
     call.was_delayed |= fault->kind == mad::MadFaulted::Kind::kDelayed;
+    call.was_duplicated |= fault->kind == mad::MadFaulted::Kind::kDuplicated;
   } else if (const auto* lost = std::get_if<mad::MadLost>(&event.body)) {
     if (absl::StartsWith(lost->reason, "corrupted")) last_corruption_ = event.time;
   }
@@ -126,9 +127,11 @@ void SaCalls::OnOutcome(fabric::PortRef port, Tid tid,
   if (found == calls_.end()) return;
   Call& call = found->second;
   const std::string problem = OutcomeProblem(call, tid, outcome);
+  // The SA answers each copy of a request, and its records may change between them.
+  const bool had_two_tables = call.was_duplicated && outcome.ok() && outcome->mad.is_rmpp();
   if (problem.empty()) {
     outcomes_.Pass();
-  } else if (IsOdd(port.node, call)) {
+  } else if (had_two_tables || IsOdd(port.node, call)) {
     outcomes_.Excuse();
   } else {
     outcomes_.Break(absl::StrCat("a query to the SA ", problem));

@@ -91,12 +91,16 @@ void Persistence::JudgeKeys(const SettledSubnet& subnet, PortRef end, PortMemory
       subnet.tally.settings - then.tally.settings + subnet.tally.writers - then.tally.writers;
   const bool may_start_afresh = rewrites > 1 || !subnet.settings().keeps_key_indexes ||
                                 before.boot_count != subnet.fabric().boot_count(end.node);
-  if (may_start_afresh) return before.last_keys.clear();
+  if (may_start_afresh) {
+    before.knows_all_indexes = before.boot_count != subnet.fabric().boot_count(end.node);
+    return before.last_keys.clear();
+  }
   if (then.term != subnet.term) before.last_keys = before.keys;
   if (keys == before.keys) return keeps_key_indexes_.Pass();
   // Index 0 is taken by order, and a table that may fill up reuses indexes.
   if (PartitionOf(KeysOrderedFor(subnet, end).front()) != PartitionOf(kDefaultPKey) ||
       before.last_keys.size() + keys.size() > subnet.fabric().capabilities(end.node).p_keys) {
+    before.knows_all_indexes = false;
     return before.last_keys.clear();
   }
   for (size_t index = 0; index < keys.size(); ++index) {
@@ -107,7 +111,10 @@ void Persistence::JudgeKeys(const SettledSubnet& subnet, PortRef end, PortMemory
     // With both keys of a partition, the second is new although the first is not.
     const bool is_new = std::ranges::count(before.last_keys, partition, PartitionOf) <
                         std::ranges::count(keys, partition, PartitionOf);
-    if (is_new && last == 0) continue;
+    // A key that returns may take an index that it had before this rule lost track.
+    const bool may_return =
+        !before.knows_all_indexes && std::ranges::count(before.keys, partition, PartitionOf) == 0;
+    if ((is_new || may_return) && last == 0) continue;
     if (then.is_in_doubt || subnet.may_be_damaged) return keeps_key_indexes_.Excuse();
     return keeps_key_indexes_.Break(absl::StrFormat(
         "%s has the P_Key %#06x at index %d, %s", subnet.evidence.NameOf(end), keys[index].value(),

@@ -41,6 +41,7 @@ class Persistence {
     uint32_t boot_count = 0;
     std::vector<PKey> keys;
     std::vector<PKey> last_keys;  // The last key that each index has held in this term.
+    bool knows_all_indexes = true;
   };
   struct RouteMemory {
     std::shared_ptr<const Occasion> seen;
