@@ -59,6 +59,8 @@ void Persistence::OnSettled(const SettledSubnet& subnet) {
     if (memory.seen != nullptr) {
       if (has_room) JudgeLid(subnet, end, memory);
       JudgeKeys(subnet, end, memory);
+    } else {
+      memory.knows_all_indexes = subnet.tally.settings == 0;
     }
     memory.seen = now;
     memory.lid = subnet.port(end).lid();
