@@ -147,9 +147,11 @@ endforeach()
 # Instrumented code takes three times as long to compile when it is optimised, which pays only
 # where the tests spend their time.
 if(WEFT_SANITIZE)
-  foreach(name mad sim fabric sm)
+  foreach(name mad sim cm sm fabric hca_model traces scenarios)
     target_compile_options(weft_${name} PRIVATE -O1)
   endforeach()
+  # As one unit, it would keep one core busy long after the other had finished.
+  set_target_properties(weft_scenarios PROPERTIES UNITY_BUILD_BATCH_SIZE 72)
 endif()
 
 if(BUILD_TESTING)

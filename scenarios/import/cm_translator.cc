@@ -142,6 +142,8 @@ void CmTranslator::WriteArrival(const CmStep& step) {
                                   listener.name, script_.node(script_.ours()), service.value()));
     }
     if (makes_id) {
+      // Our lines lag behind the recording, where the earlier ID may only just have timed out.
+      if (!requesters_.insert(SenderIdOf(theirs)).second) script_.Add("sleep 200us");
       ids_.push_back({absl::StrCat(listener.name, ".", listener.requests),
                       absl::StrCat(listener.name, "_", listener.requests), &theirs});
       ++listener.requests;

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -59,6 +60,7 @@ class CmTranslator {
   CmFields fields_;
   cm::Options options_;  // As the lines so far have set them.
   std::map<ServiceId, Listener> listeners_;
+  std::set<CommId> requesters_;  // The peers' IDs whose requests have made one of ours.
   std::vector<Id> ids_;
   uint64_t names_ = 0;
   uint64_t expected_ = 0;

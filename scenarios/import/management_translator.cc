@@ -24,6 +24,16 @@ bool IsFirstOfAnswer(const mad::Mad& mad) {
          (!mad.is_rmpp() || (!mad.is_rmpp_control() && mad.Get(mad::kRmpp.first)));
 }
 
+// Whether our CM spoke while the request was on its way. The line for that message comes after the
+// one for the answer, which then must not move the cursor past it.
+bool IsOvertaken(const ReportedMad& request, const ReportedMad& answer) {
+  constexpr ptrdiff_t kMostBetween = 64;
+  if (answer.mad.is_rmpp() || &answer - &request > kMostBetween) return false;
+  return std::any_of(&request, &answer, [&](const ReportedMad& between) {
+    return between.from == answer.from && between.mad.mgmt_class() == mad::MgmtClass::kCm;
+  });
+}
+
 }  // namespace
 
 ManagementTranslator::ManagementTranslator(Script& script) : script_(script) {
@@ -65,16 +75,19 @@ void ManagementTranslator::Ask(const ReportedMad& request) {
     return script_.AddLost(request, send);
   }
   script_.Add("send " + send, request);
-  const std::string expected =
-      absl::StrCat("expect mad ", mad::MadType::Of(mad::MakeResponse(request.mad)).name(),
+  const std::string pattern =
+      absl::StrCat("mad ", mad::MadType::Of(mad::MakeResponse(request.mad)).name(),
                    " to=", script_.node(request.from), tid);
   ++asked_[type];
   if (answer == end) {
     ++unanswered_[type];
-    script_.Add(expected + script_.Promptly(request));
+    script_.Add(absl::StrCat("expect ", pattern, script_.Promptly(request)));
     return;
   }
-  script_.Add(absl::StrFormat("%s mad.status=%#x%s", expected, answer->second->mad.status(),
+  const bool is_first = answered_.insert({request.from, request.mad.tid()}).second;
+  const bool counts = is_first && IsOvertaken(request, *answer->second);
+  script_.Add(absl::StrFormat("expect %s%s mad.status=%#x%s%s", counts ? "count " : "", pattern,
+                              answer->second->mad.status(), counts ? " is=1" : "",
                               script_.Promptly(request)),
               *answer->second);
   answers_.erase(answer);

@@ -31,6 +31,7 @@ class ManagementTranslator {
   Script& script_;
   std::multimap<Key, const ReportedMad*> answers_;
   std::set<std::pair<Key, const ReportedMad*>> requests_;
+  std::set<Key> answered_;
   std::map<std::string, uint64_t> asked_;  // By type.
   std::map<std::string, uint64_t> unanswered_;
 };

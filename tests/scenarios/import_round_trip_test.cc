@@ -192,6 +192,16 @@ TEST_F(ImportRoundTrip, GeneratedScenariosWithLossPassOrTheImportSaysWhyNot) {
   EXPECT_GE(shares.passed, seeds);
 }
 
+// In these, our CM speaks between a query and its answer, or a request is repeated just as the ID
+// that it had made times out.
+TEST_F(ImportRoundTrip, KeepsTheOrderOfWhatHappensAtAlmostTheSameTime) {
+  Shares shares;
+  for (const uint64_t seed : {208, 503, 552, 655, 675, 950}) {
+    JudgeBothSides(PlanOfText(LossyScenario(seed).text()).value(), absl::StrCat(seed), shares);
+  }
+  EXPECT_EQ(shares.said_why, 0);
+}
+
 TEST_F(ImportRoundTrip, OurSideSendsTheRecordedValuesAgain) {
   const std::string lines =
       "cm on=host1 retries=6 response_timeout=18\n"

@@ -146,6 +146,7 @@ class PKeyHistoryTest : public testing::Test {
   std::vector<int> Want(const std::vector<int>& keys, size_t capacity = 8) {
     held_ = history_.LayOut(Guid(1), held_, std::vector<PKey>(keys.begin(), keys.end()), capacity);
     std::vector<int> table;
+    table.reserve(held_.size());
     for (const PKey key : held_) table.push_back(key.value());
     return table;
   }

@@ -29,6 +29,7 @@ Options WithTenant(Options options = {}) {
 
 std::vector<std::vector<PortNumber>> TablesOfAllNodes(Testbed& bed) {
   std::vector<std::vector<PortNumber>> tables;
+  tables.reserve(bed.fabric().topology().nodes().size());
   for (uint32_t node = 0; node < bed.fabric().topology().nodes().size(); ++node) {
     tables.push_back(bed.fabric().forwarding_tables()[NodeId(node)]);
   }

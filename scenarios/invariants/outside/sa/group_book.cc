@@ -73,6 +73,7 @@ void GroupBook::Define(const SettledSubnet& subnet, bool are_mlids_known) {
 
 void GroupBook::OnSettled(const SettledSubnet& subnet, bool is_first, bool is_exact) {
   std::vector<Gid> mgids;
+  mgids.reserve(groups_.size());
   for (const auto& [mgid, group] : groups_) mgids.push_back(mgid);
   for (const Gid& mgid : mgids) {
     if (is_exact) break;
