@@ -69,7 +69,8 @@ mad::Transport& Host::transport(PortNumber port) {
 absl::StatusOr<Handle> Host::Divert(Driver& driver) {
   if (kernel_->driver != nullptr) return absl::FailedPreconditionError("it has a guest already");
   bool is_in_use = resources().channels != 0;
-  for (PortNumber port = 1; port < kernel_->ports.size(); ++port) {
+  for (size_t number = 1; number < kernel_->ports.size(); ++number) {
+    const auto port = static_cast<PortNumber>(number);
     is_in_use |= kernel_->fabric.port({node(), port}).is_sm();
     transport(port);
   }

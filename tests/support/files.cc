@@ -25,7 +25,8 @@ class PrivateOpenSmFolders final : public testing::EmptyTestEventListener {
   std::optional<TempDir> folder_;
 };
 
-[[maybe_unused]] const bool kHasPrivateOpenSmFolders = []() noexcept {
+// NOLINTNEXTLINE(bugprone-throwing-static-initialization): GoogleTest registers its tests so too.
+[[maybe_unused]] const bool kHasPrivateOpenSmFolders = [] {
   testing::UnitTest::GetInstance()->listeners().Append(new PrivateOpenSmFolders);
   return true;
 }();

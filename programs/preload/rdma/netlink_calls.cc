@@ -4,11 +4,9 @@
 // about all interfaces, and in its place if it is about one of ours.
 #include <arpa/inet.h>
 #include <endian.h>
-#include <net/if.h>
-// The kernel's headers must follow libc's, so that they leave out what it has defined.
-#include <linux/if.h>
-#include <linux/if_arp.h>
 #include <linux/rtnetlink.h>
+#include <net/if.h>
+#include <net/if_arp.h>
 #include <sys/socket.h>
 
 #include <algorithm>
@@ -66,9 +64,12 @@ std::string NameIn(std::string_view request) {
 std::string DescribeLink(const Interface& port, int index, const std::string& name) {
   constexpr uint32_t kIpoibMtu = 2044;
   constexpr uint32_t kQueueLength = 256;
+  // These are in <linux/if.h>, which clashes with libc's header.
+  constexpr unsigned kLowerUp = 1U << 16;
+  constexpr uint8_t kOperDown = 2;
+  constexpr uint8_t kOperUp = 6;
   const bool is_up = port.is_active != 0;
-  const unsigned flags =
-      IFF_UP | IFF_MULTICAST | (is_up ? IFF_RUNNING | unsigned{IFF_LOWER_UP} : 0);
+  const unsigned flags = IFF_UP | IFF_MULTICAST | (is_up ? IFF_RUNNING | kLowerUp : 0);
   // IPoIB's address is a QPN and the GID, and we have no such QP.
   std::string hardware_address(sizeof(uint32_t), '\0');
   hardware_address.append(BytesOf(htobe64(port.gid_prefix))).append(BytesOf(htobe64(port.guid)));
@@ -76,8 +77,7 @@ std::string DescribeLink(const Interface& port, int index, const std::string& na
              ifinfomsg{.ifi_type = ARPHRD_INFINIBAND, .ifi_index = index, .ifi_flags = flags})) +
          Attribute(IFLA_IFNAME, name + '\0') + Attribute(IFLA_ADDRESS, hardware_address) +
          Attribute(IFLA_MTU, BytesOf(kIpoibMtu)) + Attribute(IFLA_TXQLEN, BytesOf(kQueueLength)) +
-         Attribute(IFLA_OPERSTATE,
-                   BytesOf(static_cast<uint8_t>(is_up ? IF_OPER_UP : IF_OPER_DOWN)));
+         Attribute(IFLA_OPERSTATE, BytesOf(is_up ? kOperUp : kOperDown));
 }
 
 std::string DescribeAddress(const Interface& port, int index, const std::string& name) {
