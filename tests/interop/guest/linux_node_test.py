@@ -16,7 +16,7 @@ from pathlib import Path
 
 import image
 from fabric import Fabric, Guest
-from machine import Job
+from machine import Finished, Job
 
 SKIPPED = 77
 PROGRAMS = ["qemu-system-x86_64", "busybox", "opensm", "saquery", "rping", "nvme", "ping"]
@@ -25,6 +25,10 @@ ROOT = HERE.parents[2]
 PORT = "/sys/class/infiniband/weft0/ports/1"
 PRESENT = "/sys/module/weft_ib/parameters/present"
 TABLES = ["NR", "PIR", "SWIR", "LR", "LFTR", "PKTR", "SL2VL", "VLAR", "GIR", "SMIR", "MCMR"]
+
+
+def lines_of(table: str) -> list[str]:
+    return re.sub(r"ActCount.*", "", table).splitlines()
 
 
 class OnFabric(unittest.TestCase):
@@ -123,11 +127,14 @@ class Management(OnFabric):
         for table in TABLES:
             with self.subTest(table):
                 query = f"saquery --smkey {int(table == 'PKTR')} -t 20000 {table}"
-                read = self.guest.check(query)
-                self.assertGreater(read.count("\n"), 5)
-                expected = self.fabric.check("host2", *query.split())
-                lines = [re.sub(r"ActCount.*", "", text).splitlines() for text in (read, expected)]
-                for line, expected_line in zip(*lines, strict=True):
+                # A sweep may change a record, so the table must be the same before and after.
+                for _ in range(5):
+                    expected = lines_of(self.fabric.check("host2", *query.split()))
+                    read = lines_of(self.guest.check(query))
+                    if expected == lines_of(self.fabric.check("host2", *query.split())):
+                        break
+                self.assertGreater(len(read), 5)
+                for line, expected_line in zip(read, expected, strict=True):
                     self.assertEqual(line, expected_line)
 
     def test_6_a_taken_node_is_refused(self) -> None:
@@ -172,6 +179,12 @@ class Data(OnFabric):
     def assert_pings(self) -> None:
         self.assertTrue(self.one.poll("ip neigh flush dev ib0 && ping -c1 -W2 192.0.2.2"))
 
+    def assert_rping_ended(self, rping: Finished) -> None:
+        """After its last ping, rping may close the channel that its own event thread reads."""
+        last_words = r"DISCONNECT EVENT.*\nrdma_get_cm_event: Bad file descriptor\s*\Z"
+        if rping.status != 0:
+            self.assertRegex(rping.output, re.compile(last_words, re.DOTALL))
+
     def serve_rdma(self, command: str) -> Job:
         server = self.start(self.two, command)
         self.assertTrue(self.two.poll("rdma resource show cm_id | grep -q 'LISTEN.*comm'"))
@@ -195,15 +208,15 @@ class Data(OnFabric):
             "expect mad SubnAdmGet.PathRecord from=host1 service_id=0x01061c06 within=2min",
             "resume host4")
         finished = client.wait()
-        self.assertEqual(finished.status, 0, finished.output)
-        self.assertEqual(server.wait().status, 0)
+        self.assert_rping_ended(finished)
+        self.assert_rping_ended(server.wait())
 
     def test_3_the_kernels_tracepoints_are_imported(self) -> None:
         tracing = "/sys/kernel/tracing"
         for guest in (self.one, self.two):
             guest.check(f"echo 'ib_cma:* rdma_cma:*' >{tracing}/set_event")
         server = self.serve_rdma("rping -s -C 1")
-        self.one.check("rping -c -a 192.0.2.2 -C 1")
+        self.assert_rping_ended(self.one.run("rping -c -a 192.0.2.2 -C 1"))
         server.wait()
         for guest, call in ((self.one, "connect "), (self.two, "accept ")):
             guest.check(f"cat {tracing}/trace >kernel.txt && echo >{tracing}/set_event")
