@@ -5,6 +5,13 @@
 #include <filesystem>
 #include <system_error>
 
+#ifdef WEFT_SANITIZE
+// Loading SimGrid puts thread-local storage on the heap. If that lands 16 bytes into a page, the
+// sanitizers of Clang 14 take it for an old glibc's, and the leak check crashes at exit.
+// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
+extern "C" const char* __asan_default_options() { return "intercept_tls_get_addr=0"; }
+#endif
+
 namespace weft::sim {
 namespace {
 
