@@ -93,9 +93,10 @@ struct Node {
     return absl::MakeConstSpan(forwarding_table).subspan(block * kSize, kSize);
   }
 
-  mad::NodeInfo info;       // As read through the first port that was reached.
-  std::string description;  // Raw bytes, up to the first zero.
-  std::vector<Port> ports;  // By number; entry 0 is used by switches only.
+  mad::NodeInfo info;        // As read through the first port that was reached.
+  std::string description;   // Raw bytes, up to the first zero.
+  std::vector<Port> ports;   // By number; entry 0 is used by switches only.
+  bool is_described = true;  // If not, `description` is the last picture's, or empty.
 
   // The rest describes a switch.
   mad::SwitchInfo switch_info;

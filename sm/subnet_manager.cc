@@ -208,6 +208,9 @@ mad::SmInfo Manager::OwnSmInfo() const {
 void Manager::OnTrap(const mad::Notice& notice) {
   const TrapLedger::Verdict verdict = traps_.Note(notice, subnet());
   if (verdict.is_news) sa_->Report(notice);
+  if (notice.Get(mad::kNotice.trap_number) == UMAD_SM_LINK_STATE_CHANGED_TRAP) {
+    ledger_.NoteLinkTrap(notice.Get(mad::kNotice.issuer_lid));
+  }
   loop_->OnTrap(notice, verdict.sweep);
 }
 

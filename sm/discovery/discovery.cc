@@ -37,12 +37,13 @@ absl::Status CheckNodeInfo(const mad::NodeInfo& info, bool is_local) {
 class Discovery final : public Job {
  public:
   Discovery(const SweepContext& context, const Subnet* previous, DiscoveryMode mode,
-            std::vector<DoubleSighting>& doubles)
+            const absl::flat_hash_set<Lid>& changed_switches, std::vector<DoubleSighting>& doubles)
       : context_(context),
         subnet_(context.subnet),
         previous_(previous),
         is_master_(mode != DiscoveryMode::kReadOnly),
         is_incremental_(mode == DiscoveryMode::kIncremental),
+        changed_switches_(changed_switches),
         doubles_(doubles) {}
 
   bool Advance() override {
@@ -182,7 +183,7 @@ class Discovery final : public Job {
       if (info.ok()) subnet_.node(ref.node).switch_info = *info;
       const Node* before =
           info.ok() ? FindUnchangedSwitch(*previous_, subnet_.node(ref.node)) : nullptr;
-      if (before == nullptr) {
+      if (before == nullptr || changed_switches_.contains(before->ports[0].lid)) {
         ReadDescription(ref);
         return;
       }
@@ -190,6 +191,12 @@ class Discovery final : public Job {
           ReuseSwitch(*previous_, *before, ref.node, subnet_, sightings_);
       reused_exits_.insert(reused_exits_.end(), exits.begin(), exits.end());
     });
+  }
+
+  // A QoS policy may name a node by it, so one lost SMP should not take it away.
+  std::string FormerDescription(Guid guid) const {
+    const auto index = previous_ != nullptr ? previous_->FindNode(guid) : std::nullopt;
+    return index ? previous_->node(*index).description : "";
   }
 
   void ReadDescription(PortRef ref) {
@@ -201,6 +208,8 @@ class Discovery final : public Job {
           } else {
             context_.faults.Warn(absl::StrCat("Get(NodeDescription) of ", subnet_.Describe(ref),
                                               ": ", answer.status().message()));
+            node.is_described = false;
+            node.description = FormerDescription(node.guid());
           }
           if (node.is_switch()) {
             ReadSwitch(ref);
@@ -314,6 +323,7 @@ class Discovery final : public Job {
   const Subnet* const previous_;
   const bool is_master_;
   bool is_incremental_;
+  const absl::flat_hash_set<Lid>& changed_switches_;
   std::vector<DoubleSighting>& doubles_;
   bool started_ = false;
   std::deque<PortRef> unread_ports_;  // Each port of a switch enters once.
@@ -327,8 +337,10 @@ class Discovery final : public Job {
 }  // namespace
 
 std::unique_ptr<Job> MakeDiscovery(const SweepContext& context, const Subnet* previous,
-                                   DiscoveryMode mode, std::vector<DoubleSighting>& doubles) {
-  return std::make_unique<Discovery>(context, previous, mode, doubles);
+                                   DiscoveryMode mode,
+                                   const absl::flat_hash_set<Lid>& changed_switches,
+                                   std::vector<DoubleSighting>& doubles) {
+  return std::make_unique<Discovery>(context, previous, mode, changed_switches, doubles);
 }
 
 }  // namespace weft::sm

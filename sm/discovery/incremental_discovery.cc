@@ -12,6 +12,11 @@ void ReusePort(const Port& before, Port& now) {
   now.known = true;
 }
 
+void ReuseDescription(const Node& before, Node& now) {
+  now.description = before.description;
+  now.is_described = before.is_described;
+}
+
 // False if the picture has that port already, or another kind of node under its GUID.
 bool ReuseAdapter(const Subnet& previous, PortRef old, PortRef from, Subnet& subnet,
                   Sightings& sightings) {
@@ -28,7 +33,7 @@ bool ReuseAdapter(const Subnet& previous, PortRef old, PortRef from, Subnet& sub
   const PortRef entry{known ? *known : subnet.AddNode(before.info), old.port};
   path.push_back(from.port);
   subnet.AddEndPort(entry, guid, std::move(path));
-  if (!known) subnet.node(entry.node).description = before.description;
+  if (!known) ReuseDescription(before, subnet.node(entry.node));
   ReusePort(previous.port(old), subnet.port(entry));
   sightings.Add(from, entry);
   sightings.Add(entry, from);
@@ -49,7 +54,7 @@ const Node* FindUnchangedSwitch(const Subnet& previous, const Node& now) {
 
 std::vector<PortRef> ReuseSwitch(const Subnet& previous, const Node& before, NodeIndex index,
                                  Subnet& subnet, Sightings& sightings) {
-  subnet.node(index).description = before.description;
+  ReuseDescription(before, subnet.node(index));
   std::vector<PortRef> exits;
   for (PortNumber number = 0; number <= before.port_count(); ++number) {
     const Port& port = before.ports[number];

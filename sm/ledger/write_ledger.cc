@@ -121,6 +121,7 @@ void WriteLedger::NotePossibleReset(Node& node) {
 }
 
 void WriteLedger::BeginHeavySweep() {
+  trapped_before_sweep_ = std::exchange(trapped_since_sweep_, {});
   if (std::exchange(next_sweep_, Trust::kWhatShowsNoChange) == Trust::kNothing) {
     this_sweep_ = Trust::kNothing;
   }

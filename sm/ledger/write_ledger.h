@@ -36,6 +36,9 @@ class WriteLedger {
   void NoteStraySet(mad::AttributeId attribute);
   // A Set of a forwarding block has ended, answered or not.
   void NoteBlockSet(const Node& node, uint32_t number, bool was_repeated);
+  // A switch has sent trap 128. Its PortStateChange may be clear by the time we read it, since
+  // another SM can clear it too.
+  void NoteLinkTrap(Lid issuer) { trapped_since_sweep_.insert(issuer); }
   // Another master has been at work until now. The next heavy sweep to begin trusts nothing.
   void NoteHandover() { next_sweep_ = Trust::kNothing; }
   // Another master is still at work. The running sweep trusts nothing, and neither does the next,
@@ -57,6 +60,8 @@ class WriteLedger {
   bool may_have_stale_sets() const;
   // Whether a switch whose PortStateChange is clear can be taken to be as it was.
   bool AllowsIncrementalDiscovery() const;
+  // The switches for which that does not hold in the running sweep.
+  const absl::flat_hash_set<Lid>& trapped_switches() const { return trapped_before_sweep_; }
   // Whether this master has set out to write to the switch at any time in its term.
   bool HasConfigured(const Node& node) const { return configured_switches_.contains(node.guid()); }
 
@@ -84,6 +89,8 @@ class WriteLedger {
   std::optional<Time> last_stray_switch_info_;
   std::map<std::pair<Guid, uint32_t>, LateBlock> late_blocks_;  // By switch and block number.
   absl::flat_hash_set<Guid> configured_switches_;
+  absl::flat_hash_set<Lid> trapped_since_sweep_;
+  absl::flat_hash_set<Lid> trapped_before_sweep_;
 };
 
 }  // namespace weft::sm

@@ -30,6 +30,8 @@ class LightSweep final : public Job {
       CheckSwitch({switches_[next_switch_++], 0});
     } else if (next_silent_node_ < silent_nodes_.size()) {
       CheckForLife(silent_nodes_[next_silent_node_++]);
+    } else if (next_node_ < subnet_.nodes().size()) {
+      CheckDescription(next_node_++);
     } else {
       return false;
     }
@@ -89,6 +91,15 @@ class LightSweep final : public Job {
     });
   }
 
+  void CheckDescription(NodeIndex index) {
+    const Node& node = subnet_.node(index);
+    if (node.is_described) return;
+    const PortRef ref = subnet_.EndPortOf({index, node.info.Get(kNodeInfo.local_port_num)});
+    smps_.Get<mad::NodeDescription>(subnet_.PathTo(ref), 0, [this, ref](const auto& answer) {
+      if (answer.ok()) Note(ref, "it gives its description now");
+    });
+  }
+
   SmpWindow& smps_;
   const Subnet& subnet_;
   const std::vector<NodeIndex> switches_;
@@ -98,6 +109,7 @@ class LightSweep final : public Job {
   bool started_ = false;
   size_t next_switch_ = 0;
   size_t next_silent_node_ = 0;
+  NodeIndex next_node_ = 0;
 };
 
 }  // namespace

@@ -34,7 +34,9 @@ void SweepLoop::OnTrap(const mad::Notice& notice, TrapLedger::Verdict::Sweep ver
   using Sweep = TrapLedger::Verdict::Sweep;
   const uint16_t number = notice.Get(mad::kNotice.trap_number);
   // Trap 144 may be another SM's call for a handover, which no timed sweep would hear.
-  const bool is_heeded = options_.sweep_on_trap || number == UMAD_SM_LOCAL_CHANGES_TRAP;
+  // Nor would one disable a babbling link.
+  const bool is_heeded = options_.sweep_on_trap || number == UMAD_SM_LOCAL_CHANGES_TRAP ||
+                         (options_.babbling_port_policy && ReportsLinkErrors(number));
   if (verdict == Sweep::kNone || !is_heeded) return;
   Request(
       number == UMAD_SM_LINK_STATE_CHANGED_TRAP ? SweepCause::kLinkTrap : SweepCause::kOtherTrap,

@@ -66,7 +66,7 @@ void Sweeper::RunDiscovery(SweepKind kind, Done done) {
     EnterPhase("ELECT");
     done();
   };
-  smps_.Run(MakeDiscovery(ContextOf(*draft_), subnet(), mode, doubles_),
+  smps_.Run(MakeDiscovery(ContextOf(*draft_), subnet(), mode, ledger_.trapped_switches(), doubles_),
             [this, count = std::move(count)]() mutable {
               smps_.Run(MakeSecondLook(ContextOf(*draft_), std::move(doubles_)), std::move(count));
             });

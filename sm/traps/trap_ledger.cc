@@ -20,11 +20,6 @@ constexpr uint32_t kUnhealthyCount = 10;
 constexpr uint32_t kStormCount = 250;
 constexpr size_t kMostRuns = 4096;
 
-bool ReportsLinkErrors(uint16_t number) {
-  return number >= UMAD_SM_LINK_INTEGRITY_THRESHOLD_TRAP &&
-         number <= UMAD_SM_WATCHDOG_TIMER_EXPIRED_TRAP;
-}
-
 bool ReportsChange(uint16_t number) {
   return number == UMAD_SM_LINK_STATE_CHANGED_TRAP || number == UMAD_SM_LOCAL_CHANGES_TRAP ||
          number == UMAD_SM_SYS_IMG_GUID_CHANGED_TRAP;
@@ -59,6 +54,11 @@ std::string DescribeViolation(const mad::Notice& notice) {
 }
 
 }  // namespace
+
+bool ReportsLinkErrors(uint16_t number) {
+  return number >= UMAD_SM_LINK_INTEGRITY_THRESHOLD_TRAP &&
+         number <= UMAD_SM_WATCHDOG_TIMER_EXPIRED_TRAP;
+}
 
 bool TrapLedger::HasEnded(const Run& run) const {
   return env_.Now() - run.last > (run.is_relapse ? kQuietTimeAfterRelapse : kQuietTime);

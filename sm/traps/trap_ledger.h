@@ -13,6 +13,9 @@
 
 namespace weft::sm {
 
+// Whether that is the number of trap 129, 130 or 131.
+bool ReportsLinkErrors(uint16_t number);
+
 // A port whose link keeps reporting errors: traps 129 to 131.
 struct Babbler {
   Guid node;
