@@ -93,13 +93,11 @@ class TableBuilder {
     size_t cursor = ports_.size();
     uint32_t least = 0;
     for (const Destination& destination : target.destinations) {
-      if (table_[destination.lid.value()] != mad::kNoRoute) continue;
       if (IsAlias(target, destination)) {
-        const PortNumber before = table_[destination.lid.value() - 1];
-        const auto next = std::upper_bound(ports_.begin(), ports_.end(), before);
-        table_[destination.lid.value()] = next == ports_.end() ? ports_.front() : *next;
+        RouteAlias(destination.lid.value());
         continue;
       }
+      if (table_[destination.lid.value()] != mad::kNoRoute) continue;
       // Loads only grow, so the search goes on from the last choice until `least` is used up.
       while (cursor < ports_.size() && load_[ports_[cursor]] != least) ++cursor;
       if (cursor == ports_.size()) {
@@ -109,6 +107,14 @@ class TableBuilder {
       }
       Assign(destination, ports_[cursor]);
     }
+  }
+
+  // It looks at the final port of the LID before, so a repaired table needs no second repair.
+  void RouteAlias(uint16_t lid) {
+    const PortNumber before = table_[lid - 1];
+    if (table_[lid] != mad::kNoRoute && table_[lid] != before) return;
+    const auto next = std::upper_bound(ports_.begin(), ports_.end(), before);
+    table_[lid] = next == ports_.end() ? ports_.front() : *next;
   }
 
   // Leaves each LID with its previous route, or none. The limit on load moves routes onto a cable
@@ -121,7 +127,7 @@ class TableBuilder {
       table_[lid] = mad::kNoRoute;
       if (!std::binary_search(ports_.begin(), ports_.end(), port)) continue;
       if (IsAlias(target, destination)) {
-        if (port != table_[lid - 1]) table_[lid] = port;
+        table_[lid] = port;
         continue;
       }
       // Among links of equal rate, whose weight is 1, a port may keep one route too many.
