@@ -17,6 +17,11 @@ using MaskBlocks = std::map<uint32_t, MaskBlock>;  // By attribute modifier.
 
 uint32_t IndexOf(Lid mlid) { return mlid.value() - kFirstMulticastLid.value(); }
 
+uint32_t RoomOf(const Node& node) {
+  return std::min<uint32_t>(node.switch_info.Get(mad::kSwitchInfo.multicast_fdb_cap),
+                            IndexOf(kPermissiveLid));
+}
+
 void AddToMask(MaskBlocks& blocks, Lid mlid, PortNumber port) {
   const uint32_t index = IndexOf(mlid);
   MaskBlock& block =
@@ -85,7 +90,13 @@ MulticastWriter::MulticastWriter(const SweepContext& context, absl::Span<const G
     }
     block_count = std::max(block_count, IndexOf(group.mlid) / kMlidsPerMulticastBlock + 1);
     for (const PortRef exit : trees.ExitsOf(group)) {
-      AddToMask(wanted[exit.node], group.mlid, exit.port);
+      if (IndexOf(group.mlid) < RoomOf(context.subnet.node(exit.node))) {
+        AddToMask(wanted[exit.node], group.mlid, exit.port);
+      } else {
+        context.faults.Warn(absl::StrFormat("%s has no room for the group with MLID %#x",
+                                            context.subnet.Describe({exit.node, 0}),
+                                            group.mlid.value()));
+      }
     }
   }
   for (const NodeIndex index : context.subnet.Switches()) {
@@ -96,14 +107,9 @@ MulticastWriter::MulticastWriter(const SweepContext& context, absl::Span<const G
 void MulticastWriter::PlanSwitch(NodeIndex index, MaskBlocks wanted, uint32_t block_count) {
   const Node& node = context_.subnet.node(index);
   const MaskBlocks& held = node.multicast_table;
-  const uint32_t room = std::min<uint32_t>(node.switch_info.Get(mad::kSwitchInfo.multicast_fdb_cap),
-                                           IndexOf(kPermissiveLid));
+  const uint32_t room = RoomOf(node);
   if (room == 0) return;
-  const uint32_t last_block = (room - 1) / kMlidsPerMulticastBlock;
-  std::erase_if(wanted, [&](const auto& entry) {
-    return static_cast<uint16_t>(entry.first) > last_block;  // Without its position.
-  });
-  block_count = std::min(block_count, last_block + 1);
+  block_count = std::min(block_count, (room - 1) / kMlidsPerMulticastBlock + 1);
   for (uint32_t position = 0; position * kPortsPerMulticastMask <= node.port_count(); ++position) {
     for (uint32_t block = block_count; block-- > 0;) {
       const uint32_t modifier = MulticastModifier(position, block);
