@@ -33,6 +33,8 @@ struct IdEvent {
   // destroyed, which rejects the request, unless the observer takes it. Null if a peer's REQ has
   // made this ID the passive side.
   std::unique_ptr<Id> request;
+  // With a listener's REQ, its primary path from our end. It has no MTU.
+  mad::PathRecord path;
 };
 
 struct ListenParams {

@@ -55,6 +55,7 @@ class Connection final : public Id {
   Observer& observer() const { return *observer_; }
   bool HasRoom() const { return !listening_->has_room || listening_->has_room(); }
   Qpn local_qpn() const { return local_qpn_; }
+  const std::optional<mad::Grh>& primary_grh() const { return routes_.primary.address.grh; }
   Duration timewait_period() const { return IbTimeout(routes_.primary.ack_timeout); }
 
   // Fill in an ID that a request has just made.

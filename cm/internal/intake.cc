@@ -49,8 +49,21 @@ void Manager::OnMad(Port& port, const mad::Mad& mad, const mad::Address& from) {
   const bool can_answer = port.status().is_ethernet ? from.grh.has_value() : IsUnicast(from.lid);
   Route back{.port = &port, .address = from};
   back.address.q_key = kGsiQKey;  // A kernel does not report the Q_Key that it received.
+  if (message && port.status().requires_grh && !from.grh) {
+    back.address.grh = GrhToSender({mad, *message, back});
+  }
   if (!message || !can_answer || !Dispatch({mad, *message, back})) ++port.counters().dropped;
   DeliverEvents();
+}
+
+// A port that requires a GRH cannot simply turn round a packet that had none.
+std::optional<mad::Grh> Manager::GrhToSender(const Received& received) const {
+  if (received.message == Message::kReq) {
+    return mad::Grh{.gid = received.mad.Get(mad::kReq.primary_local_port_gid)};
+  }
+  const Connection* connection =
+      received.message != Message::kSidrReq ? Addressee(received) : nullptr;
+  return connection != nullptr ? connection->primary_grh() : std::nullopt;
 }
 
 bool Manager::Dispatch(const Received& received) {
@@ -140,7 +153,10 @@ bool Manager::OnNewReq(const Received& req, const RemoteKeys& keys) {
 
   auto child = std::make_unique<Connection>(*this, listener->observer(), State::kReqRcvd, "REQ");
   child->AdoptReq(req, keys, *routes);
-  QueueEvent(listener->local_comm_id(), {.message = req.mad, .request = std::move(child)});
+  QueueEvent(listener->local_comm_id(),
+             {.message = req.mad,
+              .request = std::move(child),
+              .path = ReadPath(req, PathSlot::kReqPrimary, req.mad.Get(mad::kReq.partition_key))});
   return true;
 }
 

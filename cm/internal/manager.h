@@ -100,6 +100,7 @@ class Manager final : public ConnectionManager, private Port::Owner {
   bool OnPeerReq(const Received& req, const RemoteKeys& keys, Connection& peer);
   bool OnSidrReq(const Received& req);
 
+  std::optional<mad::Grh> GrhToSender(const Received& received) const;
   Connection* Addressee(const Received& received) const;
   Connection* WaitingPeer(const Received& req, const RemoteKeys& keys) const;
   std::optional<Routes> AdmitPaths(const Received& req);

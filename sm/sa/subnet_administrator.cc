@@ -30,10 +30,10 @@ mad::Registration SaRegistration(uint8_t class_version) {
 
 class Administrator final : public SubnetAdministrator {
  public:
-  Administrator(mad::Env& env, const Options& options)
-      : env_(env), knowledge_{.options = options} {}
+  Administrator(mad::Env& env, mad::Transport& transport, const Options& options)
+      : env_(env), transport_(transport), knowledge_{.options = options} {}
 
-  absl::Status Open(mad::Transport& transport);
+  absl::Status Open();
 
   void SetMaster(bool is_master) override;
   void SetSubnet(const Subnet* subnet) override { knowledge_.subnet = subnet; }
@@ -70,13 +70,14 @@ class Administrator final : public SubnetAdministrator {
   size_t outstanding() const override;
 
  private:
-  void OnRequest(const mad::Message& request);
-  std::optional<Guid> FindRequester(const mad::Message& request) const;
+  void OnRequest(mad::Message request);
+  std::optional<Guid> Admit(mad::Message& request) const;
   sa::Answer Serve(const mad::Message& request, Guid requester);
   void LogRefusal(const mad::Message& request, absl::string_view reason);
   uint64_t groups_revision() const { return database_ ? database_->groups().revision() : 0; }
 
   mad::Env& env_;
+  mad::Transport& transport_;
   sa::Knowledge knowledge_;
   absl::AnyInvocable<void()> on_groups_changed_;
   std::unique_ptr<mad::Agent> agent_;  // Null once stopped.
@@ -84,16 +85,16 @@ class Administrator final : public SubnetAdministrator {
   std::optional<sa::Database> database_;  // While the SM is master.
 };
 
-absl::Status Administrator::Open(mad::Transport& transport) {
+absl::Status Administrator::Open() {
   WEFT_ASSIGN_OR_RETURN(
-      agent_, mad::Agent::Create(env_, transport, SaRegistration(UMAD_SA_CLASS_VERSION),
+      agent_, mad::Agent::Create(env_, transport_, SaRegistration(UMAD_SA_CLASS_VERSION),
                                  [this](const mad::Message& request) { OnRequest(request); }));
-  const auto refuse = [this](const mad::Message& request) {
-    if (!FindRequester(request)) return;
+  const auto refuse = [this](mad::Message request) {
+    if (!Admit(request)) return;
     sa::Respond(*old_version_agent_, request, sa::Answer::Refusal(UMAD_STATUS_BAD_VERSION));
   };
   WEFT_ASSIGN_OR_RETURN(old_version_agent_,
-                        mad::Agent::Create(env_, transport, SaRegistration(1), refuse));
+                        mad::Agent::Create(env_, transport_, SaRegistration(1), refuse));
   return absl::OkStatus();
 }
 
@@ -118,18 +119,23 @@ size_t Administrator::outstanding() const {
          (database_ ? database_->waiting_reports() : 0);
 }
 
-// Nothing if the SA cannot answer yet. A port that is not in the picture will be after the next
-// sweep. Linux gives up at once on any status, even BUSY, but asks again after silence.
-std::optional<Guid> Administrator::FindRequester(const mad::Message& request) const {
+// Returns the port that asks, and completes the way back to it. Nothing if the SA cannot answer
+// yet. A port that is not in the picture will be after the next sweep. Linux gives up at once on
+// any status, even BUSY, but asks again after silence.
+std::optional<Guid> Administrator::Admit(mad::Message& request) const {
   const Subnet* subnet = knowledge_.subnet;
   if (!database_ || subnet == nullptr) return std::nullopt;
   const std::optional<PortRef> port = subnet->FindLid(request.from.lid);
   if (!port) return std::nullopt;
-  return subnet->port(*port).guid;
+  const Guid guid = subnet->port(*port).guid;
+  if (transport_.port().requires_grh && !request.from.grh) {
+    request.from.grh = mad::Grh{.gid = {subnet->gid_prefix(), guid}};
+  }
+  return guid;
 }
 
-void Administrator::OnRequest(const mad::Message& request) {
-  const std::optional<Guid> requester = FindRequester(request);
+void Administrator::OnRequest(mad::Message request) {
+  const std::optional<Guid> requester = Admit(request);
   if (!requester) return;
   // The specification demands silence here, and osmtest checks it.
   const uint64_t key = request.mad.Get(mad::kSa.sm_key);
@@ -171,8 +177,8 @@ sa::Answer Administrator::Serve(const mad::Message& request, Guid requester) {
 
 absl::StatusOr<std::unique_ptr<SubnetAdministrator>> SubnetAdministrator::Create(
     mad::Env& env, mad::Transport& transport, const Options& options) {
-  auto administrator = std::make_unique<Administrator>(env, options);
-  WEFT_RETURN_IF_ERROR(administrator->Open(transport));
+  auto administrator = std::make_unique<Administrator>(env, transport, options);
+  WEFT_RETURN_IF_ERROR(administrator->Open());
   return administrator;
 }
 

@@ -42,26 +42,6 @@ rdma_ucm_conn_param PeerQpOf(const mad::Mad& message, const Fields& fields) {
           .rnr_retry_count = message.Get(fields.rnr_retry_count)};
 }
 
-mad::PathRecord PathBackTo(const mad::Mad& req) {
-  using mad::kPathRecord;
-  const uint8_t ack_timeout = req.Get(kReq.primary_local_ack_timeout);
-  return mad::PathRecord()
-      .Set(kPathRecord.service_id, req.Get(kReq.service_id))
-      .Set(kPathRecord.dgid, req.Get(kReq.primary_local_port_gid))
-      .Set(kPathRecord.sgid, req.Get(kReq.primary_remote_port_gid))
-      .Set(kPathRecord.dlid, req.Get(kReq.primary_local_port_lid))
-      .Set(kPathRecord.slid, req.Get(kReq.primary_remote_port_lid))
-      .Set(kPathRecord.flow_label, req.Get(kReq.primary_flow_label))
-      .Set(kPathRecord.hop_limit, req.Get(kReq.primary_hop_limit))
-      .Set(kPathRecord.tclass, req.Get(kReq.primary_traffic_class))
-      .Set(kPathRecord.reversible, true)
-      .Set(kPathRecord.p_key, req.Get(kReq.partition_key))
-      .Set(kPathRecord.sl, req.Get(kReq.primary_sl))
-      .Set(kPathRecord.mtu, req.Get(kReq.path_packet_payload_mtu))
-      .Set(kPathRecord.rate, req.Get(kReq.primary_packet_rate))
-      .Set(kPathRecord.packet_life_time, ack_timeout > 0 ? ack_timeout - 1 : 0);
-}
-
 struct RequestAddresses {
   CmAddress ours;
   CmAddress theirs;
@@ -154,7 +134,10 @@ void CmId::AdoptRequest(fabric::PortRef port, cm::IdEvent& event, rdma_ucm_event
       cm::PrivateDataOf(event.message).subspan(source_.family == AF_IB ? 0 : mad::IpHeader::kSize);
   if (is_datagram()) return SetPrivateData(data, response.param.ud);
 
-  path_ = PathBackTo(event.message);
+  path_ = mad::PathRecord(event.path)
+              .Set(mad::kPathRecord.service_id, event.message.Get(kReq.service_id))
+              .Set(mad::kPathRecord.reversible, true)
+              .Set(mad::kPathRecord.mtu, event.message.Get(kReq.path_packet_payload_mtu));
   rdma_ucm_conn_param& peer = response.param.conn = PeerQpOf(event.message, kReq);
   peer.retry_count = event.message.Get(kReq.retry_count);
   SetPrivateData(data, peer);

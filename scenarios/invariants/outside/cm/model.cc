@@ -363,7 +363,14 @@ void CmModel::CheckCounts() {
   bool are_true = true;
   for (const auto& [port, counters] : counters_) {
     are_true &= equal(manager_.port_counters(port), counters);
-    sum += counters;
+    sum.dropped += counters.dropped;
+    for (size_t kind = 0; kind < cm::kMessageCount; ++kind) {
+      using Counts = cm::Counters::PerMessage;
+      for (const auto count :
+           {&Counts::sent, &Counts::retried, &Counts::received, &Counts::duplicates}) {
+        sum.messages[kind].*count += counters.messages[kind].*count;
+      }
+    }
   }
   Check(rules_.counters_, are_true && equal(manager_.counters(), sum), nullptr,
         "has counters that differ from the messages that it has sent and received");

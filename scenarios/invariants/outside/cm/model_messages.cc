@@ -79,6 +79,14 @@ void CmModel::OnMad(PortNumber port, const mad::Mad& mad, const mad::Address& fr
   if (is_known) ++counters.messages[kind].received;
   Way back{port, from};
   back.to.q_key = kGsiQKey;
+  if (is_known && !from.grh && fabric().port({node_, port}).capabilities.requires_grh) {
+    const Arrival in{mad, static_cast<Message>(kind), back};
+    if (in.message == Message::kReq) {
+      back.to.grh = {mad.Get(mad::kReq.primary_local_port_gid)};
+    } else if (const Id* id = in.message != Message::kSidrReq ? Addressee(in) : nullptr) {
+      if (id->state != State::kDestroyed) back.to.grh = id->terms.primary.to.grh;
+    }
+  }
   if (!is_known || !IsUnicast(from.lid) || !Receive({mad, static_cast<Message>(kind), back})) {
     ++counters.dropped;
   }

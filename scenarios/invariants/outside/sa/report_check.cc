@@ -52,10 +52,7 @@ void ReportCheck::OnRefusal(NodeId sender, const mad::MadSent& refused) {
 
 void ReportCheck::ExpectNow(const SettledSubnet& subnet, mad::EventId cause,
                             std::vector<ModelReport> reports) {
-  if (repeats_.outstanding(subnet.master) + reports.size() > kReportWindow ||
-      subnet.port(subnet.master).capabilities.requires_grh) {
-    return;
-  }
+  if (repeats_.outstanding(subnet.master) + reports.size() > kReportWindow) return;
   expected_ = {subnet.master, cause, std::move(reports), subnet.may_be_damaged};
 }
 
@@ -95,8 +92,7 @@ void ReportCheck::JudgePortNotices(const SettledSubnet& subnet,
                                    std::optional<std::vector<ModelReport>> due) {
   const Sender sender =
       std::exchange(senders_[subnet.master], {.may_have_queued = repeats_.size() >= kReportWindow});
-  if (!due || sender.may_have_queued || subnet.port(subnet.master).capabilities.requires_grh)
-    return;
+  if (!due || sender.may_have_queued) return;
   Compare(*std::move(due), sender.port_notices, {}, subnet.may_be_damaged);
 }
 

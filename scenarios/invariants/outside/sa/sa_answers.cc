@@ -127,8 +127,7 @@ void SaAnswers::OnReceived(const mad::Event& event, const mad::MadReceived& rece
   Asked asked{event.id, sa, request, received.from, {}, &refusals_};
   if (evidence_.sms.IsMaster(sa)) {
     const SettledSubnet* subnet = watch_.Settle(sa);
-    if (subnet == nullptr || (subnet->port(sa).capabilities.requires_grh && !received.from.grh))
-      return;
+    if (subnet == nullptr) return;
     asked.is_excused = subnet->may_be_damaged;
     if (const std::optional<PortRef> asker = subnet->FindLid(received.from.lid)) {
       asked.asker = *asker;
