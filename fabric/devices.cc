@@ -322,7 +322,11 @@ void Devices::SetCableRate(PortRef ref, mad::LinkRate rate) {
   Port& own = port(ref);
   mad::PortInfo all_enabled;
   own.rates.supported.WriteTo(all_enabled);
-  if (rate.Negotiate(all_enabled, all_enabled) != rate) return SetRate(ref, rate);
+  if (rate.Negotiate(all_enabled, all_enabled) != rate) {
+    // An SM may have read the old ports even if it has not armed them, so it needs a sign.
+    if (own.link_up()) SetLink(ref, false, "new rate");
+    return SetRate(ref, rate);
+  }
   own.rates.cable = port(*own.peer).rates.cable = rate;
   if (own.link_up() && NegotiatedRate(ref) != topology_.port(ref).rate) {
     Retrain(ref, /*disabled=*/false, "new rate");
