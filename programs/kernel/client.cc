@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
 #include "fabric/data/data_plane.h"
 #include "mad/support/text.h"
 #include "programs/kernel/devices.h"
@@ -101,11 +102,16 @@ void Client::Serve(const Request& request, absl::string_view body) {
     case Operation::kDescribe:
     case Operation::kIsSmPath:
     case Operation::kOpen:
-    case Operation::kSysfs:
     case Operation::kInterfaces:
     case Operation::kOpenVerbs:
     case Operation::kOpenRdmaCm:
       return ServeNodes(request, body.empty() ? services_.default_nodes : body);
+    case Operation::kSysfs: {
+      const std::pair<absl::string_view, absl::string_view> parts =
+          absl::StrSplit(body, absl::MaxSplits('\0', 1));
+      return ServeNodes(request, parts.second.empty() ? services_.default_nodes : parts.second,
+                        parts.first);
+    }
     case Operation::kMemory:
       return Reply(TakeMemory());
     case Operation::kCommand:
@@ -135,7 +141,7 @@ void Client::Serve(const Request& request, absl::string_view body) {
   }
 }
 
-void Client::ServeNodes(const Request& request, absl::string_view nodes) {
+void Client::ServeNodes(const Request& request, absl::string_view nodes, absl::string_view path) {
   const Site& site = services_.site;
   const auto places = FindPlaces(services_.site.fabric().topology(), site.names(), nodes);
   if (!places.ok()) {
@@ -148,7 +154,8 @@ void Client::ServeNodes(const Request& request, absl::string_view nodes) {
   }
   if (request.operation == Operation::kOpenRdmaCm) return OpenDeviceFile(request, *places);
   if (request.operation != Operation::kSysfs) return ServeUmadDevice(request, *places);
-  const absl::StatusOr<std::string> root = services_.sysfs.Refresh(*places);
+  const absl::StatusOr<std::string> root =
+      services_.sysfs.Refresh(*places, path, /*enters=*/request.port != 0);
   if (!root.ok()) services_.site.ReportLack(root.status().message());
   root.ok() ? Reply(0, *root) : Reply(-EIO);
 }

@@ -45,7 +45,8 @@ class Client {
   void Read();
   void End();
   void Serve(const dropin::Request& request, absl::string_view body);
-  void ServeNodes(const dropin::Request& request, absl::string_view nodes);
+  void ServeNodes(const dropin::Request& request, absl::string_view nodes,
+                  absl::string_view path = "");
   void ServeUmadDevice(const dropin::Request& request, const std::vector<Place>& places);
   void ListInterfaces(const std::vector<Place>& places);
   void OpenDeviceFile(const dropin::Request& request, std::vector<Place> places);

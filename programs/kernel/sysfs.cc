@@ -156,9 +156,24 @@ absl::Status WriteSysfsFile(const fs::path& root, const std::string& path,
       absl::StrCat("cannot write in ", Printable(root.string()), ": ", error.message()));
 }
 
+// Returns the start that the files have in common which a use of `path` needs. Writing them all
+// would be half the cost of a short run.
+std::string FilesToWrite(const SysfsFiles& files, absl::string_view path, bool enters) {
+  if (absl::StrContains(path, "..")) return "";
+  const std::string named = (fs::path(std::string(path)) / "").lexically_normal().relative_path();
+  const auto inside = std::ranges::find_if(
+      files, [&](const auto& file) { return absl::StartsWith(file.first, named); });
+  if (inside == files.end()) return named;  // It is a file, or nothing.
+  if (!enters) return inside->first + "/";
+  constexpr absl::string_view kClasses = "sys/class/";
+  return absl::StartsWith(named, kClasses) ? named.substr(0, named.find('/', kClasses.size()) + 1)
+                                           : named;
+}
+
 }  // namespace
 
-absl::StatusOr<std::string> Sysfs::Refresh(absl::Span<const Place> places) {
+absl::StatusOr<std::string> Sysfs::Refresh(absl::Span<const Place> places, absl::string_view path,
+                                           bool enters) {
   fabric_.data_plane().UpdateCounters();
   SysfsFiles files = {
       {"sys/class/infiniband_verbs/abi_version", absl::StrCat(IB_USER_VERBS_ABI_VERSION)},
@@ -173,11 +188,13 @@ absl::StatusOr<std::string> Sysfs::Refresh(absl::Span<const Place> places) {
 
   Tree& tree = trees_[nodes];
   if (tree.root.empty()) tree.root = absl::StrCat(folder_, "/", trees_.size());
-  for (auto& [path, line] : files) {
-    const auto written = tree.files.find(path);
+  const std::string wanted = FilesToWrite(files, path, enters);
+  for (auto& [file, line] : files) {
+    if (!absl::StartsWith(file + "/", wanted)) continue;
+    const auto written = tree.files.find(file);
     if (written != tree.files.end() && written->second == line) continue;
-    WEFT_RETURN_IF_ERROR(WriteSysfsFile(tree.root, path, line));
-    tree.files[path] = std::move(line);
+    WEFT_RETURN_IF_ERROR(WriteSysfsFile(tree.root, file, line));
+    tree.files[file] = std::move(line);
   }
   return tree.root;
 }

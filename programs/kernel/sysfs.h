@@ -17,9 +17,11 @@ class Sysfs {
   // `fabric` must outlive it. The trees are made in `folder`.
   Sysfs(fabric::Fabric& fabric, std::string folder) : fabric_(fabric), folder_(std::move(folder)) {}
 
-  // Brings the tree of a program on `places` up to date, and returns the folder that stands for
-  // "/". A program asks before each use of a path, so what it reads follows the ports' state.
-  absl::StatusOr<std::string> Refresh(absl::Span<const Place> places);
+  // Brings `path` up to date in the tree of a program on `places`, and returns the folder that
+  // stands for "/". A program asks before each use of a path, so what it reads follows the ports'
+  // state. One that `enters` a folder can go on unseen, and gets all of that class.
+  absl::StatusOr<std::string> Refresh(absl::Span<const Place> places, absl::string_view path,
+                                      bool enters);
 
  private:
   struct Tree {

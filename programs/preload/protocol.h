@@ -49,8 +49,10 @@ enum class Operation : uint32_t {
   kSend,        // Followed by an ib_user_mad.
   kConsole,     // Followed by a scenario line. Replies with an exit status and a message.
 
-  // The next four are followed by the value of kNodeVariable.
-  kSysfs,       // Replies with the folder that stands for "/".
+  // Followed by a path, a zero and the value of kNodeVariable. `port` is 1 if the program may enter
+  // or list that path. Replies with the folder that stands for "/".
+  kSysfs,
+  // The next three are followed by the value of kNodeVariable.
   kInterfaces,  // Replies with an Interface for each port.
   kOpenVerbs,   // Replies with a descriptor.
   kOpenRdmaCm,  // The same.

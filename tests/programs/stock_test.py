@@ -31,6 +31,13 @@ class Stock(FabricTest):
         self.assertIn("1: DOWN", self.do("ibstatus", "host2"))
         self.assertIn("state DOWN", self.do("ip link show ib0", "host2"))
 
+    def test_sysfs_is_whole_however_it_is_first_reached(self) -> None:
+        port = "/sys/class/infiniband/weft0/ports/1"
+        self.assertEqual(self.do(f"sh -c 'cd {port}; cat ../../node_desc'", "host1"), "host1\n")
+        self.assertEqual(self.do(f"stat -c %F {port}/gids", "host2"), "directory\n")
+        self.assertEqual(len(self.do(f"ls {port}/pkeys", "host2").split()), 64)
+        self.assertEqual(self.do(f"cat {port}/../1/state", "host3"), "4: ACTIVE\n")
+
     def test_port_events(self) -> None:
         watcher = self.start("stdbuf -oL ibv_asyncwatch", "host2")
         watcher.wait_for("async event FD")

@@ -26,11 +26,14 @@ bool IsOurs(const char* path) {
          });
 }
 
+enum class Use : uint8_t { kInspect, kOpen };
+
 // Gives `call` the path that it should use.
 template <typename Call>
-auto WithPath(const char* path, Call call) {
+auto WithPath(const char* path, Use use, Call call) {
   if (!IsOurs(path)) return call(path);
-  const Answer root = AskAboutNodes({.operation = Operation::kSysfs});
+  const Answer root = Explained(Ask({.operation = Operation::kSysfs, .port = use == Use::kOpen},
+                                    std::string(path).append(1, '\0').append(OwnNodes())));
   return call(root.result < 0 ? "" : (root.bytes + path).c_str());
 }
 
@@ -39,7 +42,7 @@ int Open(const char* path, int flags, Call call) {
   if (IsOurs(path)) {
     if (const std::optional<int> device = OpenDevice(path, flags)) return *device;
   }
-  return WithPath(path, call);
+  return WithPath(path, Use::kOpen, call);
 }
 
 mode_t ModeArgument(int flags, va_list rest) {
@@ -50,9 +53,9 @@ mode_t ModeArgument(int flags, va_list rest) {
 
 // In `arguments`, the path that is passed on is called `to`.
 // NOLINTBEGIN(bugprone-macro-parentheses): `arguments` brings its own.
-#define WEFT_PATH_HOOK(Result, name, parameters, arguments)                           \
-  WEFT_HOOK(Result, name, parameters) {                                               \
-    return WithPath(path, [&](const char* to) { return WEFT_NEXT(name) arguments; }); \
+#define WEFT_PATH_HOOK(use, Result, name, parameters, arguments)                                \
+  WEFT_HOOK(Result, name, parameters) {                                                         \
+    return WithPath(path, Use::use, [&](const char* to) { return WEFT_NEXT(name) arguments; }); \
   }
 
 #define WEFT_OPEN_HOOK(name, parameters, arguments)                                      \
@@ -71,26 +74,26 @@ WEFT_OPEN_HOOK(open64, (const char* path, int flags, ...), (to, flags, mode))
 WEFT_OPEN_HOOK(openat, (int at, const char* path, int flags, ...), (at, to, flags, mode))
 WEFT_OPEN_HOOK(openat64, (int at, const char* path, int flags, ...), (at, to, flags, mode))
 
-WEFT_PATH_HOOK(FILE*, fopen, (const char* path, const char* mode), (to, mode))
-WEFT_PATH_HOOK(FILE*, fopen64, (const char* path, const char* mode), (to, mode))
-WEFT_PATH_HOOK(DIR*, opendir, (const char* path), (to))
-WEFT_PATH_HOOK(int, scandir, (const char* path, void* list, void* keep, void* order), (to, list, keep, order))
-WEFT_PATH_HOOK(int, scandir64, (const char* path, void* list, void* keep, void* order), (to, list, keep, order))
-WEFT_PATH_HOOK(int, chdir, (const char* path), (to))
-WEFT_PATH_HOOK(int, access, (const char* path, int mode), (to, mode))
-WEFT_PATH_HOOK(int, eaccess, (const char* path, int mode), (to, mode))
-WEFT_PATH_HOOK(int, euidaccess, (const char* path, int mode), (to, mode))
-WEFT_PATH_HOOK(int, faccessat, (int at, const char* path, int mode, int flags), (at, to, mode, flags))
-WEFT_PATH_HOOK(int, stat, (const char* path, void* status), (to, status))
-WEFT_PATH_HOOK(int, stat64, (const char* path, void* status), (to, status))
-WEFT_PATH_HOOK(int, lstat, (const char* path, void* status), (to, status))
-WEFT_PATH_HOOK(int, lstat64, (const char* path, void* status), (to, status))
-WEFT_PATH_HOOK(int, fstatat, (int at, const char* path, void* status, int flags), (at, to, status, flags))
-WEFT_PATH_HOOK(int, fstatat64, (int at, const char* path, void* status, int flags), (at, to, status, flags))
-WEFT_PATH_HOOK(int, statx, (int at, const char* path, int flags, unsigned mask, void* status), (at, to, flags, mask, status))
-WEFT_PATH_HOOK(ssize_t, readlink, (const char* path, char* target, size_t size), (to, target, size))
-WEFT_PATH_HOOK(ssize_t, getxattr, (const char* path, const char* name, void* value, size_t size), (to, name, value, size))
-WEFT_PATH_HOOK(ssize_t, lgetxattr, (const char* path, const char* name, void* value, size_t size), (to, name, value, size))
+WEFT_PATH_HOOK(kOpen, FILE*, fopen, (const char* path, const char* mode), (to, mode))
+WEFT_PATH_HOOK(kOpen, FILE*, fopen64, (const char* path, const char* mode), (to, mode))
+WEFT_PATH_HOOK(kOpen, DIR*, opendir, (const char* path), (to))
+WEFT_PATH_HOOK(kOpen, int, scandir, (const char* path, void* list, void* keep, void* order), (to, list, keep, order))
+WEFT_PATH_HOOK(kOpen, int, scandir64, (const char* path, void* list, void* keep, void* order), (to, list, keep, order))
+WEFT_PATH_HOOK(kOpen, int, chdir, (const char* path), (to))
+WEFT_PATH_HOOK(kInspect, int, access, (const char* path, int mode), (to, mode))
+WEFT_PATH_HOOK(kInspect, int, eaccess, (const char* path, int mode), (to, mode))
+WEFT_PATH_HOOK(kInspect, int, euidaccess, (const char* path, int mode), (to, mode))
+WEFT_PATH_HOOK(kInspect, int, faccessat, (int at, const char* path, int mode, int flags), (at, to, mode, flags))
+WEFT_PATH_HOOK(kInspect, int, stat, (const char* path, void* status), (to, status))
+WEFT_PATH_HOOK(kInspect, int, stat64, (const char* path, void* status), (to, status))
+WEFT_PATH_HOOK(kInspect, int, lstat, (const char* path, void* status), (to, status))
+WEFT_PATH_HOOK(kInspect, int, lstat64, (const char* path, void* status), (to, status))
+WEFT_PATH_HOOK(kInspect, int, fstatat, (int at, const char* path, void* status, int flags), (at, to, status, flags))
+WEFT_PATH_HOOK(kInspect, int, fstatat64, (int at, const char* path, void* status, int flags), (at, to, status, flags))
+WEFT_PATH_HOOK(kInspect, int, statx, (int at, const char* path, int flags, unsigned mask, void* status), (at, to, flags, mask, status))
+WEFT_PATH_HOOK(kInspect, ssize_t, readlink, (const char* path, char* target, size_t size), (to, target, size))
+WEFT_PATH_HOOK(kInspect, ssize_t, getxattr, (const char* path, const char* name, void* value, size_t size), (to, name, value, size))
+WEFT_PATH_HOOK(kInspect, ssize_t, lgetxattr, (const char* path, const char* name, void* value, size_t size), (to, name, value, size))
 
 // Fortified programs call these.
 WEFT_HOOK(int, __open_2, (const char* path, int flags)) { return Hook_open(path, flags, 0); }
