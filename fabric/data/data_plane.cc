@@ -128,6 +128,9 @@ void DataPlane::Launch(TransferId id) {
   }
   transfer.flow =
       flows_.Start(links_.Along(transfer.from, path), transfer.burst.WireBytes(packets), finish);
+  if (transfer.burst.kind == Burst::Kind::kReadResponse) {
+    arriving_reads_.emplace(path.end.node, transfer.burst.destination_qp);
+  }
   devices_.set_flow_watcher(this);
 }
 
@@ -169,6 +172,9 @@ void DataPlane::Cut(TransferId id) {
 
 void DataPlane::Finish(TransferId id, uint32_t packets) {
   Transfer transfer = std::move(transfers_.extract(id).mapped());
+  if (transfer.flow != 0 && transfer.burst.kind == Burst::Kind::kReadResponse) {
+    arriving_reads_.extract({transfer.path.end.node, transfer.burst.destination_qp});
+  }
   Count(transfer, packets);
   transfer.burst.length = transfer.burst.PayloadOf(packets);
   if (packets != 0 && IsMulticast(transfer.burst.destination_lid)) {
@@ -250,11 +256,7 @@ void DataPlane::CutChangedPaths() {
 }
 
 bool DataPlane::IsReadResponseArriving(NodeId node, Qpn number) const {
-  return std::any_of(transfers_.begin(), transfers_.end(), [&](const auto& entry) {
-    const Transfer& transfer = entry.second;
-    return transfer.flow != 0 && transfer.burst.kind == Burst::Kind::kReadResponse &&
-           transfer.path.end.node == node && transfer.burst.destination_qp == number;
-  });
+  return arriving_reads_.contains({node, number});
 }
 
 void DataPlane::UpdateCounters() {

@@ -3,6 +3,8 @@
 
 #include <cstdint>
 #include <map>
+#include <set>
+#include <utility>
 #include <vector>
 
 #include "absl/functional/any_invocable.h"
@@ -137,6 +139,7 @@ class DataPlane final : private FlowWatcher {
   BurstWatcher* watcher_ = nullptr;
   std::vector<mad::PacketSink*> packet_sinks_;
   std::map<TransferId, Transfer> transfers_;
+  std::multiset<std::pair<NodeId, Qpn>> arriving_reads_;  // The QP of each response that flows.
   TransferId last_id_ = 0;
   sim::EventQueue::Ticket path_check_ = 0;
   uint64_t last_stamp_ = 0;

@@ -140,11 +140,21 @@ uint64_t LinkRate::data_bits_per_second() const {
 }
 
 uint8_t LinkRate::sa_rate() const {
-  // The fastest code that the link can carry: the widest XDR links have none of their own.
-  const uint32_t mbps = lanes * CodeOf(speed).nominal_mbps;
-  const auto* best = std::ranges::max_element(
-      kSaRateMbps, {}, [mbps](uint32_t rate) { return rate <= mbps ? rate : 0; });
-  return static_cast<uint8_t>(best - kSaRateMbps.begin());
+  // The SA asks at each hop of each path. By speed and then by lanes.
+  static constexpr auto kCodes = [] {
+    std::array<std::array<uint8_t, kWidthCodes.back().lanes + 1>, kSpeedCodes.size()> codes{};
+    for (size_t row = 0; row < codes.size(); ++row) {
+      for (size_t width = 0; width < codes[row].size(); ++width) {
+        // The fastest code that the link can carry: the widest XDR links have none of their own.
+        const size_t mbps = width * kSpeedCodes[row].nominal_mbps;
+        const auto* best = std::ranges::max_element(
+            kSaRateMbps, {}, [mbps](uint32_t rate) { return rate <= mbps ? rate : 0; });
+        codes[row][width] = static_cast<uint8_t>(best - kSaRateMbps.begin());
+      }
+    }
+    return codes;
+  }();
+  return kCodes[static_cast<size_t>(speed)].at(lanes);
 }
 
 uint32_t SaRateMbps(uint8_t sa_rate) {

@@ -20,6 +20,7 @@ constexpr size_t kMostKeysPerEntry = 8;
 
 History::History(Interests interests) : interests_(std::move(interests)) {
   DropRepeatedInterests();
+  for (const std::string& text : interests_.log_texts) log_counts_.Watch(text);
 }
 
 // Each MAD is held against them all, and many lines name the same type.
@@ -48,6 +49,16 @@ size_t History::Count(const Query& query) {
   }
   const auto found = index.counts.find(query.key);
   return found == index.counts.end() ? 0 : found->second;
+}
+
+size_t History::CountLogLines(const std::string& containing, std::optional<NodeId> on) {
+  // At a console, no text is known before its line.
+  if (log_counts_.Watch(containing)) entries_in_log_counts_ = 0;
+  for (; entries_in_log_counts_ < entries_.size(); ++entries_in_log_counts_) {
+    const mad::Event& event = entries_[entries_in_log_counts_].event;
+    if (const auto line = mad::AsLogLine(event.body)) log_counts_.Add(event.node, line->text);
+  }
+  return log_counts_.Count(containing, on);
 }
 
 void History::OnEvent(const mad::Event& event) {

@@ -14,6 +14,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "mad/events.h"
 #include "mad/wire/catalog.h"
+#include "scenarios/runner/log_counts.h"
 
 namespace weft::scenarios {
 
@@ -29,10 +30,18 @@ struct Interests {
     uint32_t last_line = 0;
   };
 
+  // The IDs of an optional `expect late data`, as it names them. No sender is any.
+  struct LateData {
+    std::string receiver;
+    std::optional<std::string> sender;
+  };
+
   std::vector<mad::MadType> mads;
+  std::vector<LateData> late_data;
   std::vector<Passing> passing;  // In the order of both lines.
   bool logs = false;
-  uint32_t last_mark = 0;  // Its line.
+  std::vector<std::string> log_texts;  // What lines look for in the log.
+  uint32_t last_mark = 0;              // Its line.
   // Whether all lines are known. At a console they are not, and any may ask about the past.
   bool are_complete = false;
 };
@@ -75,6 +84,7 @@ class History final : public mad::EventSink {
   const std::deque<Entry>& entries() const { return entries_; }
   // It reads only the entries that are new since the last query of that form.
   size_t Count(const Query& query);
+  size_t CountLogLines(const std::string& containing, std::optional<NodeId> on);
 
   // `expect` takes the first match from here on.
   size_t cursor = 0;
@@ -101,6 +111,8 @@ class History final : public mad::EventSink {
   std::deque<Entry> entries_;
   absl::flat_hash_map<std::string, Index> indexes_;  // By form.
   size_t keys_indexed_ = 0;
+  LogCounts log_counts_;
+  size_t entries_in_log_counts_ = 0;
   size_t last_return_ = 0;
   // One MAD of each kind that was not kept, and whether one was since the last return.
   struct Missed {

@@ -195,12 +195,11 @@ Step ReadExpectCount(Arguments& arguments) {
       }
       return matches.size();
     };
-    const History::Query query = pattern.query ? pattern.query() : History::Query();
     size_t count = 0;
     size_t counted = 0;  // The number of entries.
     const auto reached = [&] {
       if (std::exchange(counted, entries.size()) != entries.size()) {
-        count = pattern.query ? run.history().Count(query) : scan();
+        count = pattern.count ? pattern.count(run.history()) : scan();
       }
       // A count of zero is reached from the start, so it must last instead.
       return count >= std::max<uint64_t>(wanted, 1);

@@ -191,12 +191,21 @@ Application* OldConnectionOf(const mad::Event& event, const IdSelector& ids) {
   return nullptr;
 }
 
+// The query is made at the first count, since most patterns are never counted.
+std::function<size_t(History&)> CountingBy(std::function<History::Query()> make) {
+  return
+      [make = std::move(make), query = std::optional<History::Query>()](History& history) mutable {
+        if (!query) query = make();
+        return history.Count(*query);
+      };
+}
+
 // For a pattern that shares its index only with those that ask exactly the same, as `form` does.
 void GiveOwnIndex(Pattern& pattern, std::string form) {
   const auto key_of = [matches = pattern.matches](const History::Entry& entry) {
     return matches(entry) ? std::optional<std::string>("") : std::nullopt;
   };
-  pattern.query = [query = History::Query{std::move(form), key_of}] { return query; };
+  pattern.count = CountingBy([query = History::Query{std::move(form), key_of}] { return query; });
 }
 
 History::Query QueryOfMads(const mad::Match& match) {
@@ -258,7 +267,7 @@ Pattern ReadMadPattern(Arguments& arguments, const Argument* as) {
     return sent != nullptr && match.Matches(entry.event.node, *sent);
   };
   pattern.explain = [=](Run& run, const Application*) { return ExplainMad(match, run); };
-  pattern.query = [=] { return QueryOfMads(match); };
+  pattern.count = CountingBy([=] { return QueryOfMads(match); });
   pattern.mad_type = type;
   if (as != nullptr && *as) {
     auto* capture =
@@ -294,7 +303,7 @@ Pattern ReadEventPattern(Arguments& arguments, const Argument* as) {
     }
     return differences;
   });
-  pattern.query = [=] { return QueryOfEvents(id, kind, code, data); };
+  pattern.count = CountingBy([=] { return QueryOfEvents(id, kind, code, data); });
   pattern.ids = id;
   pattern.id_of = [](const History::Entry& entry) { return entry.application; };
   pattern.is_about_present_use = true;
@@ -373,6 +382,7 @@ Pattern ReadLogPattern(Arguments& arguments, const Argument* as) {
   const std::string wanted = contains.Text();
   if (contains && wanted.empty()) arguments.Fail("every line contains=\"\"; give some text");
   arguments.scope().interests().logs = true;
+  arguments.scope().interests().log_texts.push_back(wanted);
   Pattern pattern = Comparing(text, [=](const History::Entry& entry) -> Differences {
     const std::optional<mad::Logged> logged = mad::AsLogLine(entry.event.body);
     if (!logged) return std::nullopt;
@@ -383,7 +393,7 @@ Pattern ReadLogPattern(Arguments& arguments, const Argument* as) {
     }
     return differences;
   });
-  GiveOwnIndex(pattern, absl::StrCat("log ", on.value_or(mad::kNoNode).value(), " ", wanted));
+  pattern.count = [=](History& history) { return history.CountLogLines(wanted, on); };
   return pattern;
 }
 

@@ -15,8 +15,8 @@ namespace weft::scenarios {
 struct Pattern {
   std::string text;  // As the scenario wrote it.
   std::function<bool(const History::Entry&)> matches;
-  // The same as `matches`, in a form that the history can index. Null if it has none.
-  std::function<History::Query()> query;
+  // Counts the matches by an index of the history. Null if it has none.
+  std::function<size_t(History&)> count;
   // Lines that help to see why nothing matched; for that one of `ids`, unless it is null.
   std::function<std::vector<std::string>(Run&, const Application* id)> explain;
   // The IDs that it is about, if it names any, and which of them an entry that matches is about.

@@ -6,6 +6,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "scenarios/runner/interpreter.h"
+#include "scenarios/runner/log_counts.h"
 #include "scenarios/statements/statements.h"
 #include "tests/scenarios/replay_text.h"
 #include "tests/support/status.h"
@@ -212,6 +213,21 @@ TEST(Expectations, AConsoleDoesNotCountWhatItHasNotKept) {
   EXPECT_THAT(console.Execute("expect count log contains=\"subnet up\" is=0"),
               test::FailsWith(absl::StatusCode::kAborted, "the count is 1"));
   EXPECT_OK(console.Execute("expect no mad SubnSet.PortInfo for=1s"));
+}
+
+TEST(LogCounts, CountALineOnceForEachTextThatItHolds) {
+  LogCounts counts;
+  for (const char* text : {"ab", "ba", "abab", "c"}) counts.Watch(text);
+  counts.Add(NodeId(1), "abab");
+  counts.Add(NodeId(2), "xab");
+  EXPECT_EQ(counts.Count("ab", std::nullopt), 2);
+  EXPECT_EQ(counts.Count("ab", NodeId(2)), 1);
+  EXPECT_EQ(counts.Count("ba", NodeId(2)), 0);
+  EXPECT_EQ(counts.Count("abab", std::nullopt), 1);
+  EXPECT_EQ(counts.Count("c", std::nullopt), 0);
+  EXPECT_FALSE(counts.Watch("ab"));
+  EXPECT_TRUE(counts.Watch("x"));
+  EXPECT_EQ(counts.Count("ab", std::nullopt), 0);
 }
 
 }  // namespace
