@@ -108,6 +108,10 @@ bool Host::awaits_smp(PortNumber port) const {
   return kernel_->ports[port] != nullptr && kernel_->ports[port]->awaits_smp();
 }
 
+size_t Host::pending_sends(PortNumber port, Tid tid) const {
+  return kernel_->ports[port] != nullptr ? kernel_->ports[port]->pending_sends(tid) : 0;
+}
+
 Resources Host::resources() const {
   Resources live{.timers = kernel_->env.live_timers(), .qps = kernel_->adapter.live_qps()};
   for (const std::unique_ptr<MadPort>& port : kernel_->ports) {

@@ -66,6 +66,8 @@ class Host {
   Resources resources() const;
   // Whether software on that end port waits for the answer to an SMP.
   bool awaits_smp(PortNumber port) const;
+  // The sends that await an answer on the channel whose ID is the high half of `tid`.
+  size_t pending_sends(PortNumber port, Tid tid) const;
 
  private:
   struct Kernel;

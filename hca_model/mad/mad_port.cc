@@ -62,6 +62,11 @@ size_t MadPort::pending_sends() const {
   return count;
 }
 
+size_t MadPort::pending_sends(Tid of_same_channel) const {
+  const MadChannel* channel = FindChannel(static_cast<uint32_t>(of_same_channel.value() >> 32));
+  return channel != nullptr ? channel->pending_sends() : 0;
+}
+
 bool MadPort::awaits_smp() const {
   return std::ranges::any_of(channels_, [](const MadChannel* channel) {
     const mad::MgmtClass own = channel->registration().mgmt_class;

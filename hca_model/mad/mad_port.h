@@ -37,6 +37,7 @@ class MadPort final : public mad::Transport {
 
   size_t channel_count() const { return channels_.size(); }
   size_t pending_sends() const;
+  size_t pending_sends(Tid of_same_channel) const;
   bool awaits_smp() const;
 
   // For its channels. A channel's ID is the high half of its TIDs, and is never used again.

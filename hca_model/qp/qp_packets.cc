@@ -115,9 +115,11 @@ bool Qp::Migrate() {
 
 // The true peer was connected after we came to be, and is no older than the QP that had our peer's
 // number when we connected. Its own number proves nothing: packets do not carry it, and a changed
-// REQ or REP may have given us another.
+// REQ or REP may have given us another. A QP whose port has taken over its peer's LID talks to
+// itself, which is no earlier connection.
 void Qp::CheckOrigin(const Burst& burst) const {
   const fabric::Incarnation& sender = burst.sender;
+  if (sender.born == incarnation_.born) return;
   const bool has_peers_number = sender.qpn == Qpn(attributes_.dest_qp_num);
   if (sender.connected < incarnation_.born || (has_peers_number && sender.born < peer_born_)) {
     adapter_.data_plane().RecordLateData(incarnation_, burst);

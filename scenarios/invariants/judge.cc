@@ -14,23 +14,21 @@ Judge::Judge(Run& run)
       cm_rules_(run.world(), run.cms(), verdicts_),
       qp_rules_(run.world(), run.applications(), run.traffic(), verdicts_),
       groups_(evidence_, verdicts_),
-      management_(
-          evidence_, verdicts_,
-          [&sms = run.sms()](fabric::PortRef port) {
-            const sm::Summary summary = sms.all().at(port)->summary();
-            return reference::SmReport{summary.lanes, summary.holds_back, !summary.subnet_up};
-          }),
+      management_(evidence_, verdicts_,
+                  [&sms = run.sms()](fabric::PortRef port) {
+                    const sm::Summary summary = sms.all().at(port)->summary();
+                    return reference::SmReport{summary.lanes, summary.holds_back,
+                                               !summary.subnet_up, summary.routing};
+                  }),
       late_data_(run.world(), run.applications(), run.traffic(), verdicts_),
       cm_transitions_(run.formatter(), verdicts_),
-      sm_claims_(evidence_, run.sms(), verdicts_) {}
+      sm_claims_(evidence_, run.sms(), verdicts_),
+      sweep_retries_(evidence_, run.sms(), verdicts_) {}
 
 void Judge::OnEvent(const mad::Event& event) {
   excuses_.OnEvent(event);
-  if (const mad::Mad* mad = mad::MadOf(event); mad != nullptr && !MayJudge(*mad)) {
-    const auto* received = std::get_if<mad::MadReceived>(&event.body);
-    if (received != nullptr && mad->is_response()) management_.OnSmpAnswer(event, *received);
-    return;
-  }
+  const mad::Mad* mad = mad::MadOf(event);
+  if (mad != nullptr && mad->is_smp()) return OnSmp(event, *mad);
   saw_event_ = true;
   cm_transitions_.OnEvent(event);
   cm_rules_.OnEvent(event);
@@ -44,6 +42,26 @@ void Judge::OnEvent(const mad::Event& event) {
   rmpp_.OnEvent(event);
   management_.OnEvent(event);
   sm_claims_.OnEvent(event);
+  sweep_retries_.OnEvent(event);
+}
+
+// Most events of a run are these, so they go only to the rules that are about them.
+void Judge::OnSmp(const mad::Event& event, const mad::Mad& smp) {
+  const auto* received = std::get_if<mad::MadReceived>(&event.body);
+  if (!MayJudge(smp)) {
+    if (received != nullptr && smp.is_response()) management_.OnSmpAnswer(event, *received);
+    return;
+  }
+  const bool is_for_an_sm =
+      smp.attribute_id() == mad::SmInfo::kId ||
+      (smp.method() != mad::Method::kSet && smp.method() != mad::Method::kGet);
+  if ((received != nullptr && !is_for_an_sm) || cms_.real_peer() != nullptr) return;
+  saw_event_ = true;
+  if (!excuses_.is_forging()) sm_directory_.OnEvent(event);
+  sm_conduct_.OnEvent(event);
+  groups_.OnEvent(event);
+  management_.OnEvent(event);
+  sweep_retries_.OnEvent(event);
 }
 
 void Judge::OnRefusal(NodeId sender, const mad::MadSent& refused) {
@@ -52,6 +70,7 @@ void Judge::OnRefusal(NodeId sender, const mad::MadSent& refused) {
   sm_conduct_.OnRefusal(sender, refused);
   groups_.OnRefusal(sender, refused);
   management_.OnRefusal(sender, refused);
+  sweep_retries_.OnRefusal();
 }
 
 void Judge::JudgeConvergence(const Convergence::Result& result) {

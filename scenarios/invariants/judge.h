@@ -7,6 +7,7 @@
 #include "mad/wire/smp_attributes.h"
 #include "scenarios/invariants/internals/cm_transitions.h"
 #include "scenarios/invariants/internals/sm_claims.h"
+#include "scenarios/invariants/internals/sweep_retries.h"
 #include "scenarios/invariants/outside/cm/cm_rules.h"
 #include "scenarios/invariants/outside/cm_duties.h"
 #include "scenarios/invariants/outside/convergence.h"
@@ -67,6 +68,8 @@ class Judge final : public mad::EventSink {
   Rule& nothing_left() { return nothing_left_; }
 
  private:
+  void OnSmp(const mad::Event& event, const mad::Mad& smp);
+
   const ConnectionManagers& cms_;
   SmDirectory& sm_directory_;
   Excuses excuses_;
@@ -84,6 +87,7 @@ class Judge final : public mad::EventSink {
   Rule nothing_left_{verdicts_, "nothing_left"};
   CmTransitions cm_transitions_;
   SmClaims sm_claims_;
+  SweepRetries sweep_retries_;
   Convergence convergence_{evidence_, sm_claims_.reports(), verdicts_};
   bool saw_event_ = false;
 };

@@ -115,6 +115,8 @@ class Scope {
   // What the expectations so far look for.
   Interests& interests() { return interests_; }
   ProgramLines& programs() { return programs_; }
+  // About the SMs' options so far, while checking.
+  std::vector<std::string>& warnings() { return warnings_; }
 
  private:
   absl::StatusOr<mad::FieldValue> ResolveIdField(absl::string_view id, absl::string_view field);
@@ -133,6 +135,7 @@ class Scope {
   std::set<std::string> works_;
   Interests interests_;
   ProgramLines programs_;
+  std::vector<std::string> warnings_;
 };
 
 }  // namespace weft::scenarios

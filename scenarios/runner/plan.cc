@@ -93,6 +93,7 @@ class PlanChecker {
     plan_.interests = scope_->interests();
     plan_.interests.are_complete = true;
     plan_.programs = scope_->programs();
+    plan_.warnings = scope_->warnings();
     plan_.files.insert(scope_->files().texts().begin(), scope_->files().texts().end());
     plan_.file_options.insert(scope_->file_options().begin(), scope_->file_options().end());
     plan_.text = PrintScenario(scenario);
@@ -134,13 +135,17 @@ absl::StatusOr<Plan> Plan::Check(proto::Scenario scenario, const std::string& fi
 absl::StatusOr<Plan> Plan::CheckWhatIsValid(proto::Scenario scenario, const std::string& file,
                                             const Plan* same_fabric) {
   // A line with a mistake may still declare a name, so the rest is checked again without it.
-  while (true) {
-    Plan plan{.file = file};
+  for (std::vector<std::string> mistakes;;) {
+    Plan plan{.file = file, .mistakes = mistakes};
     PlanChecker checker(plan, same_fabric);
     proto::Scenario valid;
     for (proto::Statement& statement : *scenario.mutable_statements()) {
       statement.set_line(valid.statements_size() + 1);
-      if (checker.Read(statement).ok()) *valid.add_statements() = std::move(statement);
+      if (const absl::Status status = checker.Read(statement); status.ok()) {
+        *valid.add_statements() = std::move(statement);
+      } else {
+        mistakes.emplace_back(status.message());
+      }
     }
     if (valid.statements_size() == scenario.statements_size())
       return checker.Finish(std::move(valid));

@@ -4,6 +4,7 @@
 #include <memory>
 #include <set>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "fabric/topology/topology.h"
@@ -49,6 +50,8 @@ struct Plan {
   fabric::Topology topology;
   Interests interests;
   ProgramLines programs;
+  std::vector<std::string> mistakes;  // Of the lines that CheckWhatIsValid has left out.
+  std::vector<std::string> warnings;  // About the options of its SMs.
 };
 
 }  // namespace weft::scenarios

@@ -1,7 +1,9 @@
 #include "scenarios/runner/replay.h"
 
+#include <algorithm>
 #include <iostream>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "fabric/data/data_plane.h"
 #include "mad/support/status_macros.h"
@@ -50,11 +52,26 @@ Outcome OutcomeOf(const Plan& plan, Run& run, const absl::Status& status, uint32
 
 namespace {
 
+// An optional line may be missed, so the late data that it names may come at any time.
+LateDataChecker::Excuse ProvokedLateData(const Plan& plan, Scope& scope) {
+  const auto names = [&scope](const std::string& text, const Application* application) {
+    const absl::StatusOr<IdSelector> id = scope.Select(text);
+    return application != nullptr && id.ok() && id->Selects(*application);
+  };
+  return [&plan, names](const Application* receiver, const Application* sender) {
+    return std::ranges::any_of(plan.interests.late_data, [&](const Interests::LateData& line) {
+      return names(line.receiver, receiver) && (!line.sender || names(*line.sender, sender));
+    });
+  };
+}
+
 // `line` is left at the line that a failure belongs to.
 absl::Status RunAll(const Plan& plan, const ReplayOptions& options, Run& run, uint32_t& line) {
   Scope scope(plan.topology, run.world().names(), &run);
   scope.set_file(plan.file);
   scope.files() = FileReader(plan.files);
+  run.judge().late_data().set_provoked(ProvokedLateData(plan, scope));
+  const absl::Cleanup scope_ends = [&] { run.judge().late_data().set_provoked(nullptr); };
   if (plan.has_programs()) WEFT_RETURN_IF_ERROR(run.PrepareForPrograms(plan.programs));
   if (options.before_first_line) options.before_first_line(run);
   for (const proto::Statement& statement : plan.scenario->statements()) {

@@ -176,6 +176,10 @@ Step ReadExpectLateData(Arguments& arguments) {
   const IdSelector id = arguments.Word("an ID").AnyId();
   const Argument from = arguments.Option("from");
   const std::optional<IdSelector> old = from ? std::optional(from.AnyId()) : std::nullopt;
+  if (arguments.Option("optional").Flag()) {
+    arguments.scope().interests().late_data.push_back(
+        {id.text, old ? std::optional(old->text) : std::nullopt});
+  }
   return [=](Run& run) {
     absl::flat_hash_set<const Application*> takers;
     run.judge().late_data().set_excuse([&](const Application* receiver, const Application* sender) {

@@ -1,4 +1,7 @@
 // Starting, stopping and prodding SMs, and expectations about the tables that they write.
+#include <algorithm>
+#include <iterator>
+
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
@@ -29,7 +32,10 @@ Step ReadSmStart(Arguments& arguments) {
   if (const absl::Status valid = configuration.options.Validate(); !valid.ok()) {
     arguments.Fail(valid.message());
   }
-  if (!scope.running()) scope.sm_settings()[port] = settings;
+  if (!scope.running()) {
+    scope.sm_settings()[port] = settings;
+    std::ranges::copy(configuration.warnings, std::back_inserter(scope.warnings()));
+  }
   return [=, &scope](Run& run) {
     WEFT_RETURN_IF_ERROR(run.sms().Start(port, configuration.options));
     scope.sm_settings()[port] = settings;
@@ -102,7 +108,13 @@ absl::Status ReloadSm(const SmSettings& keys, Scope& scope, Run& run, fabric::Po
   if (sm.state() != sm::State::kStandby && sm.state() != sm::State::kNotActive) {
     sm::KeepRunningAddresses(running, *next);
   }
-  WEFT_RETURN_IF_ERROR(run.sms().Reload(port, next->options));
+  status = run.sms().Reload(port, next->options);
+  // No optional=1 may hide this.
+  if (absl::IsInvalidArgument(status) && next->options.Validate().ok()) {
+    run.Abort(
+        Failure(absl::StrCat("invariant broken: an SM refuses valid options: ", status.message())));
+  }
+  WEFT_RETURN_IF_ERROR(status);
   settings = std::make_shared<const SmSettings>(merged);
   LogAtSm(run, port, mad::Severity::kWarning, next->warnings);
   return absl::OkStatus();

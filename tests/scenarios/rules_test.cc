@@ -62,6 +62,60 @@ TEST(Rules, AnSmThatWasToldToBeSlowIsWaitedFor) {
             JudgedAndExcused(1, 0));
 }
 
+// In each of these our code does right, in a way that a rule could take for a mistake.
+TEST(Rules, RaiseNoFalseAlarm) {
+  for (const char* text : {
+           // The restarted master shows the ActCount of the old one, which counts as a miss.
+           "fabric pair\nsm start on=host0\nsm start on=host1 priority=1\nsleep 10s\n"
+           "sm kill on=host0\nsleep 10ms\nsm restart on=host0\nsleep 100us\nsm kill on=host1\n"
+           "sm restart on=host1\nsleep 10.00001s\nsm kill on=host1",
+           // The first table is empty and late, and that for the repeated request is not empty.
+           "fabric star hosts=2\nsm start on=host0\nsleep 100ms\n"
+           "delay SubnAdmGetTableResp.* count=2 by=500ms\nsubscribe host1\n"
+           "query SubnAdmGetTable.InformInfoRecord on=host0\nsleep 1s",
+           // A poll times out while its sender is paused, and its answer comes afterwards.
+           "fabric pair\nsm start on=host0\nsm start on=host1\nsleep 2.0001s\npause host0\n"
+           "sleep 8s\npause host1\nsleep 1s\nresume host0\nsleep 1us\npause host0\n"
+           "resume host1\nsleep 1s",
+           // A second master writes back a table's top that it has read before the first set it.
+           "fabric ring switches=3\ndrop *.SMInfo count=8\nsm start on=host1\n"
+           "sm start on=host0 window=1\nsleep 1s",
+           // A paused master hears a link's errors late, and so avoids it for longer.
+           "fabric ring switches=2\nsm start on=host0\nbabble switch0:3\nsleep 1s\npause host0\n"
+           "sleep 1s\nheal\nsleep 50s",
+           // A light sweep cuts short the writing of a group's tree.
+           "fabric fattree radix=2\nsm start on=leaf0-0\nsleep 90.001005s\n"
+           "join host0 mgid=ff12::1",
+       }) {
+    EXPECT_EQ(FailureOfText(text), "") << text;
+  }
+}
+
+TEST(Rules, AnOptionalLineAllowsItsLateDataAtAnyTime) {
+  const auto failure_with = [](const std::string& line) {
+    return FailureOfText(kStarIsUp + std::string(R"(hca on=* qpn_reuse=immediate
+listen server on=host2 service=1 accept=manual
+connect old on=host1 to=host2 service=1
+expect event server CONNECT_REQUEST as=old_peer
+accept old_peer psn=0
+expect event old_peer ESTABLISHED
+delay data by=1s
+post old bytes=8
+destroy old
+destroy old_peer
+connect new on=host1 to=host2 service=1
+expect event server CONNECT_REQUEST as=new_peer
+accept new_peer psn=0
+sleep 2s
+)") + line);
+  };
+  EXPECT_EQ(failure_with("expect late data new_peer from=old optional=1"), "");
+  for (const char* line : {"expect late data new_peer from=old", "expect late data new optional=1",
+                           "expect late data new_peer from=new optional=1"}) {
+    EXPECT_THAT(failure_with(line), testing::HasSubstr("(rule qp_takes_no_late_data)")) << line;
+  }
+}
+
 // The software under test is this test: it claims IsSM and answers as an SM of another make would.
 class ForeignSm : public testing::Test {
  protected:

@@ -22,6 +22,9 @@ void SmClaims::OnEvent(const mad::Event& event) {
     if (change->subject == mad::Subject::kSweep) ++lanes_revision_;
     if (change->subject == mad::Subject::kSweep && change->to == "DISCOVER") {
       recablings_at_discovery_[event.node] = recablings;
+    } else if (change->subject == mad::Subject::kSweep && change->from == "DISCOVER" &&
+               recablings != recablings_at_discovery_[event.node]) {
+      duplicates_.Pass();  // A port has moved during this discovery, and no line has blamed it.
     }
     return;
   }

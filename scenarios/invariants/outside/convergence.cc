@@ -12,13 +12,6 @@ namespace {
 // A longer M_Key lease may outlast the time that a run is given to settle.
 constexpr std::chrono::seconds kLongestLeaseWaitedFor(60);
 
-bool HasDuplicateGuids(const fabric::Fabric& fabric, const Part& part) {
-  std::set<Guid> port_guids;
-  return !std::ranges::all_of(part.end_ports, [&](fabric::PortRef port) {
-    return port_guids.insert(fabric.port(port).guid).second;
-  });
-}
-
 // SMs with different keys do not take each other's word, so no handover can pass between them.
 bool HaveDifferentKeys(const SmRecord& a, const SmRecord& b) {
   return (a.sm_key && b.sm_key && a.sm_key != b.sm_key) ||

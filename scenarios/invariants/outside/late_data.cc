@@ -36,7 +36,7 @@ void LateDataChecker::EndStep() {
     const fabric::Incarnation& old = late.burst.sender;
     const Application* receiver = HolderOf(applications_, late.receiver);
     const Application* sender = traffic_.PosterOf(old.node, old.qpn, late.burst.sent);
-    if (excuse_ && excuse_(receiver, sender)) {
+    if ((excuse_ && excuse_(receiver, sender)) || (provoked_ && provoked_(receiver, sender))) {
       no_late_data_.Excuse();
       continue;
     }

@@ -31,12 +31,15 @@ class LateDataChecker {
 
   // While it is set, what it returns true for has been noticed.
   void set_excuse(Excuse excuse) { excuse_ = std::move(excuse); }
+  // The same, for what a scenario provokes on purpose and cannot time.
+  void set_provoked(Excuse provoked) { provoked_ = std::move(provoked); }
 
  private:
   World& world_;
   Applications& applications_;
   const Traffic& traffic_;
   Excuse excuse_;
+  Excuse provoked_;
   size_t judged_ = 0;
   Rule no_late_data_;
 };

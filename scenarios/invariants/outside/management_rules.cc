@@ -7,11 +7,16 @@
 
 #include "scenarios/invariants/outside/sa/sa_answers.h"
 #include "scenarios/invariants/outside/sa/sa_calls.h"
+#include "scenarios/invariants/outside/sm/audit_pace.h"
 #include "scenarios/invariants/outside/sm/device_settings.h"
+#include "scenarios/invariants/outside/sm/fat_tree.h"
+#include "scenarios/invariants/outside/sm/link_error_watch.h"
 #include "scenarios/invariants/outside/sm/persistence.h"
+#include "scenarios/invariants/outside/sm/route_shape.h"
 #include "scenarios/invariants/outside/sm/smp_answers.h"
 #include "scenarios/invariants/outside/sm/standby_polls.h"
 #include "scenarios/invariants/outside/sm/sweep_timing.h"
+#include "scenarios/invariants/outside/sm/takeover_watch.h"
 
 namespace weft::scenarios {
 
@@ -37,6 +42,10 @@ struct ManagementRules::Checkers {
     }
     if (!subnet.settings().reads_route_files)
       judge(stale_routes, reference::StaleRouteProblem(subnet));
+    if (reference::OwesShortestRoutes(subnet)) {
+      judge(route_shape, reference::RouteShapeProblem(subnet));
+    }
+    if (const auto problem = reference::FatTreeProblem(subnet)) judge(fat_tree, *problem);
     persistence.OnSettled(subnet);
     sa_answers.OnSettled(subnet);
   }
@@ -49,7 +58,13 @@ struct ManagementRules::Checkers {
     const SmRecord& record = *evidence.sms.Find(port);
     const mad::AttributeId attribute = sent.mad.attribute_id();
     const bool is_set = sent.mad.method() == mad::Method::kSet;
-    if (is_set) persistence.OnSet(event, sent, record.term);
+    if (is_set) {
+      persistence.OnSet(event, sent, record.term);
+      if (attribute == mad::MulticastForwardingTable::kId) last_multicast_set = event.time;
+      audits.OnSet(port);
+      takeovers.OnSet(event, sent, record.term);
+      if (sm->are_orders_in_force) link_errors.OnSet(event, sent.mad, *sm->orders);
+    }
     const bool runs_its_course =
         is_set
             ? attribute != mad::MulticastForwardingTable::kId && attribute != mad::SwitchInfo::kId
@@ -63,6 +78,25 @@ struct ManagementRules::Checkers {
     smp_repeats.Begin(event, sent, {timeout, timeout, orders.smp_retries + 1});
   }
 
+  // An answer is on record before it ends its send, so this is when most are outstanding.
+  void OnSmpAnswer(const mad::Event& event, const mad::MadReceived& answer) {
+    const fabric::PortRef port{event.node, answer.port};
+    watch.OnSmpAnswer(port, event.time);
+    const reference::SubnetWatch::Sm* sm = watch.FindAwake(port);
+    if (sm == nullptr || sm->channel != answer.mad.tid().value() >> 32) return;
+    smp_answers.NoteActivity(port);
+    audits.OnAnswer(event, port, *sm, answer.mad.attribute_id());
+    const size_t outstanding =
+        evidence.world.booted_host(port.node)->pending_sends(port.port, answer.mad.tid());
+    // The SMPs of a job that it has given up are still outstanding for its kernel. Any sweep cuts
+    // the writing of multicast tables short.
+    const Time since = event.time - std::max(sm->orders->smp_timeout, sm->orders->long_smp_timeout);
+    const bool may_have_cancelled = watch.last_upset() >= since || last_multicast_set >= since ||
+                                    (sm->term_began != sm->started && sm->term_began >= since);
+    window.Judge(outstanding <= static_cast<size_t>(sm->orders->smp_window), event,
+                 "an SM has more SMPs outstanding than its window allows", may_have_cancelled);
+  }
+
   // An SM ends its SMPs when its state changes, and may apply new options to their repeats.
   std::optional<uint64_t> TermAt(fabric::PortRef port) const {
     if (watch.FindAwake(port) == nullptr) return std::nullopt;
@@ -72,10 +106,17 @@ struct ManagementRules::Checkers {
   const Evidence& evidence;
   Verdicts& verdicts;
   reference::SubnetWatch watch;
+  std::optional<Time> last_multicast_set;
   Rule port_settings{verdicts, "subnet_port_settings"};
   Rule p_keys{verdicts, "subnet_p_keys"};
   Rule lanes{verdicts, "subnet_lanes"};
   Rule stale_routes{verdicts, "subnet_no_stale_routes"};
+  Rule route_shape{verdicts, "subnet_shortest_routes"};
+  Rule fat_tree{verdicts, "subnet_fat_tree_routes"};
+  Rule window{verdicts, "sm_keeps_to_window"};
+  reference::TakeoverWatch takeovers{evidence, watch, verdicts};
+  reference::LinkErrorWatch link_errors{evidence, watch, verdicts};
+  reference::AuditPace audits{watch, verdicts};
   reference::Persistence persistence{watch, verdicts};
   reference::SweepTiming sweeps{evidence, watch, verdicts};
   reference::StandbyPolls polls{evidence, watch, verdicts};
@@ -113,6 +154,8 @@ void ManagementRules::OnEvent(const mad::Event& event) {
   all.watch.OnEvent(event);
   all.sweeps.OnEvent(event);
   all.polls.OnEvent(event);
+  all.takeovers.OnEvent(event);
+  all.link_errors.OnEvent(event);
   all.smp_repeats.OnEvent(event);
   all.transfers.OnEvent(event);
   all.sa_calls.OnEvent(event);
@@ -120,8 +163,7 @@ void ManagementRules::OnEvent(const mad::Event& event) {
   if (is_forged) return;
   all.reports.OnEvent(event);
   if (received != nullptr) {
-    if (mad->is_smp() && mad->is_response())
-      all.watch.OnSmpAnswer({event.node, received->port}, event.time);
+    if (mad->is_smp() && mad->is_response()) all.OnSmpAnswer(event, *received);
     if (mad->is_smp()) all.smp_answers.OnReceived(event, *received);
     all.sa_answers.OnReceived(event, *received);
   } else if (sent != nullptr) {
@@ -134,7 +176,7 @@ void ManagementRules::OnEvent(const mad::Event& event) {
 }
 
 void ManagementRules::OnSmpAnswer(const mad::Event& event, const mad::MadReceived& answer) {
-  checkers_->watch.OnSmpAnswer({event.node, answer.port}, event.time);
+  checkers_->OnSmpAnswer(event, answer);
   if (checkers_->smp_repeats.size() > 0)
     checkers_->smp_repeats.OnAnswer({event.node, answer.port}, answer.mad);
 }

@@ -77,7 +77,8 @@ SmConduct::Term* SmConduct::TermAt(fabric::PortRef port) {
   const SmRecord* sm = evidence_.sms.Find(port);
   if (sm == nullptr) return nullptr;
   Term& term = terms_[port];
-  if (term.number != sm->term) term = {.number = sm->term};
+  if (term.number != sm->term)
+    term = {.number = sm->term, .recablings = evidence_.fabric().recablings()};
   return &term;
 }
 
@@ -147,7 +148,11 @@ void SmConduct::OnSet(const mad::Event& event, const mad::MadSent& sent, Term* t
       smp.attribute_modifier() == kHandover && std::exchange(term->better_sm, std::nullopt)) {
     hands_over_.Pass();
   }
-  if (!sent.destination || smp.attribute_id() != mad::PortInfo::kId) return;
+  // A Set of SwitchInfo writes back the table's top as its sender has read it.
+  if (!sent.destination ||
+      (smp.attribute_id() != mad::PortInfo::kId && smp.attribute_id() != mad::SwitchInfo::kId)) {
+    return;
+  }
   if (evidence_.fabric().topology().node(*sent.destination).is_switch()) {
     Writers& writers = writers_[*sent.destination];
     const uint64_t writer = term != nullptr ? term->number : 0;
@@ -193,6 +198,8 @@ void SmConduct::JudgeConverged(const Part& part, fabric::PortRef master) {
   const Term& term = *TermAt(master);
   for (const fabric::PortRef end : part.end_ports) {
     if (end.port == 0 || term.asked_to_register.contains(end)) continue;
+    // A cable that moves away and back takes Sets to another node, and leaves no sign.
+    if (evidence_.fabric().recablings() - term.recablings >= 2) return asks_to_register_.Excuse();
     return asks_to_register_.Break(absl::StrCat("the new master on ", evidence_.NameOf(master),
                                                 " has not asked ", evidence_.NameOf(end),
                                                 " to register again"));

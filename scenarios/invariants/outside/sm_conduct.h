@@ -33,6 +33,7 @@ class SmConduct {
   // One SM, for as long as its state stays the same.
   struct Term {
     uint64_t number = 0;
+    uint32_t recablings = 0;  // Before it began.
     std::set<fabric::PortRef> asked_to_register;
     // Of a master: the first of the answers of a better SM, and how many there have been.
     std::optional<Heard> better_sm;

@@ -41,6 +41,13 @@ Part PartAround(const fabric::Fabric& fabric, fabric::PortRef origin,
   return part;
 }
 
+bool HasDuplicateGuids(const fabric::Fabric& fabric, const Part& part) {
+  std::set<Guid> port_guids;
+  return !std::ranges::all_of(part.end_ports, [&](fabric::PortRef port) {
+    return port_guids.insert(fabric.port(port).guid).second;
+  });
+}
+
 std::vector<fabric::PortRef> SmsIn(const Evidence& evidence, const Part& part) {
   std::vector<fabric::PortRef> sms = evidence.sms.ports();
   std::erase_if(sms,

@@ -27,6 +27,8 @@ struct Part {
 Part PartAround(const fabric::Fabric& fabric, fabric::PortRef origin,
                 absl::Span<const NodeId> silenced = {});
 
+bool HasDuplicateGuids(const fabric::Fabric& fabric, const Part& part);
+
 // The ports of `part` that have an SM, and those of them whose SM is master.
 std::vector<fabric::PortRef> SmsIn(const Evidence& evidence, const Part& part);
 std::vector<fabric::PortRef> MastersIn(const Evidence& evidence, const Part& part);

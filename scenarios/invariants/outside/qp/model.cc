@@ -251,8 +251,12 @@ void QpModel::Complete(mad::Completion completion) {
   untold_since_ = now();
 }
 
-void QpModel::OnRaised(absl::string_view kind) {
-  if (std::ranges::count(hca_model::QpEventNames(), kind) == 0) return;  // It is a completion.
+void QpModel::OnRaised(const mad::Raised& raised) {
+  const absl::string_view kind = raised.kind;
+  if (std::ranges::count(hca_model::QpEventNames(), kind) == 0) {
+    recorded_status_ = raised.code;
+    return;
+  }
   if (events_.empty() || events_.front() != kind) {
     return Break(rules_.states_, absl::StrCat("raises ", kind, " with no cause"));
   }
@@ -273,6 +277,8 @@ void QpModel::OnCompletion(const mad::Completion& completion) {
   Check(rules_.completions_,
         done.front().payload == completion.payload && done.front().from == completion.from,
         "completes a receive with other bytes or another sender than came");
+  Check(rules_.completions_, std::exchange(recorded_status_, std::nullopt) == completion.status,
+        "gives a completion that the trace does not show");
   done.pop_front();
 }
 

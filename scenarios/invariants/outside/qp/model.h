@@ -44,7 +44,7 @@ class QpModel {
 
   void OnTransition(const mad::StateChanged& change);
   void OnCompletion(const mad::Completion& completion);
-  void OnRaised(absl::string_view kind);
+  void OnRaised(const mad::Raised& raised);
   void OnWaiting(const mad::Waiting& said);
 
  private:
@@ -146,6 +146,7 @@ class QpModel {
   std::deque<mad::Completion> sends_done_;
   std::deque<mad::Completion> receives_done_;
   std::deque<absl::string_view> events_;
+  std::optional<int64_t> recorded_status_;  // Of the completion that is about to be given.
   Time untold_since_;
 
   std::deque<Work> works_;

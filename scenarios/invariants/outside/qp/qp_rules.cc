@@ -70,7 +70,7 @@ void QpRules::OnEvent(const mad::Event& event) {
   } else if (const auto* raised = std::get_if<mad::Raised>(&event.body)) {
     if (raised->subject != mad::Subject::kQp) return;
     QpModel* model = Find({event.node, Qpn(static_cast<uint32_t>(raised->number))});
-    if (model != nullptr) model->OnRaised(raised->kind);
+    if (model != nullptr) model->OnRaised(*raised);
   } else if (const auto* waiting = std::get_if<mad::Waiting>(&event.body)) {
     if (waiting->subject != mad::Subject::kQp) return;
     QpModel* model = Find({event.node, Qpn(static_cast<uint32_t>(waiting->number))});

@@ -56,7 +56,6 @@ void SaCalls::OnEvent(const mad::Event& event) {
     Call& call = calls_.at(*last_sent_.second);
     call.drops += fault->kind == mad::MadFaulted::Kind::kDropped ? 1 : 0;
     call.was_delayed |= fault->kind == mad::MadFaulted::Kind::kDelayed;
-    call.was_duplicated |= fault->kind == mad::MadFaulted::Kind::kDuplicated;
   } else if (const auto* lost = std::get_if<mad::MadLost>(&event.body)) {
     if (absl::StartsWith(lost->reason, "corrupted")) last_corruption_ = event.time;
   }
@@ -127,11 +126,9 @@ void SaCalls::OnOutcome(fabric::PortRef port, Tid tid,
   if (found == calls_.end()) return;
   Call& call = found->second;
   const std::string problem = OutcomeProblem(call, tid, outcome);
-  // The SA answers each copy of a request, and its records may change between them.
-  const bool had_two_tables = call.was_duplicated && outcome.ok() && outcome->mad.is_rmpp();
   if (problem.empty()) {
     outcomes_.Pass();
-  } else if (had_two_tables || IsOdd(port.node, call)) {
+  } else if (IsOdd(port.node, call)) {
     outcomes_.Excuse();
   } else {
     outcomes_.Break(absl::StrCat("a query to the SA ", problem));
@@ -165,8 +162,13 @@ std::string SaCalls::OutcomeProblem(const Call& call, Tid tid,
                                             : "does not end as its answer says, but with " + told;
   }
   if (outcome.ok()) {
+    // A repeated request begins another transfer if its table has become empty, or is so no more.
+    // The first segment to arrive says which of the two counts.
     const std::vector<uint8_t>* sent = transfers_.DataOf(tid);
-    return sent == nullptr || *sent == outcome->rmpp_data ? "" : "gets another table than was sent";
+    const bool is_right = call.answer->Get(mad::kSa.attribute_offset) == 0
+                              ? outcome->rmpp_data.empty()
+                              : sent == nullptr || sent->empty() || *sent == outcome->rmpp_data;
+    return is_right ? "" : "gets another table than was sent";
   }
   const bool has_cause =
       call.drops > kBearableDrops || call.was_delayed || last_corruption_ >= call.began;

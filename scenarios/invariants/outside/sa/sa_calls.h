@@ -44,7 +44,6 @@ class SaCalls {
     Time answered;
     int drops = 0;
     bool was_delayed = false;
-    bool was_duplicated = false;
     std::optional<Time> ended;  // A receiver goes on acknowledging for a while after that.
   };
 

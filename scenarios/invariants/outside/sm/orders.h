@@ -112,11 +112,13 @@ struct SubnetOrders {
   Settings settings;
 
   Duration smp_timeout{}, long_smp_timeout{}, sweep_interval{}, poll_interval{};
-  int smp_retries = 0, poll_limit = 0;
+  int smp_retries = 0, smp_window = 0, poll_limit = 0;
   bool sweeps_on_traps = true;
   bool forces_heavy_sweeps = false;
+  bool disables_babblers = false;
   bool looks_up_m_keys = true;
   bool may_reconfigure = true;
+  bool has_partition_rules = false;
 
   uint64_t sa_key = 0;
   std::vector<QosRuleOrders> qos_rules;  // The last one matches every query.

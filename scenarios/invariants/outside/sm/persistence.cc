@@ -42,6 +42,17 @@ bool HasSmallTables(const SettledSubnet& subnet) {
   return false;
 }
 
+size_t HashOfFabric(const SettledSubnet& subnet) {
+  size_t hash = 0;
+  for (const auto& [lid, end] : subnet.by_lid)
+    hash = absl::HashOf(hash, lid, subnet.port(end).guid);
+  for (const PortRef port : subnet.part.cabled_ports) {
+    const mad::LinkRate rate = subnet.fabric().topology().port(port).rate;
+    hash += absl::HashOf(port.node, port.port, rate.data_bits_per_second());
+  }
+  return hash;
+}
+
 }  // namespace
 
 void Persistence::OnSettled(const SettledSubnet& subnet) {
@@ -137,6 +148,8 @@ void Persistence::JudgeRoutes(const SettledSubnet& subnet,
     memory.hashes.push_back(absl::HashOf(absl::MakeConstSpan(tables[end.node]).subspan(0, in_use)));
   }
   if (switches.empty()) return;
+  memory.fabric = HashOfFabric(subnet);
+  JudgeReturn(subnet, memory);
   const RouteMemory before = std::exchange(routes_[switches.front()], memory);
   if (before.seen == nullptr) return;
   const Occasion& then = *before.seen;
@@ -153,6 +166,21 @@ void Persistence::JudgeRoutes(const SettledSubnet& subnet,
   keeps_routes_.Break(
       absl::StrFormat("the routes of %s have moved, although the fabric is as it was",
                       subnet.evidence.NameOf(switches[differs - memory.hashes.begin()])));
+}
+
+// Only a fabric that was whole at the start is sure to have been the largest that its SM has seen.
+void Persistence::JudgeReturn(const SettledSubnet& subnet, const RouteMemory& now) {
+  if (subnet.tally.changes == 0) {
+    whole_ = now;
+    return;
+  }
+  if (whole_.seen == nullptr || whole_.fabric != now.fabric || whole_.seen->term != subnet.term ||
+      whole_.seen->tally.settings != subnet.tally.settings || subnet.tally.faults != 0) {
+    return;
+  }
+  if (whole_.hashes == now.hashes) return restores_routes_.Pass();
+  if (subnet.may_be_damaged) return restores_routes_.Excuse();
+  restores_routes_.Break("the fabric is whole again, and does not have the routes that it had");
 }
 
 void Persistence::OnSet(const mad::Event& event, const mad::MadSent& sent, uint64_t term) {

@@ -19,6 +19,7 @@ class Persistence {
       : watch_(watch),
         keeps_lids_(verdicts, "sm_keeps_lids"),
         keeps_routes_(verdicts, "sm_keeps_routes"),
+        restores_routes_(verdicts, "sm_restores_routes"),
         keeps_key_indexes_(verdicts, "sm_keeps_key_indexes"),
         writes_only_changes_(verdicts, "sm_writes_only_changes") {}
 
@@ -46,19 +47,24 @@ class Persistence {
   struct RouteMemory {
     std::shared_ptr<const Occasion> seen;
     std::vector<size_t> hashes;  // Of each switch's table.
+    size_t fabric = 0;           // A hash of its LIDs, cables and rates.
   };
 
   void JudgeLid(const SettledSubnet& subnet, fabric::PortRef end, const PortMemory& before);
   void JudgeKeys(const SettledSubnet& subnet, fabric::PortRef end, PortMemory& before);
   void JudgeRoutes(const SettledSubnet& subnet, const std::shared_ptr<const Occasion>& now);
 
+  void JudgeReturn(const SettledSubnet& subnet, const RouteMemory& now);
+
   const SubnetWatch& watch_;
   Rule keeps_lids_;
   Rule keeps_routes_;
+  Rule restores_routes_;
   Rule keeps_key_indexes_;
   Rule writes_only_changes_;
   absl::flat_hash_map<Guid, PortMemory> ports_;
   std::map<fabric::PortRef, RouteMemory> routes_;  // By the first end port of their subnet.
+  RouteMemory whole_;                              // From before anything had changed.
   std::map<fabric::PortRef, std::shared_ptr<const Occasion>> masters_;
 };
 

@@ -10,16 +10,19 @@ namespace weft::scenarios::reference {
 
 void RetryWatch::OnEvent(const mad::Event& event) {
   if (requests_.empty()) return;
-  if (event.time > next_look_) JudgeOverdue(event.time);
-  if (const auto* received = std::get_if<mad::MadReceived>(&event.body)) {
-    if (received->mad.is_response()) OnAnswer({event.node, received->port}, received->mad);
-    return;
-  }
   const auto* change = std::get_if<mad::StateChanged>(&event.body);
-  if (change == nullptr || change->subject != mad::Subject::kNode) return;
-  for (auto next = requests_.lower_bound({{event.node, 0}, Tid()});
-       next != requests_.end() && next->first.first.node == event.node; ++next) {
-    next->second.is_excused = true;
+  if (change != nullptr && change->subject == mad::Subject::kNode) {
+    for (auto next = requests_.lower_bound({{event.node, 0}, Tid()});
+         next != requests_.end() && next->first.first.node == event.node; ++next) {
+      // A node that resumes has yet to repeat what became overdue while it was paused.
+      next->second.last_sent = event.time;
+      next->second.is_excused = true;
+    }
+  }
+  if (event.time > next_look_) JudgeOverdue(event.time);
+  const auto* received = std::get_if<mad::MadReceived>(&event.body);
+  if (received != nullptr && received->mad.is_response()) {
+    OnAnswer({event.node, received->port}, received->mad);
   }
 }
 
@@ -29,8 +32,9 @@ void RetryWatch::OnAnswer(fabric::PortRef port, const mad::Mad& answer) {
       answer.Get(mad::kHeader.base_version) != UMAD_BASE_VERSION) {
     return;
   }
-  // Whether a segment counts as the answer is RMPP's business.
-  if (answer.is_rmpp()) {
+  // Whether a segment counts as the answer is RMPP's business, and a paused node may have timed
+  // out.
+  if (answer.is_rmpp() || evidence_.world.paused(port.node)) {
     found->second.is_excused = true;
   } else {
     requests_.erase(found);

@@ -6,6 +6,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "scenarios/invariants/outside/sm/orders.h"
@@ -28,6 +29,7 @@ struct SmReport {
   int lanes = 1;            // The VLs that its routes need.
   bool holds_back = false;  // Its orders leave it no way to configure the subnet.
   bool has_faults = false;
+  std::string engine;  // The one that has made its routes.
 };
 
 struct SettledSubnet {
@@ -68,7 +70,8 @@ struct SettledSubnet {
   SmReport report;
   // Whether the SM has had no other orders than these.
   bool has_first_orders = false;
-  // Whether ports may hold what other settings, or another kind of SM, left in them.
+  // Whether ports may hold what other settings or another kind of SM left in them, or what an
+  // earlier SM sent along a cable that had moved.
   bool has_leftovers = false;
   // Whether a Set or an answer in this master's term may have done damage that leaves no sign.
   bool may_be_damaged = false;

@@ -1,5 +1,6 @@
 #include "scenarios/invariants/outside/sm/smp_answers.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "mad/wire/common_attributes.h"
@@ -78,10 +79,24 @@ void SmpAnswers::OnSent(const mad::Event& event, const mad::MadSent& sent) {
         smp.method() == mad::Method::kTrapRepress && smp.Get(mad::kSmp.m_key) == owed.m_key, event,
         "a trap is not repressed with the M_Key");
   }
+  JudgeActCount(event, owed.port, smp.payload<mad::SmInfo>().Get(kSmInfo.act_count));
   const mad::SmInfo info = smp.payload<mad::SmInfo>().Set(kSmInfo.act_count, 0);
   sm_info_.Judge(smp.status() == owed.status && info == owed.info, event,
                  owed.status ? "an SM's answer to SMInfo is not what its state and options give"
                              : "an SM answers an SMInfo that lacks the M_Key");
+}
+
+// It counts each SMP and each answer of its own. A window of them may have been counted last time,
+// and after a fault one SMP may have several answers.
+void SmpAnswers::JudgeActCount(const mad::Event& event, fabric::PortRef port, uint32_t count) {
+  const SubnetWatch::Sm& sm = *watch_.Find(port);
+  const Activity last = std::exchange(activity_[port], {sm.claim, count});
+  if (last.claim != sm.claim) return;
+  const int64_t smps = watch_.last_loss() || watch_.tally().faults > 0 || !sm.has_first_orders
+                           ? 0
+                           : last.smps - 2 * int64_t{sm.orders->smp_window};
+  sm_info_.Judge(count - last.count > std::max<int64_t>(smps, 0), event,
+                 "an SM's ActCount has grown less than it has worked");
 }
 
 void SmpAnswers::EndStep() {

@@ -2,6 +2,7 @@
 // from those who lack the M_Key, and a Set of SMInfo has just its documented effect.
 #pragma once
 
+#include <map>
 #include <optional>
 
 #include "scenarios/invariants/outside/sm/subnet_watch.h"
@@ -20,6 +21,8 @@ class SmpAnswers {
   void OnReceived(const mad::Event& event, const mad::MadReceived& received);
   // Also for an SMP that its port refuses.
   void OnSent(const mad::Event& event, const mad::MadSent& sent);
+  // The SM there has had an answer to one of its SMPs.
+  void NoteActivity(fabric::PortRef port) { ++activity_[port].smps; }
   void EndStep();
 
  private:
@@ -35,6 +38,14 @@ class SmpAnswers {
     mad::SmInfo info;
   };
 
+  // Of one SM, since it last showed its ActCount.
+  struct Activity {
+    uint64_t claim = 0;
+    uint32_t count = 0;
+    int64_t smps = 0;
+  };
+
+  void JudgeActCount(const mad::Event& event, fabric::PortRef port, uint32_t count);
   void ExpectSmInfo(const mad::Mad& request, const SubnetOrders& orders, Owed& owed) const;
 
   const Evidence& evidence_;
@@ -42,6 +53,7 @@ class SmpAnswers {
   Rule represses_;
   Rule sm_info_;
   std::optional<Owed> owed_;
+  std::map<fabric::PortRef, Activity> activity_;
 };
 
 }  // namespace weft::scenarios::reference

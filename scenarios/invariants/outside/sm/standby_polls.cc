@@ -33,13 +33,18 @@ void StandbyPolls::OnEvent(const mad::Event& event) {
   } else if (const auto* change = std::get_if<mad::StateChanged>(&event.body)) {
     return OnChange(event, *change);
   }
-  const mad::Mad* mad = standbys_.empty() ? nullptr : mad::MadOf(event);
+  const mad::Mad* mad = mad::MadOf(event);
   if (mad == nullptr || !mad->is_smp() || mad->attribute_id() != mad::SmInfo::kId) return;
   const auto* sent = std::get_if<mad::MadSent>(&event.body);
   const PortRef port{event.node,
                      sent != nullptr ? sent->port : std::get<mad::MadReceived>(event.body).port};
   const auto found = standbys_.find(port);
-  if (found == standbys_.end()) return;
+  if (found == standbys_.end()) {
+    if (sent != nullptr || !mad->is_response()) return;
+    const auto info = mad->payload<mad::SmInfo>();
+    surveyed_[{port, info.Get(kSmInfo.guid)}] = info;
+    return;
+  }
   Standby& standby = found->second;
   if (!IsStillValid(port, standby) || mad->method() == mad::Method::kSet) {
     standbys_.erase(found);
@@ -47,7 +52,7 @@ void StandbyPolls::OnEvent(const mad::Event& event) {
     if (!mad->is_response() && watch_.SenderOf(event, *sent) != nullptr)
       OnPoll(event, *mad, standby);
   } else if (mad->is_response() && mad->tid() == standby.open_poll) {
-    OnAnswer(event.time, *mad, standby);
+    OnAnswer(event.time, *mad, port, standby);
   }
 }
 
@@ -65,8 +70,7 @@ void StandbyPolls::OnChange(const mad::Event& event, const mad::StateChanged& ch
       ended && change.from == "STANDBY" && change.to == "DISCOVERING" && last_line_ != event.time &&
       IsStillValid(port, ended.mapped())) {
     const Standby& standby = ended.mapped();
-    const bool has_missed_enough =
-        standby.misses + standby.unknown_misses >= standby.orders->poll_limit;
+    const bool has_missed_enough = standby.misses >= standby.orders->poll_limit;
     const bool watches_a_standby =
         standby.last_answer && standby.last_answer->Get(kSmInfo.sm_state) == mad::SmState::kStandby;
     takes_over_.Judge(
@@ -99,17 +103,16 @@ void StandbyPolls::OnPoll(const mad::Event& event, const mad::Mad& poll, Standby
   standby.latest_end = standby.earliest_end + poll.Get(mad::kSmp.hop_count) * orders.smp_patience();
 }
 
-void StandbyPolls::OnAnswer(Time now, const mad::Mad& answer, Standby& standby) {
+void StandbyPolls::OnAnswer(Time now, const mad::Mad& answer, PortRef port, Standby& standby) {
   if (now >= standby.earliest_end) return;
   standby.open_poll.reset();
   standby.earliest_end = standby.latest_end = now;
   const auto info =
       answer.status() == UMAD_STATUS_SUCCESS ? answer.payload<mad::SmInfo>() : mad::SmInfo();
+  // The first poll is compared with the answer that made it a standby.
+  if (standby.polls == 1) standby.last_answer = surveyed_[{port, info.Get(kSmInfo.guid)}];
   const bool has_hung = std::exchange(standby.last_answer, info) == info;
-  if (info.Get(kSmInfo.sm_state) != mad::SmState::kMaster) return;
-  // The first poll is compared with an answer from before this term.
-  if (has_hung && standby.polls == 2) standby.unknown_misses = 1;
-  if (!has_hung) standby.misses = standby.unknown_misses = 0;
+  if (info.Get(kSmInfo.sm_state) == mad::SmState::kMaster && !has_hung) standby.misses = 0;
 }
 
 }  // namespace weft::scenarios::reference

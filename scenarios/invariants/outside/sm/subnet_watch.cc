@@ -16,6 +16,9 @@ using fabric::PortRef;
 // Longer than the 10 ms that lie between two sweeps of one cause.
 constexpr Duration kEndOfSweeps = std::chrono::milliseconds(20);
 
+// Routes avoid a link that reports errors, for up to a minute after the SM has heard of the last.
+constexpr Duration kLongestAvoidance = std::chrono::minutes(1);
+
 Duration TimeToSettle(const SubnetOrders& orders) {
   return 2 * orders.sweep_interval + 4 * orders.smp_patience() + std::chrono::seconds(6);
 }
@@ -113,9 +116,9 @@ void SubnetWatch::OnSent(const mad::Event& event, const mad::MadSent& sent) {
     return;
   if (number == UMAD_SM_LINK_STATE_CHANGED_TRAP || number >= UMAD_SM_LOCAL_CHANGES_TRAP)
     return Upset();
-  // Routes avoid a link that reports errors, for up to a minute after the last.
   ++tally_.faults;
-  Upset(std::chrono::minutes(1));
+  memory_of_traps_ = kLongestAvoidance;
+  Upset(memory_of_traps_);
 }
 
 void SubnetWatch::OnSet(const mad::Event& event, const mad::MadSent& sent) {
@@ -153,7 +156,7 @@ void SubnetWatch::OnFault(const mad::MadFaulted& fault) {
   if (is_late_set || fault.kind == Kind::kRewritten) last_damage_ = std::max(last_damage_, end);
   ++tally_.faults;
   last_loss_ = std::max(last_loss_, end);
-  Upset(fault.delay);
+  Upset(fault.delay + memory_of_traps_);
 }
 
 void SubnetWatch::OnChange(const mad::Event& event, const mad::StateChanged& change) {
@@ -182,7 +185,7 @@ void SubnetWatch::OnChange(const mad::Event& event, const mad::StateChanged& cha
     // A cable that moves away and back takes Sets to another node, and leaves no sign.
     last_damage_ = std::max(last_damage_, std::exchange(last_recabling_, event.time));
   }
-  Upset();
+  Upset(change.from == "PAUSED" ? memory_of_traps_ : Duration());
 }
 
 void SubnetWatch::Upset(Duration lasting) {
@@ -279,7 +282,8 @@ const SettledSubnet* SubnetWatch::Settle(PortRef master) {
                     .tally = tally_,
                     .report = report_of_(master),
                     .has_first_orders = sm.has_first_orders,
-                    .has_leftovers = tally_.settings > 0 || has_foreign_sets_,
+                    .has_leftovers = tally_.settings > 0 || has_foreign_sets_ ||
+                                     (last_recabling_ && tally_.orders > 1),
                     .may_be_damaged = sm.shares_term || last_damage_ >= sm.term_began});
   for (const PortRef end : subnet->part.end_ports) {
     subnet->by_lid.emplace(subnet->port(end).lid(), end);

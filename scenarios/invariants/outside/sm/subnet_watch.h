@@ -96,6 +96,7 @@ class SubnetWatch {
   uint32_t recablings_ = 0;
   std::optional<Time> last_upset_, last_loss_, last_change_, last_recabling_, last_damage_;
   Time last_write_;
+  Duration memory_of_traps_{};  // How long a trap that is held back may yet keep routes away.
   // A loss names only the event of its sending, so these tell the MADs that are no SMPs.
   std::array<mad::EventId, 32> other_mads_{};
   size_t other_mads_sent_ = 0;
