@@ -9,7 +9,8 @@
 
 namespace weft::scenarios {
 
-Draft::Draft(const fabric::Topology& topology, uint64_t seed) : random_(seed, "draft") {
+Draft::Draft(const fabric::Topology& topology, uint64_t seed)
+    : random_(seed, "draft"), is_small_(topology.nodes().size() <= 40) {
   const fabric::NodeNames names(topology);
   std::vector<fabric::PortRef> host_ports;
   for (const fabric::PortRef end : topology.EndPorts()) {

@@ -53,9 +53,11 @@ class Draft {
   const std::string& AnyHost() { return OneOf(hosts_); }
   Guid AnyHostPortGuid() { return OneOf(port_guids_); }
   bool hosts_have_two_ports() const { return hosts_have_two_ports_; }
+  bool is_small() const { return is_small_; }
   // Mostly returns a host on which an SM was started.
   const std::string& AnySmHost();
   const std::string& NewSmHost() { return sm_hosts_.emplace_back(AnyHost()); }
+  const std::string& NewSmSwitch() { return sm_hosts_.emplace_back(AnySwitch()); }
   // Returns a host if the fabric has no switch.
   const std::string& AnySwitch() { return switches_.empty() ? AnyHost() : OneOf(switches_); }
   const std::string& AnyNode();
@@ -78,6 +80,7 @@ class Draft {
   std::vector<std::string> hosts_;
   std::vector<Guid> port_guids_;
   bool hosts_have_two_ports_ = true;
+  bool is_small_;
   std::vector<std::string> sm_hosts_;
   std::string subnet_settings_;
   std::vector<std::string> switches_;

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "absl/strings/match.h"
 #include "absl/strings/strip.h"
 #include "mad/support/status_macros.h"
 #include "scenarios/explore/disturbances.h"
@@ -56,7 +57,7 @@ absl::StatusOr<Plan> AnySmallFabric(uint64_t seed) {
                                       "torus:dims=2x3"};
   // A multicast mask holds 16 ports, and few switches leave a router no choice.
   if (IsAboutAdministration(seed))
-    fabrics.insert(fabrics.end(), {"star:hosts=17", "fattree:radix=4"});
+    fabrics.insert(fabrics.end(), {"star:hosts=17", "fattree:radix=4", "fattree:radix=4"});
   return Plan::OfFabric(fabrics[sim::Random(seed, "fabric").Below(fabrics.size())]);
 }
 
@@ -65,7 +66,16 @@ absl::StatusOr<Plan> AnySmallFabric(uint64_t seed) {
 absl::StatusOr<Plan> GenerateScenario(uint64_t seed, const Plan* fabric) {
   if (fabric == nullptr) {
     WEFT_ASSIGN_OR_RETURN(const Plan small, AnySmallFabric(seed));
-    return GenerateScenario(seed, &small);
+    WEFT_ASSIGN_OR_RETURN(Plan plan, GenerateScenario(seed, &small));
+    // These fabrics have all that any line needs, so only a reboot may spoil one.
+    for (const std::string& mistake : plan.mistakes) {
+      if (!absl::StrContains(mistake, "is gone since line")) return absl::InternalError(mistake);
+    }
+    // The SM knows every option that is drawn, but a partition's SL may meet a subnet with no QoS.
+    for (const std::string& warning : plan.warnings) {
+      if (!absl::StrContains(warning, "while qos is off")) return absl::InternalError(warning);
+    }
+    return plan;
   }
   Draft draft(fabric->topology, seed);
   sim::Random& random = draft.random();

@@ -56,7 +56,7 @@ void ChooseSubnetSettings(Draft& draft) {
 }
 
 void AddSmStart(Draft& draft) {
-  draft.Add({"sm start on=", draft.NewSmHost(),
+  draft.Add({"sm start on=", draft.random().Chance(1, 12) ? draft.NewSmSwitch() : draft.NewSmHost(),
              draft.Maybe(2, " priority=" + draft.NumberBetween(1, 3)), draft.Maybe(6, " window=1"),
              draft.Maybe(8, " routing=" + draft.OneOf({"updn", "minhop", "dor", "dfsssp"})),
              draft.Maybe(2, " recall_above=0"), draft.subnet_settings(), kMayFail});

@@ -32,7 +32,6 @@ constexpr const char* kHandshake =
 constexpr const char* kSabotage =
     "send SubnSet.LinearForwardingTable from=host1 to=switch0 port_block=hex:ffffffffffffff\n";
 
-// The generator leaves out a line that is not valid, so a misspelling would be silent.
 TEST(Generator, UsesEveryKindOfLine) {
   std::string all;
   for (uint64_t seed = 1; seed <= 300; ++seed) {
@@ -116,6 +115,10 @@ TEST(Generator, UsesEveryKindOfLine) {
                            " psn=",
                            " data=",
                            " set.packet_life_time=",
+                           " reconfigure=0",
+                           " guid=",
+                           " grh_required=1",
+                           "\nsend SubnSet.LinearForwardingTable",
                            " recall_above="}) {
     EXPECT_TRUE(absl::StrContains(all, line)) << line;
   }

@@ -22,6 +22,11 @@ class Administration {
     changes_.Offer(20, [this] { StopSm(); });
     changes_.Offer(20, [this] { LoseSmps(); });
     changes_.Offer(10, [this] { ControlSm(); });
+    changes_.Offer(15, [this] { AddCarefulSm(); });
+    changes_.Offer(10, [this] { Babble(); });
+    changes_.Offer(10, [this] { ReplaceAdapter(); });
+    // The audit of a larger fabric takes longer than a run waits.
+    if (draft.is_small()) changes_.Offer(10, [this] { Forge(); });
   }
 
   void AddAll() {
@@ -29,8 +34,9 @@ class Administration {
     keys_ = AnyKeysAndTimes(draft_);
     keys_ += draft_.Maybe(6, " window=" + draft_.OneOf({"1", "16"}));
     keys_ += draft_.Maybe(3, " recall_above=0");
-    keys_ +=
-        draft_.Maybe(4, " routing=" + draft_.OneOf({"updn", "minhop", "dor", "dfsssp", "lash"}));
+    keys_ += draft_.Maybe(2, " babbling_port_policy=1");
+    keys_ += draft_.Maybe(
+        4, " routing=" + draft_.OneOf({"updn", "minhop", "dor", "dfsssp", "ftree,dfsssp"}));
     if (draft_.random().Chance(2, 3)) partitions_ = AnyPartitionRules(draft_);
     if (draft_.random().Chance(3, 4)) options_ = AnySubnetOptions(draft_);
     Start(draft_.NewSmHost());
@@ -101,6 +107,49 @@ class Administration {
     draft_.Add({kLongEnoughToSettle});
   }
 
+  // As on a real port. Its files may or may not name all that the subnet holds.
+  void AddCarefulSm() {
+    if (draft_.random().Chance(1, 2))
+      draft_.Add({"sm kill on=", draft_.AnySmHost(), " optional=1"});
+    const uint64_t news = draft_.random().Below(6);
+    if (news <= 1) partitions_ = news == 0 ? "" : AnyPartitionRules(draft_);
+    if (news == 2) options_ = AnySubnetOptions(draft_);
+    draft_.Add({"sm start on=", draft_.NewSmHost(), " priority=", draft_.NumberBetween(0, 3), keys_,
+                partitions_, options_, " reconfigure=0 optional=1"});
+    draft_.Add({"sleep 50s"});
+  }
+
+  // It stops just before or after the SM must act, and in the end the routes come back.
+  void Babble() {
+    draft_.Add(
+        {"babble ", draft_.AnyCable(), " trap=", draft_.NumberBetween(129, 131), " every=100ms"});
+    for (const char* time : {"850ms", "100ms", "100ms", "23800ms", "100ms", "100ms"}) {
+      draft_.Add({"sleep ", time});
+      if (draft_.random().Chance(1, 8)) break;
+    }
+    draft_.Add({"heal"});
+    draft_.Add({"sleep 100s"});
+  }
+
+  // The spare may be a clone of another host's.
+  void ReplaceAdapter() {
+    const std::string host = draft_.AnyHost();
+    if (draft_.random().Chance(1, 2)) {
+      draft_.Add({"reboot ", host, " guid=$", draft_.AnyHost(), ".guid"});
+      draft_.Add({kLongEnoughToSettle});
+    }
+    draft_.Add({"reboot ", host, " guid=", absl::StrCat(0x77'0000'0000 + 0x100 * ++spares_)});
+    draft_.Add({kLongEnoughToSettle});
+  }
+
+  // Damage that leaves no sign, which only the audit finds.
+  void Forge() {
+    draft_.Add({"send SubnSet.",
+                draft_.OneOf({"LinearForwardingTable", "MulticastForwardingTable"}),
+                " from=", draft_.AnyHost(), " to=", draft_.AnySwitch(), " optional=1"});
+    draft_.Add({kLongEnoughToSettle});
+  }
+
   // It starts again at once, or a standby has the time to take over.
   void StopSm() {
     const std::string host = draft_.AnySmHost();
@@ -142,6 +191,7 @@ class Administration {
   std::string partitions_;
   std::string options_;
   std::vector<std::string> repairs_;
+  uint64_t spares_ = 0;
 };
 
 }  // namespace

@@ -69,8 +69,9 @@ void AddUnequalDevices(Draft& draft) {
                  draft.OneOf({" mtu=1024", " mtu=2048", " mtu=2048 vls=4", " vls=2", " vls=15",
                               " arbitration_entries=3", " vls=15 arbitration_entries=40"})});
     } else if (kind == 2) {
-      draft.Add({"device on=", draft.AnyHost(),
-                 draft.OneOf({" p_keys=2", " p_keys=33", " vls=1", " mtu=256"})});
+      draft.Add(
+          {"device on=", draft.AnyHost(),
+           draft.OneOf({" p_keys=2", " p_keys=33", " vls=1", " grh_required=1", " mtu=256"})});
     } else {
       draft.Add({"device on=*",
                  draft.OneOf({" enhanced_port0=1", " enhanced_port0=1", " enforced_p_keys=2",
