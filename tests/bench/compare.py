@@ -10,6 +10,7 @@ import sys
 from functools import cache, partial
 
 import growth
+import survey
 import verbs
 import virtual_time
 from common import INNER_LOOPS, WEFT, WORK, best, ratio, scenario, subnet, tree
@@ -184,6 +185,7 @@ PARTS = {
     part.__name__.replace("_", "-"): part
     for part in (bring_up, scale, repair, explore, tracing, long_runs, programs, inner_loops)
     + growth.PARTS
+    + (survey.survey,)
 }
 
 
