@@ -160,7 +160,7 @@ absl::Status WriteSysfsFile(const fs::path& root, const std::string& path,
 // would be half the cost of a short run.
 std::string FilesToWrite(const SysfsFiles& files, absl::string_view path, bool enters) {
   if (absl::StrContains(path, "..")) return "";
-  const std::string named = (fs::path(std::string(path)) / "").lexically_normal().relative_path();
+  std::string named = (fs::path(std::string(path)) / "").lexically_normal().relative_path();
   const auto inside = std::ranges::find_if(
       files, [&](const auto& file) { return absl::StartsWith(file.first, named); });
   if (inside == files.end()) return named;  // It is a file, or nothing.

@@ -133,7 +133,8 @@ STATEMENTS: list[tuple[str, int, Callable[[int], Command]]] = [
     ("swap", 2000, rounds(ONE_CONNECTION, "swap tie={n}")),
     ("link down, link up", 200, rounds(
         SMALL, "link down host1:1", "sleep 50ms", "link up host1:1", "expect subnet up")),
-    ("reboot, restore", 200, rounds(SMALL, "poweroff host1", "sleep 50ms", "restore", "sleep 50ms")),
+    ("reboot, restore", 200, rounds(
+        SMALL, "poweroff host1", "sleep 50ms", "restore", "sleep 50ms")),
     ("recable, mute", 200, rounds(
         SMALL, "recable host1:1 host2:1", "mute host1", "heal", "sleep 50ms")),
     ("babble", 30, lambda size: run(*SMALL, "babble host1:1", f"sleep {size}s")),
