@@ -113,7 +113,10 @@ void GroupModel::OnReceived(const mad::Event& event, const mad::MadReceived& rec
   if (term == nullptr) return;
   if (mad.method() == mad::Method::kReportResp) {
     for (auto& [port, subscriber] : term->subscribers) {
-      if (subscriber.lid == received.from.lid) subscriber.unanswered_reports.erase(mad.tid());
+      if (subscriber.lid == received.from.lid ||
+          evidence_.fabric().port(port).Holds(received.from.lid)) {
+        subscriber.unanswered_reports.erase(mad.tid());
+      }
     }
   }
   if (mad.method() != mad::Method::kSet && mad.method() != mad::Method::kDelete) return;
@@ -134,7 +137,9 @@ void GroupModel::OnSent(const mad::Event& event, const mad::MadSent& sent) {
   if (mad.method() == mad::Method::kReport) {
     const auto notice = mad.payload<mad::Notice>();
     for (auto& [port, subscriber] : term->subscribers) {
-      if (subscriber.lid != sent.to.lid) continue;
+      // The SM may have moved its LID since it subscribed.
+      if (subscriber.lid != sent.to.lid && !evidence_.fabric().port(port).Holds(sent.to.lid))
+        continue;
       subscriber.unanswered_reports.insert(mad.tid());
       if (notice.Get(mad::kNotice.trap_number) != UMAD_SM_MGID_DESTROYED_TRAP) continue;
       subscriber.told_of_end[notice.Get(mad::kNoticeDetail.gid)] = event.time;

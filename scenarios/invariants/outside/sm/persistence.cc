@@ -70,6 +70,12 @@ void Persistence::OnSettled(const SettledSubnet& subnet) {
     if (memory.seen != nullptr) {
       if (has_room) JudgeLid(subnet, end, memory);
       JudgeKeys(subnet, end, memory);
+      // It may have been the last master that took a key away, and this one has never seen it.
+      if (memory.seen->term != subnet.term &&
+          memory.seen->tally.settings != subnet.tally.settings) {
+        memory.last_keys.clear();
+        memory.knows_all_indexes = false;
+      }
     } else {
       memory.knows_all_indexes = subnet.tally.settings == 0;
     }
