@@ -27,6 +27,11 @@ void SweepTiming::OnEvent(const mad::Event& event) {
   } else if (const auto* received = std::get_if<mad::MadReceived>(&event.body)) {
     if (received->mad.method() == mad::Method::kTrap) OnTrap(event, *received);
   } else if (const auto* change = std::get_if<mad::StateChanged>(&event.body)) {
+    // A link that falls may take the master's own port with it, and then no trap can arrive.
+    if (change->subject == mad::Subject::kPort && change->from == "ACTIVE" && change->number != 0) {
+      const PortRef port{event.node, static_cast<PortNumber>(change->number)};
+      if (Master* master = MasterAt(port)) ExpectSweep(event.time, port, *master);
+    }
     if (change->subject != mad::Subject::kNode) return;
     for (auto& [port, master] : masters_) {
       if (port.node == event.node) master.due.reset();
@@ -91,7 +96,7 @@ void SweepTiming::OnStart(const mad::Event& event, PortRef port, Master& master)
 void SweepTiming::OnTrap(const mad::Event& event, const mad::MadReceived& received) {
   const PortRef port{event.node, received.port};
   Master* master = MasterAt(port);
-  if (master == nullptr || ++master->traps >= kStorm || master->due) return;
+  if (master == nullptr || ++master->traps >= kStorm) return;
   const auto notice = received.mad.payload<mad::Notice>();
   const uint16_t number = notice.Get(mad::kNotice.trap_number);
   const bool is_heeded =
@@ -100,15 +105,19 @@ void SweepTiming::OnTrap(const mad::Event& event, const mad::MadReceived& receiv
        (number == UMAD_SM_LINK_STATE_CHANGED_TRAP || number == UMAD_SM_SYS_IMG_GUID_CHANGED_TRAP));
   const mad::Mad usual =
       mad::MakeMad(mad::MgmtClass::kSubnLidRouted, mad::Method::kTrap, mad::Notice::kId);
-  const SubnetWatch::Sm* sm = watch_.FindAwake(port);
-  if (!is_heeded || !notice.Get(mad::kNotice.is_generic) || sm == nullptr ||
-      !std::equal(usual.bytes.begin(), usual.bytes.begin() + 4, received.mad.bytes.begin()) ||
-      received.mad.attribute_id() != mad::Notice::kId || !watch_.IsIdle(port, kGapBetweenSweeps)) {
-    return;
+  if (is_heeded && notice.Get(mad::kNotice.is_generic) &&
+      std::equal(usual.bytes.begin(), usual.bytes.begin() + 4, received.mad.bytes.begin()) &&
+      received.mad.attribute_id() == mad::Notice::kId) {
+    ExpectSweep(event.time, port, *master);
   }
-  master->due = event.time + kDelayAfterTrap;
+}
+
+void SweepTiming::ExpectSweep(Time now, PortRef port, Master& master) {
+  const SubnetWatch::Sm* sm = watch_.FindAwake(port);
+  if (master.due || sm == nullptr || !watch_.IsIdle(port, kGapBetweenSweeps)) return;
+  master.due = now + kDelayAfterTrap;
   // Only in a subnet that was at rest can no other sweep be on its way.
-  master->may_be_early = sm->settled_until < event.time - kGapBetweenSweeps;
+  master.may_be_early = sm->settled_until < now - kGapBetweenSweeps;
 }
 
 void SweepTiming::JudgeOverdue(Time now) {
@@ -129,8 +138,9 @@ void SweepTiming::JudgeOverdue(Time now) {
       // A send that is refused leaves no event.
       watch_.last_loss() >= *due - kDelayAfterTrap
           ? after_traps_.Excuse()
-          : after_traps_.Break(absl::StrCat("the master on ", evidence_.NameOf(port),
-                                            " has not begun to sweep 10 ms after a trap"));
+          : after_traps_.Break(
+                absl::StrCat("the master on ", evidence_.NameOf(port),
+                             " has not begun to sweep 10 ms after a trap or the fall of its link"));
       continue;
     }
     master.due = due;

@@ -41,6 +41,7 @@ class SweepTiming {
   void OnGet(const mad::Event& event, const mad::MadSent& sent);
   void OnStart(const mad::Event& event, fabric::PortRef port, Master& master);
   void OnTrap(const mad::Event& event, const mad::MadReceived& received);
+  void ExpectSweep(Time now, fabric::PortRef port, Master& master);
   void JudgeOverdue(Time now);
 
   const Evidence& evidence_;
