@@ -86,6 +86,13 @@ TEST(Rules, RaiseNoFalseAlarm) {
            // A subscriber gets its Reports at its new LID.
            "fabric star hosts=2\nsm start on=host0\nsleep 100ms\nsubscribe host1\nsleep 1ms\n"
            "sm sweep on=host0 lmc=4\nsleep 1ms\njoin host1 mgid=ff12::1\nleave host1 mgid=ff12::1",
+           // The first segment of a table comes late, and then the whole table of another SA.
+           "fabric star hosts=2\nsm start on=host0\nsleep 1ms\n"
+           "query SubnAdmSet.ServiceRecord on=host1 service_id=1 service_gid=$host1.gid\n"
+           "query SubnAdmSet.ServiceRecord on=host1 service_id=2 service_gid=$host1.gid\n"
+           "sleep 1ms\ndelay SubnAdmGetTableResp.* count=2 by=500ms\n"
+           "query SubnAdmGetTable.ServiceRecord on=host1\nsleep 1ms\nsm kill on=host0\n"
+           "sm start on=host0\nsleep 1s",
            // A light sweep cuts short the writing of a group's tree.
            "fabric fattree radix=2\nsm start on=leaf0-0\nsleep 90.001005s\n"
            "join host0 mgid=ff12::1",

@@ -33,7 +33,7 @@ class RmppChecker {
 
   const Excuses& excuses_;
   Rule ends_once_;
-  std::map<Key, Transfer> transfers_;  // Those whose last segment has come.
+  std::map<Key, Transfer> transfers_;  // Those whose first or last segment has come.
   std::deque<std::pair<Time, Key>> by_age_;
 };
 

@@ -177,6 +177,10 @@ void SubnetWatch::OnChange(const mad::Event& event, const mad::StateChanged& cha
   if (!is_node && !is_link) return;
   if (is_node && change.to != "OFF" && change.from != "OFF") {
     ++tally_.faults;  // It is paused or muted, or has been.
+    // The SMPs that an SM awaited as it was paused have timed out, as if they had been lost.
+    if (change.from == "PAUSED" && evidence_.sms.HasEverRunOn(event.node)) {
+      last_loss_ = std::max(last_loss_, std::optional(event.time));
+    }
   } else if (std::exchange(last_change_, event.time) != event.time) {
     ++tally_.changes;
   }
