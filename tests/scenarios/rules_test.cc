@@ -93,6 +93,9 @@ TEST(Rules, RaiseNoFalseAlarm) {
            "sleep 1ms\ndelay SubnAdmGetTableResp.* count=2 by=500ms\n"
            "query SubnAdmGetTable.ServiceRecord on=host1\nsleep 1ms\nsm kill on=host0\n"
            "sm start on=host0\nsleep 1s",
+           // The SM that answers in the place of a standby's master is on another adapter.
+           "fabric pair\nsm start on=host1 priority=1\nsm start on=host0\nsleep 100us\n"
+           "reboot host1 guid=1\nsm start on=host1",
            // A light sweep cuts short the writing of a group's tree.
            "fabric fattree radix=2\nsm start on=leaf0-0\nsleep 90.001005s\n"
            "join host0 mgid=ff12::1",

@@ -9,6 +9,15 @@ namespace weft::scenarios::reference {
 using fabric::PortRef;
 using mad::kSmInfo;
 
+namespace {
+
+std::vector<PortNumber> PathOf(const mad::Mad& smp) {
+  const auto path = smp.Get(mad::kSmp.initial_path).subspan(1, smp.Get(mad::kSmp.hop_count));
+  return {path.begin(), path.end()};
+}
+
+}  // namespace
+
 bool StandbyPolls::IsStillValid(PortRef port, const Standby& standby) const {
   const SubnetWatch::Sm* sm = watch_.FindAwake(port);
   return sm != nullptr && sm->orders == standby.orders &&
@@ -41,8 +50,7 @@ void StandbyPolls::OnEvent(const mad::Event& event) {
   const auto found = standbys_.find(port);
   if (found == standbys_.end()) {
     if (sent != nullptr || !mad->is_response()) return;
-    const auto info = mad->payload<mad::SmInfo>();
-    surveyed_[{port, info.Get(kSmInfo.guid)}] = info;
+    surveyed_[{port, PathOf(*mad)}] = mad->payload<mad::SmInfo>();
     return;
   }
   Standby& standby = found->second;
@@ -50,9 +58,9 @@ void StandbyPolls::OnEvent(const mad::Event& event) {
     standbys_.erase(found);
   } else if (sent != nullptr) {
     if (!mad->is_response() && watch_.SenderOf(event, *sent) != nullptr)
-      OnPoll(event, *mad, standby);
+      OnPoll(event, *mad, port, standby);
   } else if (mad->is_response() && mad->tid() == standby.open_poll) {
-    OnAnswer(event.time, *mad, port, standby);
+    OnAnswer(event.time, *mad, standby);
   }
 }
 
@@ -86,7 +94,8 @@ void StandbyPolls::OnChange(const mad::Event& event, const mad::StateChanged& ch
                      .latest_end = event.time};
 }
 
-void StandbyPolls::OnPoll(const mad::Event& event, const mad::Mad& poll, Standby& standby) {
+void StandbyPolls::OnPoll(const mad::Event& event, const mad::Mad& poll, PortRef port,
+                          Standby& standby) {
   if (standby.open_poll == poll.tid()) return;
   const SubnetOrders& orders = *standby.orders;
   at_interval_.Judge(event.time >= standby.earliest_end + orders.poll_interval, event,
@@ -96,21 +105,25 @@ void StandbyPolls::OnPoll(const mad::Event& event, const mad::Mad& poll, Standby
                       "a standby polls on, although its master has missed enough polls");
   }
   if (std::exchange(standby.open_poll, poll.tid())) standby.last_answer.reset();
-  ++standby.polls;
+  // The first poll is compared with the answer that made it a standby.
+  if (const auto survey = surveyed_.find({port, PathOf(poll)});
+      ++standby.polls == 1 && survey != surveyed_.end()) {
+    standby.master = survey->second.Get(kSmInfo.guid);
+    standby.last_answer = survey->second;
+  }
   ++standby.misses;
   standby.earliest_end = event.time + orders.smp_patience();
   // After silence, it asks each node on the way back whether that is alive.
   standby.latest_end = standby.earliest_end + poll.Get(mad::kSmp.hop_count) * orders.smp_patience();
 }
 
-void StandbyPolls::OnAnswer(Time now, const mad::Mad& answer, PortRef port, Standby& standby) {
+void StandbyPolls::OnAnswer(Time now, const mad::Mad& answer, Standby& standby) {
   if (now >= standby.earliest_end) return;
   standby.open_poll.reset();
   standby.earliest_end = standby.latest_end = now;
-  const auto info =
-      answer.status() == UMAD_STATUS_SUCCESS ? answer.payload<mad::SmInfo>() : mad::SmInfo();
-  // The first poll is compared with the answer that made it a standby.
-  if (standby.polls == 1) standby.last_answer = surveyed_[{port, info.Get(kSmInfo.guid)}];
+  auto info = answer.payload<mad::SmInfo>();
+  const Guid guid = info.Get(kSmInfo.guid);
+  if (answer.status() != UMAD_STATUS_SUCCESS || standby.master.value_or(guid) != guid) info = {};
   const bool has_hung = std::exchange(standby.last_answer, info) == info;
   if (info.Get(kSmInfo.sm_state) == mad::SmState::kMaster && !has_hung) standby.misses = 0;
 }

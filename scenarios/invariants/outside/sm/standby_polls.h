@@ -6,6 +6,7 @@
 #include <memory>
 #include <optional>
 #include <utility>
+#include <vector>
 
 #include "scenarios/invariants/outside/sm/subnet_watch.h"
 
@@ -33,12 +34,14 @@ class StandbyPolls {
     Time latest_end;
     int misses = 0;  // A poll counts as one until its answer shows life.
     int polls = 0;
+    std::optional<Guid> master;  // An answer from any other SM is a miss.
     std::optional<mad::SmInfo> last_answer;
   };
 
   void OnChange(const mad::Event& event, const mad::StateChanged& change);
-  void OnPoll(const mad::Event& event, const mad::Mad& poll, Standby& standby);
-  void OnAnswer(Time now, const mad::Mad& answer, fabric::PortRef port, Standby& standby);
+  void OnPoll(const mad::Event& event, const mad::Mad& poll, fabric::PortRef port,
+              Standby& standby);
+  static void OnAnswer(Time now, const mad::Mad& answer, Standby& standby);
   bool IsStillValid(fabric::PortRef port, const Standby& standby) const;
 
   const Evidence& evidence_;
@@ -48,8 +51,8 @@ class StandbyPolls {
   std::optional<Time> last_line_;  // New options take effect before the rules hear of them.
   // One that is paused, told what to do or given new options is left out until its next term.
   std::map<fabric::PortRef, Standby> standbys_;
-  // What a port that was no standby has last heard from the SM with that GUID.
-  std::map<std::pair<fabric::PortRef, Guid>, mad::SmInfo> surveyed_;
+  // What a port that was no standby has last heard from the SM at the end of that path.
+  std::map<std::pair<fabric::PortRef, std::vector<PortNumber>>, mad::SmInfo> surveyed_;
 };
 
 }  // namespace weft::scenarios::reference
