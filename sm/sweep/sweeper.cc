@@ -37,10 +37,15 @@ void Sweeper::Discover(const PlannedSweep& sweep, Done done) {
   EnterPhase("DISCOVER", CauseName(sweep.cause));
   ledger_.BeginHeavySweep();
   smps_.ForgetSilentPaths();
-  if (sweep.cause != SweepCause::kTimer || subnet() == nullptr) {
+  if (subnet() == nullptr || sweep.cause == SweepCause::kTimer) last_timed_sweep_ = env_.Now();
+  // Each heavy sweep puts the next timed one off. So the audit would never find damage that keeps
+  // traps coming, such as a wrong route for their TrapRepress.
+  const bool is_overdue = (env_.Now() - last_timed_sweep_) / 2 >= options_.sweep_interval;
+  if (subnet() == nullptr || (sweep.cause != SweepCause::kTimer && !is_overdue)) {
     RunDiscovery(sweep.kind, std::move(done));
     return;
   }
+  if (is_overdue) last_timed_sweep_ = env_.Now() - options_.sweep_interval;
   // This sweep takes the place of a light one, and discovery reads no table.
   smps_.Run(audit_.NextShare(smps_, *publisher_.subnet(), change_),
             [this, kind = sweep.kind, done = std::move(done)]() mutable {
@@ -294,6 +299,7 @@ void Sweeper::NoteNewPeers() {
 
 void Sweeper::LightSweep(Done done) {
   EnterPhase("LIGHT", CauseName(SweepCause::kTimer));
+  last_timed_sweep_ = env_.Now();
   smps_.ForgetSilentPaths();
   change_.clear();
   Done audit = [this, done = std::move(done)]() mutable {

@@ -129,6 +129,7 @@ class Sweeper {
   LidAssigner lids_;
   Publisher publisher_;
   Audit audit_;
+  Time last_timed_sweep_;  // It moves on by an interval when another sweep audits in its place.
   FaultLog faults_;
   std::vector<PeerSm> peers_;
   std::optional<mad::SmInfo> hung_sm_;
