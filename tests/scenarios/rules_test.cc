@@ -96,6 +96,11 @@ TEST(Rules, RaiseNoFalseAlarm) {
            // The SM that answers in the place of a standby's master is on another adapter.
            "fabric pair\nsm start on=host1 priority=1\nsm start on=host0\nsleep 100us\n"
            "reboot host1 guid=1\nsm start on=host1",
+           // After a new prefix, a repeated request begins a second transfer, to another GID.
+           "fabric star hosts=2\ndevice on=host0 grh_required=1\nsm start on=host0\nsleep 1ms\n"
+           "drop SubnAdmGetTableResp.* count=5\nquery SubnAdmGetTable.NodeRecord on=host1\n"
+           "sleep 1ms\nsm sweep on=host0 config_lines=\"subnet_prefix 0xfec0000000000007\"\n"
+           "sleep 10s",
            // A light sweep cuts short the writing of a group's tree.
            "fabric fattree radix=2\nsm start on=leaf0-0\nsleep 90.001005s\n"
            "join host0 mgid=ff12::1",

@@ -19,6 +19,8 @@ constexpr uint8_t kTooManyRetries = 126;
 constexpr uint32_t kSaHeaderBytes = 20;
 constexpr uint32_t kPayloadBytes = kSaHeaderBytes + UMAD_LEN_SA_DATA;
 
+Gid GidOf(const mad::Address& address) { return address.grh ? address.grh->gid : Gid(); }
+
 }  // namespace
 
 bool RmppSenders::IsOdd(const Key& key, const Transfer& transfer) const {
@@ -60,7 +62,7 @@ void RmppSenders::NoteOddity(Time until) {
 void RmppSenders::OnReceived(const mad::Event& event, const mad::MadReceived& received) {
   const mad::Mad& mad = received.mad;
   if (mad.is_response()) return;
-  const Key key{mad.tid(), {event.node, received.port}, received.from.lid};
+  const Key key{mad.tid(), {event.node, received.port}, received.from.lid, GidOf(received.from)};
   if (!mad.is_rmpp()) {
     request_ = key;
     return;
@@ -89,7 +91,9 @@ void RmppSenders::OnSent(const mad::Event& event, const mad::MadSent& sent) {
   const fabric::PortRef port{event.node, sent.port};
   const SubnetWatch::Sm* sm = mad.is_rmpp() && mad.is_response() ? watch_.Find(port) : nullptr;
   if (sm == nullptr) return;
-  const Key key{mad.tid(), port, sent.to.lid};
+  const Key key{mad.tid(), port, sent.to.lid, GidOf(sent.to)};
+  // A port that requires a GRH adds one to its answer.
+  if (request_ == Key(mad.tid(), port, sent.to.lid, Gid())) request_ = key;
   const bool is_data = mad.Get(kRmpp.type) == mad::RmppType::kData;
   // A repeated request begins another transfer if its table has become empty, or is so no more.
   const uint16_t stride = mad.Get(mad::kSa.attribute_offset);
@@ -203,7 +207,7 @@ const std::vector<uint8_t>* RmppSenders::DataOf(Tid tid) const {
   const auto is_one = [&](auto at) {
     return at != transfers_.end() && std::get<Tid>(at->first) == tid;
   };
-  const auto found = transfers_.lower_bound({tid, {}, Lid()});
+  const auto found = transfers_.lower_bound({tid, {}, Lid(), Gid()});
   if (!is_one(found) || is_one(std::next(found)) || IsOdd(found->first, found->second))
     return nullptr;
   return found->second.sent == found->second.count ? &found->second.data : nullptr;

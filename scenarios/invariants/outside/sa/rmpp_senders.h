@@ -37,7 +37,8 @@ class RmppSenders {
   bool may_be_full() const { return transfers_.size() >= 4096; }
 
  private:
-  using Key = std::tuple<Tid, fabric::PortRef, Lid>;  // The sender's port, and the receiver's LID.
+  // The sender's port, and the receiver's LID and GID.
+  using Key = std::tuple<Tid, fabric::PortRef, Lid, Gid>;
   struct Transfer {
     mad::EventId first_event;
     uint64_t claim = 0;
