@@ -23,7 +23,7 @@ Judge::Judge(Run& run)
       late_data_(run.world(), run.applications(), run.traffic(), verdicts_),
       cm_transitions_(run.formatter(), verdicts_),
       sm_claims_(evidence_, run.sms(), verdicts_),
-      sweep_retries_(evidence_, run.sms(), verdicts_) {}
+      sweep_retries_(evidence_, troubles_, run.sms(), verdicts_) {}
 
 void Judge::OnEvent(const mad::Event& event) {
   excuses_.OnEvent(event);
@@ -42,14 +42,19 @@ void Judge::OnEvent(const mad::Event& event) {
   rmpp_.OnEvent(event);
   management_.OnEvent(event);
   sm_claims_.OnEvent(event);
+  troubles_.OnEvent(event);
   sweep_retries_.OnEvent(event);
+  discoveries_.OnEvent(event);
+  elections_.OnEvent(event);
 }
 
 // Most events of a run are these, so they go only to the rules that are about them.
 void Judge::OnSmp(const mad::Event& event, const mad::Mad& smp) {
   const auto* received = std::get_if<mad::MadReceived>(&event.body);
   if (!MayJudge(smp)) {
-    if (received != nullptr && smp.is_response()) management_.OnSmpAnswer(event, *received);
+    if (received == nullptr || !smp.is_response()) return;
+    management_.OnSmpAnswer(event, *received);
+    discoveries_.OnSmpAnswer(event, *received);
     return;
   }
   const bool is_for_an_sm =
@@ -61,7 +66,9 @@ void Judge::OnSmp(const mad::Event& event, const mad::Mad& smp) {
   sm_conduct_.OnEvent(event);
   groups_.OnEvent(event);
   management_.OnEvent(event);
-  sweep_retries_.OnEvent(event);
+  troubles_.OnEvent(event);
+  discoveries_.OnEvent(event);
+  elections_.OnEvent(event);
 }
 
 void Judge::OnRefusal(NodeId sender, const mad::MadSent& refused) {
@@ -70,7 +77,7 @@ void Judge::OnRefusal(NodeId sender, const mad::MadSent& refused) {
   sm_conduct_.OnRefusal(sender, refused);
   groups_.OnRefusal(sender, refused);
   management_.OnRefusal(sender, refused);
-  sweep_retries_.OnRefusal();
+  troubles_.OnRefusal();
 }
 
 void Judge::JudgeConvergence(const Convergence::Result& result) {

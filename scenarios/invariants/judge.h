@@ -6,6 +6,8 @@
 
 #include "mad/wire/smp_attributes.h"
 #include "scenarios/invariants/internals/cm_transitions.h"
+#include "scenarios/invariants/internals/discoveries.h"
+#include "scenarios/invariants/internals/elections.h"
 #include "scenarios/invariants/internals/sm_claims.h"
 #include "scenarios/invariants/internals/sweep_retries.h"
 #include "scenarios/invariants/outside/cm/cm_rules.h"
@@ -87,7 +89,10 @@ class Judge final : public mad::EventSink {
   Rule nothing_left_{verdicts_, "nothing_left"};
   CmTransitions cm_transitions_;
   SmClaims sm_claims_;
+  Troubles troubles_{evidence_};
   SweepRetries sweep_retries_;
+  Discoveries discoveries_{evidence_, troubles_, verdicts_};
+  Elections elections_{evidence_, troubles_, verdicts_};
   Convergence convergence_{evidence_, sm_claims_.reports(), verdicts_};
   bool saw_event_ = false;
 };

@@ -117,6 +117,7 @@ reference::SubnetOrders SubnetOrdersIn(const sm::Options& options) {
       .smp_retries = options.smp_retry.retries,
       .smp_window = options.window,
       .poll_limit = options.poll_limit,
+      .incremental_above_nodes = static_cast<size_t>(options.incremental_above_nodes),
       .sweeps_on_traps = options.sweep_on_trap,
       .forces_heavy_sweeps = options.force_heavy_sweep,
       .disables_babblers = options.babbling_port_policy,

@@ -80,6 +80,7 @@ void SweepLoop::BeginSweep() {
 }
 
 bool SweepLoop::EndHeavySweep(SweepOutcome outcome) {
+  if (!sweeper_.change().empty()) SweepForChange("the audit");
   const std::optional<PlannedSweep> next =
       schedule_.EndHeavySweep(outcome, sweeper_.NeededTimedSweep());
   SetTimer(next);
@@ -91,9 +92,7 @@ void SweepLoop::EndLightSweep() {
   sweeper_.EndSweep();
   RouteGroupsIfChanged();
   if (!sweeper_.change().empty()) {
-    env_.Log(mad::Severity::kInfo, kLogComponent,
-             absl::StrCat("a light sweep found a change: ", sweeper_.change()));
-    Request(SweepCause::kLightSweep);
+    SweepForChange("a light sweep");
   } else if (FindMaster(sweeper_.peers()) != nullptr ||
              FindSuperior(listener_.Self(), sweeper_.peers()) != nullptr) {
     Request(SweepCause::kOtherSm);
@@ -101,6 +100,12 @@ void SweepLoop::EndLightSweep() {
     Request(SweepCause::kHealthyLink);
   }
   SetTimer(schedule_.EndLightSweep());
+}
+
+void SweepLoop::SweepForChange(absl::string_view finder) {
+  env_.Log(mad::Severity::kInfo, kLogComponent,
+           absl::StrCat(finder, " found a change: ", sweeper_.change()));
+  Request(SweepCause::kLightSweep);
 }
 
 void SweepLoop::Suspend() {

@@ -49,6 +49,7 @@ class SweepLoop {
   void SetTimer(const std::optional<PlannedSweep>& sweep);
   void BeginSweep();
   void EndLightSweep();
+  void SweepForChange(absl::string_view finder);
   void RouteGroupsIfChanged();
 
   mad::Env& env_;

@@ -38,14 +38,10 @@ void Sweeper::Discover(const PlannedSweep& sweep, Done done) {
   ledger_.BeginHeavySweep();
   smps_.ForgetSilentPaths();
   if (subnet() == nullptr || sweep.cause == SweepCause::kTimer) last_timed_sweep_ = env_.Now();
-  // Each heavy sweep puts the next timed one off. So the audit would never find damage that keeps
-  // traps coming, such as a wrong route for their TrapRepress.
-  const bool is_overdue = (env_.Now() - last_timed_sweep_) / 2 >= options_.sweep_interval;
-  if (subnet() == nullptr || (sweep.cause != SweepCause::kTimer && !is_overdue)) {
+  if (sweep.cause != SweepCause::kTimer || subnet() == nullptr) {
     RunDiscovery(sweep.kind, std::move(done));
     return;
   }
-  if (is_overdue) last_timed_sweep_ = env_.Now() - options_.sweep_interval;
   // This sweep takes the place of a light one, and discovery reads no table.
   smps_.Run(audit_.NextShare(smps_, *publisher_.subnet(), change_),
             [this, kind = sweep.kind, done = std::move(done)]() mutable {
@@ -264,8 +260,17 @@ absl::Span<const Sweeper::Stage> Sweeper::Stages() {
       {"ACTIVATE", [](Sweeper&, Context context) { return MakePortActivator(context); }},
       {"ACTIVATE",
        [](Sweeper& self, Context context) { return MakeLinkDisabler(context, self.babblers_); }},
+      {"ACTIVATE", [](Sweeper& self, Context) { return self.AuditIfOverdue(); }},
   };
   return kStages;
+}
+
+// Each heavy sweep puts the next timed one off. Without this, the audit would never find damage
+// that keeps traps coming, such as a wrong route for their TrapRepress.
+std::unique_ptr<Job> Sweeper::AuditIfOverdue() {
+  if ((env_.Now() - last_timed_sweep_) / 2 < options_.sweep_interval) return nullptr;
+  last_timed_sweep_ = env_.Now() - options_.sweep_interval;
+  return audit_.NextShare(smps_, *publisher_.subnet(), change_);
 }
 
 void Sweeper::RunStages(size_t first, Done done) {

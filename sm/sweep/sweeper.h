@@ -70,6 +70,7 @@ class Sweeper {
 
   // A light sweep. Afterwards change() says what differs, or is empty. REQUIRES: subnet().
   void LightSweep(Done done);
+  // A heavy sweep that has audited may leave a change too.
   const std::string& change() const { return change_; }
 
   // Writes the multicast tables alone, between sweeps. REQUIRES: subnet().
@@ -112,6 +113,7 @@ class Sweeper {
   void RecordSms(const mad::SmInfo& self, Subnet& subnet) const;
   void RouteAndWrite(Done done);
   void LeaveAsItIs(const absl::Status& reason);
+  std::unique_ptr<Job> AuditIfOverdue();
   void RunStages(size_t first, Done done);
   void NoteNewPeers();
 

@@ -20,6 +20,7 @@ class Administration {
     changes_.Offer(50, [this] { Break(); });
     changes_.Offer(30, [this] { AddSm(); });
     changes_.Offer(20, [this] { StopSm(); });
+    changes_.Offer(10, [this] { HangSm(); });
     changes_.Offer(20, [this] { LoseSmps(); });
     changes_.Offer(10, [this] { ControlSm(); });
     changes_.Offer(15, [this] { AddCarefulSm(); });
@@ -158,6 +159,16 @@ class Administration {
         {hangs ? "pause " : draft_.OneOf({"sm stop on=", "sm kill on="}), host, " optional=1"});
     if (hangs || draft_.random().Chance(1, 2)) draft_.Add({"sleep 50s"});
     hangs ? draft_.Add({"resume ", host, " optional=1"}) : Start(host);
+    draft_.Add({kLongEnoughToSettle});
+  }
+
+  // It still answers a new standby, but shows no activity.
+  void HangSm() {
+    draft_.Add({"rewrite SubnGetResp.SMInfo from=", draft_.AnySmHost(),
+                " set.act_count=7 count=all optional=1"});
+    Start(draft_.NewSmHost());
+    draft_.Add({"sleep ", draft_.OneOf({"25s", "41s"})});
+    draft_.Add({"heal"});
     draft_.Add({kLongEnoughToSettle});
   }
 

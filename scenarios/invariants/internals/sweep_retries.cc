@@ -18,16 +18,9 @@ constexpr std::array<Duration, 3> kWaitsForRetry = {std::chrono::milliseconds(10
 }  // namespace
 
 void SweepRetries::OnEvent(const mad::Event& event) {
-  const auto* sent = std::get_if<mad::MadSent>(&event.body);
-  is_disturbed_ |= std::holds_alternative<mad::MadFaulted>(event.body) ||
-                   std::holds_alternative<mad::MadLost>(event.body) ||
-                   (sent != nullptr && sent->mad.is_smp() && evidence_.excuses.is_forging());
   const auto* change = std::get_if<mad::StateChanged>(&event.body);
   if (change == nullptr) return;
-  if (change->subject == mad::Subject::kPort && (change->to == "DOWN" || change->to == "INIT")) {
-    last_link_change_ = event.time;
-  } else if (change->subject == mad::Subject::kNode) {
-    is_disturbed_ = true;
+  if (change->subject == mad::Subject::kNode) {
     for (auto& [port, sweeps] : sweeps_) {
       if (port.node == event.node) sweeps.end.reset();
     }
@@ -78,8 +71,8 @@ void SweepRetries::JudgeFaults(const mad::Event& event, fabric::PortRef port, Ti
     return fabric.capabilities(end.node).linear_entries < fabric::NodeCapabilities().linear_entries;
   };
   const Part part = PartAround(fabric, port);
-  const bool has_cause = is_disturbed_ || last_link_change_ >= start || sweeps_.size() > 1 ||
-                         fabric.sm_claims().size() > 1 || part.is_void() ||
+  const bool has_cause = troubles_.last_fault() || troubles_.last_link_change() >= start ||
+                         sweeps_.size() > 1 || fabric.sm_claims().size() > 1 || part.is_void() ||
                          fabric.topology().switch_count() >= mad::kMaxHops ||
                          HasDuplicateGuids(fabric, part) ||
                          std::ranges::any_of(part.end_ports, has_small_table);

@@ -6,7 +6,7 @@
 #include <map>
 #include <optional>
 
-#include "scenarios/invariants/outside/evidence.h"
+#include "scenarios/invariants/internals/troubles.h"
 #include "scenarios/invariants/verdicts.h"
 #include "scenarios/world/subnet_managers.h"
 
@@ -15,14 +15,15 @@ namespace weft::scenarios {
 class SweepRetries {
  public:
   // All must outlive it.
-  SweepRetries(const Evidence& evidence, const SubnetManagers& sms, Verdicts& verdicts)
+  SweepRetries(const Evidence& evidence, const Troubles& troubles, const SubnetManagers& sms,
+               Verdicts& verdicts)
       : evidence_(evidence),
+        troubles_(troubles),
         sms_(sms),
         repeats_(verdicts, "internal_sm_repeats_sweeps"),
         faults_(verdicts, "internal_sm_faults_have_causes") {}
 
   void OnEvent(const mad::Event& event);
-  void OnRefusal() { is_disturbed_ = true; }
 
  private:
   struct Sweeps {
@@ -35,12 +36,11 @@ class SweepRetries {
   void JudgeFaults(const mad::Event& event, fabric::PortRef port, Time start, bool has_faults);
 
   const Evidence& evidence_;
+  const Troubles& troubles_;
   const SubnetManagers& sms_;
   Rule repeats_;
   Rule faults_;
   std::map<fabric::PortRef, Sweeps> sweeps_;
-  std::optional<Time> last_link_change_;
-  bool is_disturbed_ = false;  // By anything but links that go down or come up.
 };
 
 }  // namespace weft::scenarios

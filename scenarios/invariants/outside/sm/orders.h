@@ -113,6 +113,7 @@ struct SubnetOrders {
 
   Duration smp_timeout{}, long_smp_timeout{}, sweep_interval{}, poll_interval{};
   int smp_retries = 0, smp_window = 0, poll_limit = 0;
+  size_t incremental_above_nodes = 0;
   bool sweeps_on_traps = true;
   bool forces_heavy_sweeps = false;
   bool disables_babblers = false;

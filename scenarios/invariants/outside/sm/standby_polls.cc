@@ -1,5 +1,6 @@
 #include "scenarios/invariants/outside/sm/standby_polls.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -16,11 +17,19 @@ std::vector<PortNumber> PathOf(const mad::Mad& smp) {
   return {path.begin(), path.end()};
 }
 
+// There is no telling what a standby makes of any other answer that a fault has changed.
+bool IsPlainAnswer(const mad::Mad& smp) {
+  const mad::Mad usual =
+      mad::MakeMad(mad::MgmtClass::kSubnDirected, mad::Method::kGetResp, mad::SmInfo::kId);
+  return std::equal(usual.bytes.begin(), usual.bytes.begin() + 4, smp.bytes.begin()) &&
+         smp.status() == UMAD_STATUS_SUCCESS && smp.attribute_modifier() == 0;
+}
+
 }  // namespace
 
 bool StandbyPolls::IsStillValid(PortRef port, const Standby& standby) const {
   const SubnetWatch::Sm* sm = watch_.FindAwake(port);
-  return sm != nullptr && sm->orders == standby.orders &&
+  return sm != nullptr && sm->orders == standby.orders && !standby.is_in_doubt &&
          evidence_.fabric().recablings() == standby.recablings;
 }
 
@@ -37,8 +46,9 @@ void StandbyPolls::OnEvent(const mad::Event& event) {
   if (std::holds_alternative<mad::StatementRun>(event.body)) {
     last_line_ = event.time;
   } else if (const auto* fault = std::get_if<mad::MadFaulted>(&event.body)) {
-    // There is no telling what a standby makes of an answer that was changed.
-    if (fault->kind == mad::MadFaulted::Kind::kRewritten) standbys_.clear();
+    for (auto& [port, standby] : standbys_) {
+      standby.is_in_doubt |= fault->kind == mad::MadFaulted::Kind::kRewritten;
+    }
   } else if (const auto* change = std::get_if<mad::StateChanged>(&event.body)) {
     return OnChange(event, *change);
   }
@@ -54,6 +64,9 @@ void StandbyPolls::OnEvent(const mad::Event& event) {
     return;
   }
   Standby& standby = found->second;
+  if (sent == nullptr && mad->tid() == standby.open_poll && IsPlainAnswer(*mad)) {
+    standby.is_in_doubt = false;
+  }
   if (!IsStillValid(port, standby) || mad->method() == mad::Method::kSet) {
     standbys_.erase(found);
   } else if (sent != nullptr) {

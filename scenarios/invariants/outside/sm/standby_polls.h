@@ -34,6 +34,7 @@ class StandbyPolls {
     Time latest_end;
     int misses = 0;  // A poll counts as one until its answer shows life.
     int polls = 0;
+    bool is_in_doubt = false;    // A MAD has been changed since the last plain answer.
     std::optional<Guid> master;  // An answer from any other SM is a miss.
     std::optional<mad::SmInfo> last_answer;
   };
