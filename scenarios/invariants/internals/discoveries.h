@@ -37,7 +37,8 @@ class Discoveries {
     bool has_brought_subnet_up = false;
     size_t descriptions = 0;
     size_t nodes = 0, nodes_before = 0;  // Of the subnet, if it stood still during the discovery.
-    // The nodes that have had a link change or sent a trap since it began, and in the time from the one before.
+    // The nodes that have had a link change or sent a trap since it began, and in the time from the
+    // one before.
     std::set<NodeId> changed, changed_before;
   };
 

@@ -17,7 +17,8 @@ void Elections::OnEvent(const mad::Event& event) {
   }
   if (const auto* line = std::get_if<mad::Logged>(&event.body)) {
     for (auto& [port, election] : elections_) {
-      election.has_blamed_key |= port.node == event.node && absl::StrContains(line->text, "another SM_Key");
+      election.has_blamed_key |=
+          port.node == event.node && absl::StrContains(line->text, "another SM_Key");
     }
     return;
   }
