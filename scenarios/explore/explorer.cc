@@ -156,8 +156,8 @@ absl::Status Explorer::ShrinkFinding(const std::string& cause, const std::string
         }));
     return same;
   };
-  // Without the user's other lines, an expectation would fail for reasons that say nothing.
-  const bool fails_a_line = IsFailureOfALine(finding.failure) && HasAddedLines(*failing);
+  // Without the lines that lead up to it, an expectation would fail for reasons that say nothing.
+  const bool fails_a_line = IsFailureOfALine(finding.failure);
   finding.scenario =
       (fails_a_line ? ShrinkAddedLines(*failing, still_fails) : Shrink(*failing, still_fails)).text;
   return status;

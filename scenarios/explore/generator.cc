@@ -10,6 +10,7 @@
 #include "scenarios/explore/management.h"
 #include "scenarios/explore/workloads/administration.h"
 #include "scenarios/explore/workloads/cm_workload.h"
+#include "scenarios/explore/workloads/commissioning.h"
 #include "scenarios/explore/workloads/data_workload.h"
 
 namespace weft::scenarios {
@@ -40,7 +41,17 @@ class Workload {
 
 bool IsAboutAdministration(uint64_t seed) { return sim::Random(seed, "subject").Chance(1, 4); }
 
+bool IsAboutCommissioning(uint64_t seed) { return sim::Random(seed, "first day").Chance(1, 25); }
+
+absl::StatusOr<Plan> GenerateCommissioning(uint64_t seed, const Plan& fabric) {
+  Draft draft(fabric.topology, seed);
+  draft.Add({std::string(absl::StripSuffix(fabric.text, "\n"))});
+  AddCommissioning(draft);
+  return draft.Finish(kGeneratedFile, fabric);
+}
+
 absl::StatusOr<Plan> AnySmallFabric(uint64_t seed) {
+  if (IsAboutCommissioning(seed)) return Plan::OfFabric(kCommissionedFabric);
   std::vector<const char*> fabrics = {"pair",
                                       "pair",
                                       "star:hosts=2",
@@ -66,7 +77,8 @@ absl::StatusOr<Plan> AnySmallFabric(uint64_t seed) {
 absl::StatusOr<Plan> GenerateScenario(uint64_t seed, const Plan* fabric) {
   if (fabric == nullptr) {
     WEFT_ASSIGN_OR_RETURN(const Plan small, AnySmallFabric(seed));
-    WEFT_ASSIGN_OR_RETURN(Plan plan, GenerateScenario(seed, &small));
+    WEFT_ASSIGN_OR_RETURN(Plan plan, IsAboutCommissioning(seed) ? GenerateCommissioning(seed, small)
+                                                                : GenerateScenario(seed, &small));
     // These fabrics have all that any line needs, so only a reboot may spoil one.
     for (const std::string& mistake : plan.mistakes) {
       if (!absl::StrContains(mistake, "is gone since line")) return absl::InternalError(mistake);

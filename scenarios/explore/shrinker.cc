@@ -243,10 +243,6 @@ std::vector<std::string> ShrinkLines(
   return lines;
 }
 
-bool HasAddedLines(const Plan& plan) {
-  return std::ranges::any_of(plan.scenario->statements(), IsAddedLine);
-}
-
 Plan ShrinkAddedLines(Plan failing, absl::FunctionRef<bool(const Plan&)> still_fails) {
   const std::shared_ptr<const proto::Scenario> whole = failing.scenario;
   std::vector<std::string> added;

@@ -19,10 +19,7 @@ std::vector<std::string> ShrinkLines(
     std::vector<std::string> lines,
     absl::FunctionRef<bool(const std::vector<std::string>&)> still_fails);
 
-// Whether the search has added lines to a user's scenario.
-bool HasAddedLines(const Plan& plan);
-
-// Shrinks those lines, and leaves the user's as they are.
+// Shrinks the lines that the search has added to a scenario, and leaves the others as they are.
 Plan ShrinkAddedLines(Plan failing, absl::FunctionRef<bool(const Plan&)> still_fails);
 
 }  // namespace weft::scenarios

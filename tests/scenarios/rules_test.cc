@@ -101,6 +101,12 @@ TEST(Rules, RaiseNoFalseAlarm) {
            "drop SubnAdmGetTableResp.* count=5\nquery SubnAdmGetTable.NodeRecord on=host1\n"
            "sleep 1ms\nsm sweep on=host0 config_lines=\"subnet_prefix 0xfec0000000000007\"\n"
            "sleep 10s",
+           // A better SM that was paused answers polls that have long timed out.
+           "fabric star hosts=2\nsm start on=host0\nsm start on=host1 priority=1\nsleep 10.7s\n"
+           "pause host1\nsleep 75s\nresume host1\npause host1\nsleep 60s",
+           // A trap is still on its way as the sweep begins that finds its link.
+           "fabric ring switches=5\nsm start on=host0 recall_above=0\nsleep 1ms\n"
+           "link up switch0:3 rate=4xSDR\nsleep 10ms\nlink up switch3:2 rate=4xSDR",
            // A light sweep cuts short the writing of a group's tree.
            "fabric fattree radix=2\nsm start on=leaf0-0\nsleep 90.001005s\n"
            "join host0 mgid=ff12::1",

@@ -1,8 +1,9 @@
 #include "scenarios/invariants/internals/discoveries.h"
 
 #include <algorithm>
+#include <chrono>
 #include <optional>
-#include <utility>
+#include <set>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
@@ -12,6 +13,8 @@
 
 namespace weft::scenarios {
 namespace {
+
+constexpr Duration kTrapsJourney = std::chrono::milliseconds(1);
 
 // Nothing if an SM there cannot see the part as it is.
 std::optional<Part> VisiblePart(const fabric::Fabric& fabric, fabric::PortRef port) {
@@ -34,10 +37,10 @@ std::set<NodeId> NodesOf(const Part& part) {
 void Discoveries::OnEvent(const mad::Event& event) {
   if (const auto* change = std::get_if<mad::StateChanged>(&event.body)) {
     if (change->subject == mad::Subject::kSweep) return OnPhase(event, *change);
-    if (IsLinkChange(*change)) NoteChange(event.node);
+    if (IsLinkChange(*change)) last_changes_[event.node] = event.time;
   } else if (const auto* sent = std::get_if<mad::MadSent>(&event.body)) {
     if (sent->mad.method() != mad::Method::kTrap) return;
-    NoteChange(event.node);
+    last_changes_[event.node] = event.time;
     has_other_traps_ |= sent->mad.payload<mad::Notice>().Get(mad::kNotice.trap_number) !=
                         UMAD_SM_LINK_STATE_CHANGED_TRAP;
   } else if (const auto* line = std::get_if<mad::Logged>(&event.body)) {
@@ -45,23 +48,18 @@ void Discoveries::OnEvent(const mad::Event& event) {
   }
 }
 
-void Discoveries::NoteChange(NodeId node) {
-  for (auto& [port, sweep] : sweeps_) sweep.changed.insert(node);
-}
-
 void Discoveries::OnPhase(const mad::Event& event, const mad::StateChanged& change) {
   const fabric::PortRef port{event.node, static_cast<PortNumber>(change.number)};
   Sweep& sweep = sweeps_[port];
   if (change.to == "DISCOVER") {
     const uint64_t orders_given = evidence_.sms.orders_given();
-    sweep = {.start = event.time,
-             .orders_given = orders_given,
-             .is_for_trap = change.trigger == "trap",
-             .may_be_incremental = sweep.has_brought_subnet_up &&
-                                   sweep.orders_given == orders_given &&
-                                   !sweep.changed.contains(port.node),
-             .nodes_before = sweep.nodes,
-             .changed_before = std::move(sweep.changed)};
+    sweep = {
+        .start = event.time,
+        .start_before = sweep.start,
+        .orders_given = orders_given,
+        .is_for_trap = change.trigger == "trap",
+        .follows_clean_sweep = sweep.has_brought_subnet_up && sweep.orders_given == orders_given,
+        .nodes_before = sweep.nodes};
   } else if (change.from == "DISCOVER" && change.to == "ELECT") {
     JudgeReads(event, port, sweep);
   } else if (change.from == "ACTIVATE") {
@@ -76,28 +74,33 @@ void Discoveries::JudgeReads(const mad::Event& event, fabric::PortRef port, Swee
   const std::optional<Part> part = VisiblePart(fabric, port);
   if (!part) return;
   sweep.nodes = NodesOf(*part).size();
-  size_t least = sweep.nodes;
-  size_t most = sweep.nodes;
-  if (sweep.is_for_trap) {
-    least = 0;
-    if (sweep.may_be_incremental && !troubles_.last_fault() && !has_other_traps_ &&
-        fabric.sm_claims().size() == 1 &&
-        sweep.nodes_before > own->orders->subnet->incremental_above_nodes) {
-      // A changed switch is read with all its adapters, and the SM's own node is always read.
-      // A part that has been joined on is new to the SM.
-      most = 1 + sweep.nodes - std::min(sweep.nodes, sweep.nodes_before);
-      for (const NodeId node : sweep.changed_before) {
-        most +=
-            1 + std::ranges::count_if(part->cabled_ports, [&](fabric::PortRef end) {
-              const std::optional<fabric::PortRef> peer = fabric.port(end).peer;
-              return end.node == node && peer && !fabric.topology().node(peer->node).is_switch();
-            });
-      }
-    }
-  }
+  const size_t least = sweep.is_for_trap ? 0 : sweep.nodes;
+  const size_t most = MustBeIncremental(port, sweep) ? MostNewReads(*part, sweep) : sweep.nodes;
   reads_.Judge(least <= sweep.descriptions && sweep.descriptions <= most, event,
                absl::StrFormat("a sweep has read %d nodes, where %d to %d are due",
                                sweep.descriptions, least, most));
+}
+
+bool Discoveries::MustBeIncremental(fabric::PortRef port, const Sweep& sweep) const {
+  const auto own_change = last_changes_.find(port.node);
+  return sweep.is_for_trap && sweep.follows_clean_sweep && !troubles_.last_fault() &&
+         !has_other_traps_ && evidence_.fabric().sm_claims().size() == 1 &&
+         (own_change == last_changes_.end() || own_change->second < sweep.start_before) &&
+         sweep.nodes_before > evidence_.sms.Find(port)->orders->subnet->incremental_above_nodes;
+}
+
+// The SM's own node, those that are new to it, and each changed switch with its adapters.
+size_t Discoveries::MostNewReads(const Part& part, const Sweep& sweep) const {
+  const fabric::Fabric& fabric = evidence_.fabric();
+  const auto has_changed = [&](NodeId node) {
+    const auto change = last_changes_.find(node);
+    return change != last_changes_.end() && change->second >= sweep.start_before - kTrapsJourney;
+  };
+  const auto is_due = [&](fabric::PortRef end) {
+    return has_changed(end.node) || (end.port != 0 && has_changed(fabric.port(end).peer->node));
+  };
+  return 1 + sweep.nodes - std::min(sweep.nodes, sweep.nodes_before) +
+         std::ranges::count_if(part.end_ports, is_due);
 }
 
 void Discoveries::JudgeLine(const mad::Event& event, const mad::Logged& line) {

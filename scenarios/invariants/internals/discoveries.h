@@ -5,9 +5,9 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
-#include <set>
 
 #include "scenarios/invariants/internals/troubles.h"
+#include "scenarios/invariants/outside/subnet.h"
 #include "scenarios/invariants/verdicts.h"
 
 namespace weft::scenarios {
@@ -30,21 +30,19 @@ class Discoveries {
 
  private:
   struct Sweep {
-    Time start;
+    Time start, start_before;
     uint64_t orders_given = 0;
     bool is_for_trap = false;
-    bool may_be_incremental = false;  // The sweep before it met no fault, and had the same orders.
+    bool follows_clean_sweep = false;  // That one met no fault, and had the same orders.
     bool has_brought_subnet_up = false;
     size_t descriptions = 0;
     size_t nodes = 0, nodes_before = 0;  // Of the subnet, if it stood still during the discovery.
-    // The nodes that have had a link change or sent a trap since it began, and in the time from the
-    // one before.
-    std::set<NodeId> changed, changed_before;
   };
 
-  void NoteChange(NodeId node);
   void OnPhase(const mad::Event& event, const mad::StateChanged& change);
   void JudgeReads(const mad::Event& event, fabric::PortRef port, Sweep& sweep);
+  bool MustBeIncremental(fabric::PortRef port, const Sweep& sweep) const;
+  size_t MostNewReads(const Part& part, const Sweep& sweep) const;
   void JudgeLine(const mad::Event& event, const mad::Logged& line);
 
   const Evidence& evidence_;
@@ -52,7 +50,8 @@ class Discoveries {
   Rule reads_;
   Rule log_;
   std::map<fabric::PortRef, Sweep> sweeps_;
-  bool has_other_traps_ = false;  // Than 128.
+  std::map<NodeId, Time> last_changes_;  // Of a link, or the last trap.
+  bool has_other_traps_ = false;         // Than 128.
 };
 
 }  // namespace weft::scenarios

@@ -6,7 +6,9 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "mad/wire/sa_records.h"
 #include "scenarios/invariants/internals/lanes.h"
+#include "sm/subnet.h"
 
 namespace weft::scenarios {
 
@@ -28,6 +30,7 @@ void SmClaims::OnEvent(const mad::Event& event) {
     }
     return;
   }
+  if (const auto* sent = std::get_if<mad::MadSent>(&event.body)) return JudgePath(event, *sent);
   const auto* log = std::get_if<mad::Logged>(&event.body);
   if (log == nullptr || log->component != "sm" || !absl::StartsWith(log->text, "duplicate GUID:")) {
     return;
@@ -37,6 +40,24 @@ void SmClaims::OnEvent(const mad::Event& event) {
   const bool may_look_so = recablings - recablings_at_discovery_[event.node] != 1;
   duplicates_.Judge(HasDuplicateGuids(), event,
                     "the SM reports a duplicate GUID, and there is none", may_look_so);
+}
+
+// Routes on several lanes are free of credit loops only if hosts are told the engine's SLs.
+void SmClaims::JudgePath(const mad::Event& event, const mad::MadSent& sent) {
+  const mad::Mad& mad = sent.mad;
+  if (mad.mgmt_class() != mad::MgmtClass::kSubnAdm || mad.method() != mad::Method::kGetResp ||
+      mad.attribute_id() != mad::PathRecord::kId || mad.status() != UMAD_STATUS_SUCCESS ||
+      evidence_.excuses.is_forging()) {
+    return;
+  }
+  const sm::SubnetManager* ours = OursAt({event.node, sent.port});
+  const sm::Subnet* subnet = ours != nullptr ? ours->subnet() : nullptr;
+  if (subnet == nullptr || subnet->lanes() <= 1) return;
+  const auto path = mad.payload<mad::PathRecord>();
+  const std::optional<sm::PortRef> source = subnet->FindLid(path.Get(mad::kPathRecord.slid));
+  const uint8_t sl = source ? subnet->PathSl(*source, path.Get(mad::kPathRecord.dlid)) : 0;
+  no_credit_loop_.Judge(sl == 0 || path.Get(mad::kPathRecord.sl) == sl, event,
+                        "the SA gives a path another SL than its route needs");
 }
 
 bool SmClaims::HasDuplicateGuids() const {

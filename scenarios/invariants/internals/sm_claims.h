@@ -34,6 +34,7 @@ class SmClaims {
  private:
   const sm::SubnetManager* OursAt(fabric::PortRef port) const;
   fabric::LaneOfRoute LanesOf(fabric::PortRef master) const;
+  void JudgePath(const mad::Event& event, const mad::MadSent& sent);
   bool HasDuplicateGuids() const;
 
   const Evidence& evidence_;

@@ -111,6 +111,7 @@ void SmConduct::OnBetterSm(fabric::PortRef port, Term& term, const Heard& heard)
     term.better_sm = heard;
     term.times_heard = 0;
   }
+  term.last_hearing = heard.event.id;
   const Time first = term.better_sm->event.time;
   if (++term.times_heard < kHearingsBeforeHandover ||
       heard.event.time - first < kTimeBeforeHandover) {
@@ -172,6 +173,7 @@ void SmConduct::OnLost(mad::EventId received) {
   for (auto& [port, term] : terms_) {
     if (term.owes_call && term.owes_call->event.id == received) term.owes_call.reset();
     if (term.better_sm && term.better_sm->event.id == received) term.better_sm.reset();
+    if (term.last_hearing == received) --term.times_heard;
   }
 }
 

@@ -38,6 +38,7 @@ class SmConduct {
     // Of a master: the first of the answers of a better SM, and how many there have been.
     std::optional<Heard> better_sm;
     int times_heard = 0;
+    mad::EventId last_hearing;
     // Of a standby: its last answer from a master, the one after which it has called for a
     // handover, and a later one that calls for the same.
     std::optional<Heard> last_master;
