@@ -107,6 +107,10 @@ TEST(Rules, RaiseNoFalseAlarm) {
            // A trap is still on its way as the sweep begins that finds its link.
            "fabric ring switches=5\nsm start on=host0 recall_above=0\nsleep 1ms\n"
            "link up switch0:3 rate=4xSDR\nsleep 10ms\nlink up switch3:2 rate=4xSDR",
+           // An adapter moves to another host, which has booted just as often as its first.
+           "fabric star hosts=3\nsm start on=host2 partition_rules=\"t=0x10: ALL=full;\"\n"
+           "reboot host0\nsleep 100ms\nreboot host0 guid=1\nreboot host1 guid=0x0002c90300000004\n"
+           "sm sweep on=host2 partition_rules=\"u=0x20: ALL=full;\"",
            // A light sweep cuts short the writing of a group's tree.
            "fabric fattree radix=2\nsm start on=leaf0-0\nsleep 90.001005s\n"
            "join host0 mgid=ff12::1",

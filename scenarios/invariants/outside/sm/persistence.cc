@@ -81,7 +81,7 @@ void Persistence::OnSettled(const SettledSubnet& subnet) {
     }
     memory.seen = now;
     memory.lid = subnet.port(end).lid();
-    memory.boot_count = subnet.fabric().boot_count(end.node);
+    memory.boot = {end.node, subnet.fabric().boot_count(end.node)};
     memory.keys = KeysInUse(subnet.port(end));
     memory.last_keys.resize(std::max(memory.last_keys.size(), memory.keys.size()));
     for (size_t i = 0; i < memory.keys.size(); ++i) {
@@ -108,10 +108,12 @@ void Persistence::JudgeKeys(const SettledSubnet& subnet, PortRef end, PortMemory
   const std::vector<PKey> keys = KeysInUse(subnet.port(end));
   const uint32_t rewrites =
       subnet.tally.settings - then.tally.settings + subnet.tally.writers - then.tally.writers;
-  const bool may_start_afresh = rewrites > 1 || !subnet.settings().keeps_key_indexes ||
-                                before.boot_count != subnet.fabric().boot_count(end.node);
+  const bool has_rebooted =
+      before.boot != std::pair(end.node, subnet.fabric().boot_count(end.node));
+  const bool may_start_afresh =
+      rewrites > 1 || !subnet.settings().keeps_key_indexes || has_rebooted;
   if (may_start_afresh) {
-    before.knows_all_indexes = before.boot_count != subnet.fabric().boot_count(end.node);
+    before.knows_all_indexes = has_rebooted;
     return before.last_keys.clear();
   }
   if (then.term != subnet.term) before.last_keys = before.keys;

@@ -39,7 +39,7 @@ class Persistence {
   struct PortMemory {
     std::shared_ptr<const Occasion> seen;
     Lid lid;
-    uint32_t boot_count = 0;
+    std::pair<NodeId, uint32_t> boot;  // A GUID may pass to another node.
     std::vector<PKey> keys;
     std::vector<PKey> last_keys;  // The last key that each index has held in this term.
     bool knows_all_indexes = true;
