@@ -100,6 +100,11 @@ void SmConduct::OnSmInfo(const mad::Event& event, fabric::PortRef port) {
         other.Get(kSmInfo.act_count) != term->outranked_master->info().Get(kSmInfo.act_count)) {
       term->owes_call = heard;
     }
+    // An SM that we know nothing of need not ask at all.
+    if (!is_better && !term->outranked_master && sm.orders &&
+        other.Get(kSmInfo.sm_key) == sm.sm_key) {
+      term->outranked_master = heard;
+    }
   } else if (sm.is(mad::SmState::kMaster) && is_better && other.Get(kSmInfo.sm_key) == sm.sm_key &&
              (state == mad::SmState::kMaster || state == mad::SmState::kStandby)) {
     OnBetterSm(port, *term, heard);
@@ -137,9 +142,9 @@ void SmConduct::OnSent(const mad::Event& event, const mad::MadSent& sent) {
              sent.destination != event.node) {
     // This is its next poll.
     const mad::Event answer = std::exchange(term->owes_call, std::nullopt)->event;
-    calls_for_handover_.Judge(
-        false, answer, "a standby that outranks the master has stopped calling for a handover",
-        last_recabling_ >= term->outranked_master->event.time);
+    calls_for_handover_.Judge(false, answer,
+                              "a standby that outranks the master does not call for a handover",
+                              last_recabling_ >= term->outranked_master->event.time);
   }
 }
 
