@@ -27,7 +27,8 @@ endif()
 include(CheckLinkerFlag)
 check_linker_flag(CXX -fuse-ld=mold WEFT_HAS_MOLD)
 if(WEFT_HAS_MOLD)
-  add_link_options(-fuse-ld=mold)
+  # If it forks, it ends before its child has closed the program, which then cannot be started.
+  add_link_options(-fuse-ld=mold LINKER:--no-fork)
 endif()
 
 add_compile_options(
