@@ -83,34 +83,33 @@ class SimGridEngine final : public SharingEngine {
   }
 
   void Start(uint64_t number, const std::vector<Link>& links, uint64_t bytes) override {
-    // SimGrid is given a size at which it never takes the flow for finished.
-    constexpr uint64_t kEndless = uint64_t{1} << 60;
-    root_->route.clear();
     Flow& flow = flows_[number];
-    for (const Link& link : links) {
-      flow.links.push_back(Lend(link));
-      root_->route.push_back(pool_[flow.links.back()]->get_impl());
-    }
     flow.number = number;
-    flow.comm = s4u::Comm::sendto_async(source_, target_, kEndless);
-    if (network_ == nullptr) network_ = FindNetworkModel();
-    resource::Action& action = network_->get_started_action_set()->back();
-    // SimGrid bounds a flow by the bandwidth that its links have now, but that may yet be raised.
-    action.set_bound(-1);
-    flow.action = &action;
+    for (const Link& link : links) flow.links.push_back(Lend(link));
+    Bundle& bundle = bundles_[flow.links];
+    if (bundle.flows.empty()) Open(bundle, flow.links);
+    flow.place = bundle.flows.size();
+    bundle.flows.push_back(&flow);
+    Weigh(bundle);
     flow.bytes_left = flow.least_told = static_cast<double>(bytes);
     flow.began = flow.counted_at = now_;
-    by_action_.emplace(flow.action, &flow);
     schedule_.NoteStart(flow, flow.bytes_left);
   }
 
   void Cancel(uint64_t number) override {
-    Flow flow = std::move(flows_.extract(number).mapped());
+    const auto ended = flows_.extract(number);
+    const Flow& flow = ended.mapped();
     ends_.erase({flow.end, number});
-    by_action_.erase(flow.action);
     schedule_.NoteEnd(flow, now_);
-    flow.comm->cancel();
-    cancelled_.push_back(std::move(flow.comm));
+    Bundle& bundle = bundles_.at(flow.links);
+    bundle.flows[flow.place] = bundle.flows.back();
+    bundle.flows[flow.place]->place = flow.place;
+    bundle.flows.pop_back();
+    if (!bundle.flows.empty()) return Weigh(bundle);
+    by_action_.erase(bundle.action);
+    bundle.comm->cancel();
+    cancelled_.push_back(std::move(bundle.comm));
+    bundles_.erase(flow.links);
   }
 
   double BytesLeft(uint64_t number) override {
@@ -157,12 +156,35 @@ class SimGridEngine final : public SharingEngine {
     }
 
     uint64_t number = 0;
-    s4u::CommPtr comm;
-    const resource::Action* action = nullptr;  // The network model's side of `comm`.
-    double bytes_left = 0;                     // At the time `counted_at`.
+    size_t place = 0;       // In its bundle.
+    double bytes_left = 0;  // At the time `counted_at`.
     double counted_at = 0;
     double least_told = 0;  // A credit may be negative, but bytes that have passed stay so.
   };
+
+  // Flows over the same links have the same share, so SimGrid is given them as one of more weight.
+  struct Bundle {
+    s4u::CommPtr comm;
+    resource::Action* action = nullptr;  // The network model's side of `comm`.
+    std::vector<Flow*> flows;
+  };
+
+  void Open(Bundle& bundle, const std::vector<size_t>& links) {
+    // SimGrid is given a size at which it never takes the flow for finished.
+    constexpr uint64_t kEndless = uint64_t{1} << 60;
+    root_->route.clear();
+    for (const size_t link : links) root_->route.push_back(pool_[link]->get_impl());
+    bundle.comm = s4u::Comm::sendto_async(source_, target_, kEndless);
+    if (network_ == nullptr) network_ = FindNetworkModel();
+    bundle.action = &network_->get_started_action_set()->back();
+    // SimGrid bounds a flow by the bandwidth that its links have now, but that may yet be raised.
+    bundle.action->set_bound(-1);
+    by_action_.emplace(bundle.action, &bundle);
+  }
+
+  static void Weigh(const Bundle& bundle) {
+    bundle.action->set_sharing_penalty(1 / static_cast<double>(bundle.flows.size()));
+  }
 
   // The first flow shows which of the engine's models is the network's, since no other has work.
   resource::Model* FindNetworkModel() const {
@@ -182,11 +204,14 @@ class SimGridEngine final : public SharingEngine {
     network_->next_occurring_event(0);
     for (resource::ActionHeap& changed = network_->get_action_heap(); !changed.empty();) {
       const resource::Action* action = changed.pop();
-      Flow& flow = *by_action_.at(action);
-      const double old_lifetime = flow.lifetime();
-      if (const double rate = action->get_rate(); rate != flow.rate) SetRate(flow, rate);
-      schedule_.NoteShare(flow, old_lifetime);
-      new_rates_.push_back({flow.number, flow.rate * 8e9});
+      const std::vector<Flow*>& flows = by_action_.at(action)->flows;
+      const double rate = action->get_rate() / static_cast<double>(flows.size());
+      for (Flow* flow : flows) {
+        const double old_lifetime = flow->lifetime();
+        if (rate != flow->rate) SetRate(*flow, rate);
+        schedule_.NoteShare(*flow, old_lifetime);
+        new_rates_.push_back({flow->number, rate * 8e9});
+      }
     }
     schedule_.EndSolve();
   }
@@ -225,9 +250,10 @@ class SimGridEngine final : public SharingEngine {
   std::vector<s4u::Link*> pool_;
   std::unordered_map<uint64_t, size_t> lent_;  // Places in the pool, by Link::id.
   std::map<uint64_t, Flow> flows_;
-  std::unordered_map<const resource::Action*, Flow*> by_action_;
-  std::set<std::pair<double, uint64_t>>
-      ends_;  // Each flow that has a rate: its end and its number.
+  std::map<std::vector<size_t>, Bundle> bundles_;  // By their links.
+  std::unordered_map<const resource::Action*, Bundle*> by_action_;
+  // Each flow that has a rate: its end and its number.
+  std::set<std::pair<double, uint64_t>> ends_;
   std::vector<s4u::CommPtr> cancelled_;
   SolveSchedule schedule_;
   std::vector<Rate> new_rates_;
