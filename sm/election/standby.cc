@@ -34,7 +34,7 @@ Duration Standby::TimeUntilTakeover() const {
 
 void Standby::AwaitNextPoll() {
   env_.Emit(mad::Waiting{.subject = mad::Subject::kSm,
-                         .number = intake_.port_number(),
+                         .number = intake_.port().number,
                          .outcome = "take over",
                          .left = TimeUntilTakeover(),
                          .attempts = "polls",
@@ -75,6 +75,11 @@ void Standby::OnPolled(const mad::SmInfo& before) {
             "missed %d of %d polls: the SM on %s %s; if that lasts, this SM takes over in %s",
             misses_, options_.poll_limit, peer.name, sign,
             FormatDuration(std::chrono::round<std::chrono::milliseconds>(TimeUntilTakeover()))));
+  }
+  // The master may have taken another LID since the survey, and has then told our port.
+  if (const mad::PortStatus& port = intake_.port();
+      IsUnicast(port.sm_lid) && port.sm_lid != port.lid) {
+    watched_.front().lid = port.sm_lid;
   }
   // The request is repeated after each poll, since the trap may be lost.
   AskForHandover();

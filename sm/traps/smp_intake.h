@@ -40,7 +40,7 @@ class SmpIntake {
   // Tells `master` that this port has IsSM, which makes it look at the SMs again.
   void SendTrap144(Lid master);
 
-  PortNumber port_number() const { return transport_.port().number; }
+  const mad::PortStatus& port() const { return transport_.port(); }
   uint64_t answers() const { return answers_; }
 
  private:

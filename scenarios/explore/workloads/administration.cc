@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/strings/str_replace.h"
 #include "scenarios/explore/workloads/sa_workload.h"
 #include "scenarios/explore/workloads/subnet_settings.h"
 
@@ -151,13 +152,15 @@ class Administration {
     draft_.Add({kLongEnoughToSettle});
   }
 
-  // It starts again at once, or a standby has the time to take over.
+  // It starts again at once, or a standby has the time to take over. Later SMs may have another
+  // M_Key.
   void StopSm() {
     const std::string host = draft_.AnySmHost();
     const bool hangs = draft_.random().Chance(1, 4);
     draft_.Add(
         {hangs ? "pause " : draft_.OneOf({"sm stop on=", "sm kill on="}), host, " optional=1"});
     if (hangs || draft_.random().Chance(1, 2)) draft_.Add({"sleep 50s"});
+    if (draft_.random().Chance(1, 4)) absl::StrReplaceAll({{"m_key=0x77", "m_key=0x78"}}, &keys_);
     hangs ? draft_.Add({"resume ", host, " optional=1"}) : Start(host);
     draft_.Add({kLongEnoughToSettle});
   }

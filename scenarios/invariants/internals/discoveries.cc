@@ -115,9 +115,11 @@ void Discoveries::JudgeLine(const mad::Event& event, const mad::Logged& line) {
   if (!part) return;
   std::map<mad::NodeType, size_t> counts;
   for (const NodeId node : NodesOf(*part)) ++counts[fabric.topology().node(node).type];
-  const std::string size =
-      absl::StrFormat("%d switches, %d hosts, %d links", counts[mad::NodeType::kSwitch],
-                      counts[mad::NodeType::kCa], part->cabled_ports.size() / 2);
+  // A loopback plug has one end.
+  const auto is_first_end = [&](fabric::PortRef end) { return end <= *fabric.port(end).peer; };
+  const std::string size = absl::StrFormat(
+      "%d switches, %d hosts, %d links", counts[mad::NodeType::kSwitch], counts[mad::NodeType::kCa],
+      std::ranges::count_if(part->cabled_ports, is_first_end));
   log_.Judge(absl::StrContains(line.text, ": " + size), event, "the subnet has " + size);
 }
 

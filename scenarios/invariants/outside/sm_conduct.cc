@@ -100,8 +100,11 @@ void SmConduct::OnSmInfo(const mad::Event& event, fabric::PortRef port) {
         other.Get(kSmInfo.act_count) != term->outranked_master->info().Get(kSmInfo.act_count)) {
       term->owes_call = heard;
     }
-    // An SM that we know nothing of need not ask at all.
-    if (!is_better && !term->outranked_master && sm.orders &&
+    // An SM that we know nothing of need not ask at all, and none can without these two LIDs.
+    const fabric::Port& own = evidence_.fabric().port(port);
+    const bool can_ask =
+        IsUnicast(own.lid()) && IsUnicast(own.sm_lid()) && own.sm_lid() != own.lid();
+    if (!is_better && !term->outranked_master && sm.orders && can_ask &&
         other.Get(kSmInfo.sm_key) == sm.sm_key) {
       term->outranked_master = heard;
     }
