@@ -111,6 +111,9 @@ TEST(Rules, RaiseNoFalseAlarm) {
            "fabric star hosts=3\nsm start on=host2 partition_rules=\"t=0x10: ALL=full;\"\n"
            "reboot host0\nsleep 100ms\nreboot host0 guid=1\nreboot host1 guid=0x0002c90300000004\n"
            "sm sweep on=host2 partition_rules=\"u=0x20: ALL=full;\"",
+           // The leases of another M_Key run out one hop after the other.
+           "fabric fattree radix=2\nsm start on=host0 m_key=1 m_key_protection=2 m_key_lease=12\n"
+           "sleep 1ms\nsm stop on=host0\nsm start on=host0",
            // A light sweep cuts short the writing of a group's tree.
            "fabric fattree radix=2\nsm start on=leaf0-0\nsleep 90.001005s\n"
            "join host0 mgid=ff12::1",

@@ -81,12 +81,17 @@ bool Convergence::IsBeyondItsSms(const Part& part) const {
 
 // Whether a port holds another M_Key that will not lapse, or has not yet.
 bool Convergence::IsLockedOut(const Part& part, const SmOrders& orders) const {
+  const int64_t longest_row = 2 + std::ranges::count(part.end_ports, 0, &fabric::PortRef::port);
   return std::ranges::any_of(part.end_ports, [&](fabric::PortRef ref) {
     const mad::PortInfo& info = evidence_.fabric().port(ref).info;
     const MKey key = info.Get(mad::kPortInfo.m_key);
     if (key == MKey() || key == orders.m_key) return false;
     const std::chrono::seconds lease(info.Get(mad::kPortInfo.m_key_lease_period));
-    return lease == Duration::zero() || lease > kLongestLeaseWaitedFor;
+    // A port that answers no stranger hides those behind it, whose leases begin only after its own.
+    const bool is_silent = info.Get(mad::kPortInfo.m_key_protect_bits) >= 2;
+    return lease == Duration::zero() || lease > kLongestLeaseWaitedFor ||
+           (is_silent &&
+            longest_row * (lease + orders.sweep_interval) > 2 * kLongestLeaseWaitedFor);
   });
 }
 
