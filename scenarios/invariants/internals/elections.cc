@@ -83,7 +83,11 @@ void Elections::JudgeOutcome(const mad::Event& event, fabric::PortRef port,
     return election.is_of_master ? is_better && state != SmState::kDiscovering
                                  : is_better || state == SmState::kMaster;
   });
-  rule_.Judge(must_yield == (election.has_handed_over || own->is(SmState::kStandby)), event,
+  // A master steps down only by a handover, which may be refused.
+  const bool has_yielded = election.is_of_master && must_yield
+                               ? election.has_handed_over
+                               : election.has_handed_over || own->is(SmState::kStandby);
+  rule_.Judge(must_yield == has_yielded, event,
               must_yield ? "an SM does not give way to one that it has found to be above it"
                          : "an SM gives way, although it has found none above it");
 }
