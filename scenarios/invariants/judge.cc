@@ -23,7 +23,8 @@ Judge::Judge(Run& run)
       late_data_(run.world(), run.applications(), run.traffic(), verdicts_),
       cm_transitions_(run.formatter(), verdicts_),
       sm_claims_(evidence_, run.sms(), verdicts_),
-      sweep_retries_(evidence_, troubles_, run.sms(), verdicts_) {}
+      sweep_retries_(evidence_, troubles_, run.sms(), verdicts_),
+      sweep_results_(evidence_, troubles_, run.sms(), verdicts_) {}
 
 void Judge::OnEvent(const mad::Event& event) {
   excuses_.OnEvent(event);
@@ -44,6 +45,7 @@ void Judge::OnEvent(const mad::Event& event) {
   sm_claims_.OnEvent(event);
   troubles_.OnEvent(event);
   sweep_retries_.OnEvent(event);
+  sweep_results_.OnEvent(event);
   discoveries_.OnEvent(event);
   elections_.OnEvent(event);
 }
@@ -54,6 +56,7 @@ void Judge::OnSmp(const mad::Event& event, const mad::Mad& smp) {
   if (!MayJudge(smp)) {
     if (received == nullptr || !smp.is_response()) return;
     management_.OnSmpAnswer(event, *received);
+    sweep_results_.OnSmpAnswer(event, *received);
     discoveries_.OnSmpAnswer(event, *received);
     return;
   }
@@ -67,6 +70,7 @@ void Judge::OnSmp(const mad::Event& event, const mad::Mad& smp) {
   groups_.OnEvent(event);
   management_.OnEvent(event);
   troubles_.OnEvent(event);
+  sweep_results_.OnEvent(event);
   discoveries_.OnEvent(event);
   elections_.OnEvent(event);
 }

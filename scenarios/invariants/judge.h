@@ -9,6 +9,7 @@
 #include "scenarios/invariants/internals/discoveries.h"
 #include "scenarios/invariants/internals/elections.h"
 #include "scenarios/invariants/internals/sm_claims.h"
+#include "scenarios/invariants/internals/sweep_results.h"
 #include "scenarios/invariants/internals/sweep_retries.h"
 #include "scenarios/invariants/outside/cm/cm_rules.h"
 #include "scenarios/invariants/outside/cm_duties.h"
@@ -50,6 +51,7 @@ class Judge final : public mad::EventSink {
     cm_rules_.EndStep();
     qp_rules_.EndStep();
     management_.EndStep();
+    sweep_results_.EndStep();
     return true;
   }
 
@@ -91,6 +93,7 @@ class Judge final : public mad::EventSink {
   SmClaims sm_claims_;
   Troubles troubles_{evidence_};
   SweepRetries sweep_retries_;
+  SweepResults sweep_results_;
   Discoveries discoveries_{evidence_, troubles_, verdicts_};
   Elections elections_{evidence_, troubles_, verdicts_};
   Convergence convergence_{evidence_, sm_claims_.reports(), verdicts_};

@@ -114,6 +114,10 @@ TEST(Rules, RaiseNoFalseAlarm) {
            // The leases of another M_Key run out one hop after the other.
            "fabric fattree radix=2\nsm start on=host0 m_key=1 m_key_protection=2 m_key_lease=12\n"
            "sleep 1ms\nsm stop on=host0\nsm start on=host0",
+           // A master with another engine has come and gone.
+           "fabric ring switches=2\nsm start on=host1 routing=dor\nsm start on=host0\n"
+           "sm sweep on=host1\nsleep 60s\nsm stop on=host0\nsm stop on=host1\n"
+           "sm restart on=host1\nsleep 500us\nsm restart on=host0",
            // A light sweep cuts short the writing of a group's tree.
            "fabric fattree radix=2\nsm start on=leaf0-0\nsleep 90.001005s\n"
            "join host0 mgid=ff12::1",

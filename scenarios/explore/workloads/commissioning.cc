@@ -1,5 +1,7 @@
 #include "scenarios/explore/workloads/commissioning.h"
 
+#include <infiniband/umad_sa.h>
+
 #include <array>
 #include <string>
 #include <vector>
@@ -10,18 +12,18 @@ namespace weft::scenarios {
 namespace {
 
 // The SM runs on host0. Each host is on port 1 of its switch, whose other ports form the ring.
-struct Place {
+struct NamedPort {
   const char* node;
   int port;
 };
-constexpr Place kAdapter{"host1", 1};
-constexpr Place kLeafPort{"switch1", 1};
-constexpr Place kTrunkPort{"switch1", 2};
+constexpr NamedPort kAdapter{"host1", 1};
+constexpr NamedPort kLeafPort{"switch1", 1};
+constexpr NamedPort kTrunkPort{"switch1", 2};
 
 struct PortOption {
   const char* name;
   uint64_t least, most;
-  Place place;
+  NamedPort place;
   const char* field;
 };
 
@@ -41,11 +43,79 @@ constexpr auto kPortOptions = std::to_array<PortOption>({
     {"force_link_speed", 1, 1, kAdapter, "link_speed_enabled"},
 });
 
+// The codes are those of PortInfo and PathRecord. The data rate is in Mb/s, after line encoding.
+struct Cable {
+  const char* rate;
+  int width, speed, extended_speed, path_rate;
+  int64_t data_rate;
+};
+
+constexpr auto kCables = std::to_array<Cable>({
+    {"1xSDR", 1, 1, 0, 2, 2'000},     {"4xSDR", 2, 1, 0, 3, 8'000},
+    {"12xSDR", 8, 1, 0, 4, 24'000},   {"1xDDR", 1, 2, 0, 5, 4'000},
+    {"4xDDR", 2, 2, 0, 6, 16'000},    {"12xDDR", 8, 2, 0, 8, 48'000},
+    {"4xQDR", 2, 4, 0, 7, 32'000},    {"8xQDR", 4, 4, 0, 9, 64'000},
+    {"12xQDR", 8, 4, 0, 10, 96'000},  {"4xFDR10", 2, 4, 0, 7, 40'000},
+    {"1xFDR", 1, 4, 1, 11, 13'636},   {"2xFDR", 16, 4, 1, 19, 27'273},
+    {"4xFDR", 2, 4, 1, 12, 54'545},   {"8xFDR", 4, 4, 1, 13, 109'091},
+    {"12xFDR", 8, 4, 1, 14, 163'636}, {"1xEDR", 1, 4, 2, 15, 25'000},
+    {"4xEDR", 2, 4, 2, 16, 100'000},  {"12xEDR", 8, 4, 2, 18, 300'000},
+    {"1xHDR", 1, 4, 4, 20, 50'000},   {"4xHDR", 2, 4, 4, 17, 200'000},
+    {"12xHDR", 8, 4, 4, 22, 600'000}, {"4xNDR", 2, 4, 8, 21, 400'000},
+    {"8xNDR", 4, 4, 8, 23, 800'000},  {"12xNDR", 8, 4, 8, 24, 1'200'000},
+});
+
+struct RecordType {
+  const char* name;
+  int id;
+};
+
+constexpr auto kRecordTypes = std::to_array<RecordType>({
+    {"NodeRecord", UMAD_SA_ATTR_NODE_REC},
+    {"PortInfoRecord", UMAD_SA_ATTR_PORT_INFO_REC},
+    {"SLtoVLMappingTableRecord", UMAD_SA_ATTR_SLVL_REC},
+    {"SwitchInfoRecord", UMAD_SA_ATTR_SWITCH_INFO_REC},
+    {"LinearForwardingTableRecord", UMAD_SA_ATTR_LINEAR_FT_REC},
+    {"MulticastForwardingTableRecord", UMAD_SA_ATTR_MCAST_FT_REC},
+    {"SMInfoRecord", UMAD_SA_ATTR_SM_INFO_REC},
+    {"InformInfoRecord", UMAD_SA_ATTR_INFORM_INFO_REC},
+    {"LinkRecord", UMAD_SA_ATTR_LINK_REC},
+    {"GUIDInfoRecord", UMAD_SA_ATTR_GUID_INFO_REC},
+    {"ServiceRecord", UMAD_SA_ATTR_SERVICE_REC},
+    {"P_KeyTableRecord", UMAD_SA_ATTR_PKEY_TABLE_REC},
+    {"VLArbitrationTableRecord", UMAD_SA_ATTR_VL_ARB_REC},
+});
+
 class Commissioning {
  public:
   explicit Commissioning(Draft& draft) : draft_(draft), random_(draft.random()) {}
 
-  void AddAll() {
+  void AddAll() { random_.Chance(1, 3) ? TryCables() : TryFiles(); }
+
+ private:
+  void TryCables() {
+    const Cable& cable = kCables[random_.Below(kCables.size())];
+    const bool is_extended = cable.extended_speed != 0;
+    Read("PortInfo", kAdapter,
+         absl::StrFormat("link_width_active=%d link_speed_active=%d link_speed_supported=%d "
+                         "link_speed_ext_active=%d",
+                         cable.width, cable.speed, 2 * cable.speed - 1, cable.extended_speed),
+         is_extended ? 1U << 31 : 0);
+    AskForPath("", absl::StrCat("rate=", cable.path_rate));
+    const RecordType& type = kRecordTypes[random_.Below(kRecordTypes.size())];
+    Check(absl::StrFormat("query SubnAdmGetTable.%s on=host2 sa.sm_key=1", type.name),
+          absl::StrFormat("SubnAdmGetTableResp.%#x mad.status=0", type.id));
+    draft_.Add({"device on=* rate=", cable.rate});
+    Start("");
+    // 4096 bytes of data take 4122 on the wire, and so 10,000 packets take this many microseconds.
+    const int64_t time = int64_t{10'000} * 4122 * 8 / cable.data_rate;
+    draft_.Add({"rc a on=host1"});
+    draft_.Add({"rc b on=host2 to=a"});
+    draft_.Add({"post b bytes=40960000 as=w"});
+    draft_.Add({absl::StrFormat("expect completion w after=%dus within=%dus", time - 2, time + 5)});
+  }
+
+  void TryFiles() {
     for (const PortOption& option : kPortOptions) {
       if (random_.Chance(1, 2)) continue;
       const std::string value = Choose(option.name, option.least, option.most);
@@ -58,16 +128,19 @@ class Commissioning {
     const uint64_t interval = random_.Between(2, 15);
     Set("sweep_interval", absl::StrCat(interval));
 
-    draft_.Add({"sm start on=host0 config_lines=\"", options_, "\" partition_rules=\"", partitions_,
-                "\"", policy_.empty() ? "" : " qos_rules=\"" + policy_ + "\""});
-    draft_.Add({"expect subnet up"});
-    for (const std::string& line : checks_) draft_.Add({line});
+    Start(absl::StrCat(" config_lines=\"", options_, "\" partition_rules=\"", partitions_, "\"",
+                       policy_.empty() ? "" : " qos_rules=\"" + policy_ + "\""));
     draft_.Add({"mark"});
     draft_.Add({absl::StrFormat("expect mad SubnGet.SwitchInfo from=host0 after=%ds within=%d.001s",
                                 interval - 1, interval)});
   }
 
- private:
+  void Start(const std::string& keys) {
+    draft_.Add({"sm start on=host0", keys});
+    draft_.Add({"expect subnet up"});
+    for (const std::string& line : checks_) draft_.Add({line});
+  }
+
   void Set(absl::string_view option, absl::string_view value) {
     absl::StrAppend(&options_, option, " ", value, "\\n");
   }
@@ -83,7 +156,7 @@ class Commissioning {
   }
 
   // `above_port` is the rest of the attribute modifier.
-  void Read(absl::string_view attribute, Place place, const std::string& fields,
+  void Read(absl::string_view attribute, NamedPort place, const std::string& fields,
             uint32_t above_port = 0) {
     Check(absl::StrFormat("send SubnGet.%s from=host2 to=%s mad.attribute_modifier=%#x", attribute,
                           place.node, above_port | place.port),
@@ -140,7 +213,7 @@ class Commissioning {
     ChoosePolicy();
   }
 
-  void ChooseLanes(const std::string& prefix, Place place) {
+  void ChooseLanes(const std::string& prefix, NamedPort place) {
     Read("PortInfo", place, "vl_high_limit=" + Choose(prefix + "high_limit", 0, 255));
     for (const auto& [table, block] : {std::pair("vlarb_low", 1), std::pair("vlarb_high", 3)}) {
       const std::array<uint64_t, 4> entries{random_.Below(8), random_.Between(1, 255),

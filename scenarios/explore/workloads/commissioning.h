@@ -1,6 +1,6 @@
-// An administrator writes OpenSM's three files, starts the SM and reads each value back, as with
-// smpquery and saquery. The rules take an SM's orders from what it has made of those files, so only
-// these expectations notice an option that is misread.
+// An administrator writes OpenSM's three files or lays new cables, starts the SM and reads each
+// value back, as with smpquery and saquery. The rules share the readers of those files and the
+// codes of rates with the SM, so only these expectations notice a mistake there.
 #pragma once
 
 #include "scenarios/explore/draft.h"

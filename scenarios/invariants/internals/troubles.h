@@ -24,6 +24,8 @@ class Troubles {
   // A link went down or came up.
   std::optional<Time> last_link_change() const { return last_link_change_; }
   bool is_calm_since(Time time) const { return last_fault_ < time && last_link_change_ < time; }
+  // Whether anything in the run may have changed a device with no sign that an SM could see.
+  bool may_have_done_damage() const { return has_damage_ || evidence_.fabric().recablings() > 0; }
 
  private:
   void NoteFault(Time until) { last_fault_ = std::max(last_fault_, std::optional(until)); }
@@ -31,6 +33,7 @@ class Troubles {
   const Evidence& evidence_;
   std::optional<Time> last_fault_;
   std::optional<Time> last_link_change_;
+  bool has_damage_ = false;
 };
 
 bool IsLinkChange(const mad::StateChanged& change);

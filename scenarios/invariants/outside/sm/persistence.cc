@@ -20,11 +20,14 @@ bool IsUndisturbed(const Tally& before, const Tally& now) {
   return before.changes == now.changes && before.faults == now.faults;
 }
 
-// Two changes of the settings may have undone each other.
+// Two changes of the settings may have undone each other, and so may two changes of master.
 bool HasSameAddressing(const Tally& then, const Settings& before, const SettledSubnet& subnet) {
   const Settings& now = subnet.settings();
-  return subnet.tally.settings - then.settings <= 1 && before.lmc == now.lmc &&
-         before.lmc_on_enhanced_port0 == now.lmc_on_enhanced_port0 && !now.may_move_lids;
+  const bool may_have_had_others =
+      subnet.tally.settings > 0 && subnet.tally.writers - then.writers > 1;
+  return subnet.tally.settings - then.settings <= 1 && !may_have_had_others &&
+         before.lmc == now.lmc && before.lmc_on_enhanced_port0 == now.lmc_on_enhanced_port0 &&
+         !now.may_move_lids;
 }
 
 std::vector<PKey> KeysInUse(const fabric::Port& port) {
