@@ -118,6 +118,8 @@ TEST(Rules, RaiseNoFalseAlarm) {
            "fabric ring switches=2\nsm start on=host1 routing=dor\nsm start on=host0\n"
            "sm sweep on=host1\nsleep 60s\nsm stop on=host0\nsm stop on=host1\n"
            "sm restart on=host1\nsleep 500us\nsm restart on=host0",
+           // The SM takes a clone of its own adapter for a loopback plug.
+           "fabric pair\nsm start on=host1\nreboot host0 guid=$host1.guid",
            // A light sweep cuts short the writing of a group's tree.
            "fabric fattree radix=2\nsm start on=leaf0-0\nsleep 90.001005s\n"
            "join host0 mgid=ff12::1",

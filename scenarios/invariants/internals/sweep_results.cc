@@ -75,7 +75,10 @@ void SweepResults::OnSet(const mad::Event& event, const mad::MadSent& sent) {
 void SweepResults::OnRefusedSmp(const mad::Event& event, const mad::MadReceived& answer) {
   const auto sm = states_.find({event.node, answer.port});
   if (sm == states_.end() || !IsUndisturbed(sm->second)) return;
-  is_taken_.Break(event, "a device refuses an SMP of a sweep that nothing has disturbed");
+  // A clone at the other end of the SM's own cable looks like a loopback plug.
+  const fabric::Fabric& fabric = evidence_.fabric();
+  is_taken_.Judge(false, event, "a device refuses an SMP of a sweep that nothing has disturbed",
+                  HasDuplicateGuids(fabric, PartAround(fabric, sm->first)));
 }
 
 void SweepResults::EndStep() {
