@@ -137,7 +137,8 @@ void MulticastWriter::PlanSwitch(NodeIndex index, MaskBlocks wanted, uint32_t bl
                 1);
   const Lid old_top = node.switch_info.Get(mad::kSwitchInfo.multicast_fdb_top);
   const uint32_t capabilities = node.ports[0].info.Get(mad::kPortInfo.capability_mask);
-  if (context_.options.use_multicast_top &&
+  // A top that was left alone would cut off our groups above it, and keep old ones below it.
+  if ((context_.options.use_multicast_top || old_top != Lid(0)) &&
       (capabilities & mad::kIsMulticastFdbTopSupported) != 0 &&
       (writes_all_ ? old_top != top : old_top < top) && (old_top != Lid(0) || block_count > 1)) {
     tops_.emplace_back(index, top);

@@ -180,6 +180,12 @@ std::string GroupBook::CheckTree(const SettledSubnet& subnet, Lid mlid) const {
   for (const PortRef end : subnet.part.end_ports) {
     if (!receivers.empty()) break;
     if (end.port != 0 || subnet.fabric().MulticastPorts(end.node, mlid).empty()) continue;
+    // With no top, nothing tells a new master how far the groups of the last one reached.
+    if (subnet.tally.orders > 1 && mgids == by_mlid_.end() &&
+        mlid.value() >= kFirstMulticastLid.value() + mad::MulticastForwardingTable::kSize / 2 &&
+        subnet.fabric().switch_info(end.node).Get(mad::kSwitchInfo.multicast_fdb_top) == Lid()) {
+      continue;
+    }
     return absl::StrFormat("%s forwards MLID %#x, which no member receives",
                            subnet.evidence.NameOf(end), mlid.value());
   }
