@@ -42,7 +42,7 @@ void AuditPace::OnAnswer(const mad::Event& event, fabric::PortRef port, const Su
       const std::string problem = EndSweep(*sm.settled, master);
       rule_.Judge(problem.empty(), event, problem);
     }
-    master.sweep.emplace();
+    master.sweep = Reads{};
   }
   if (!master.sweep) return;
   Reads& reads = *master.sweep;
@@ -73,7 +73,7 @@ std::string AuditPace::EndSweep(const SettledSubnet& subnet, Master& master) {
     if (master.pauses.value_or(kSweepsOfPause) != kSweepsOfPause) {
       return absl::StrFormat("the audit has paused for %d sweeps", *master.pauses);
     }
-    if (std::exchange(master.idle_sweeps, 0) > 0) master.round.emplace();
+    if (std::exchange(master.idle_sweeps, 0) > 0) master.round = Reads{};
     master.pauses = reads < share ? std::optional(0) : std::nullopt;
     if (master.round) {
       master.round->ports += ports;
