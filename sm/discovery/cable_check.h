@@ -22,8 +22,8 @@ std::unique_ptr<Job> MakePortStateChangeClearer(const SweepContext& context,
                                                 const std::vector<NodeIndex>& unwatched);
 
 // To be run after that. It probes once more each cable that had no watched switch at either end.
-// One that does not lead where it did is a fault, and sets `has_changed`, which must be false
-// and outlive the job.
+// One that does not lead where it did is a fault, and sets `has_changed`, which must outlive the
+// job. If that is set already, nothing is probed.
 std::unique_ptr<Job> MakeCableCheck(const SweepContext& context,
                                     const std::vector<NodeIndex>& unwatched, bool& has_changed);
 

@@ -28,8 +28,11 @@ void LinkIfUp(PortRef from, PortRef to, Subnet& subnet, FaultLog& faults) {
 // Any cable on the way may have moved, so that a path no longer leads where it did.
 class SecondLook final : public Job {
  public:
-  SecondLook(const SweepContext& context, std::vector<DoubleSighting> sightings)
-      : context_(context), sightings_(std::move(sightings)), has_moved_(sightings_.size()) {
+  SecondLook(const SweepContext& context, std::vector<DoubleSighting> sightings, bool& has_changed)
+      : context_(context),
+        sightings_(std::move(sightings)),
+        has_moved_(sightings_.size()),
+        has_changed_(has_changed) {
     for (size_t index = 0; index < sightings_.size(); ++index) {
       PlanLooks(index, sightings_[index].first_from);
       PlanLooks(index, sightings_[index].second_from);
@@ -46,6 +49,7 @@ class SecondLook final : public Job {
   }
 
   void Finish() override {
+    has_changed_ = std::ranges::count(has_moved_, true) > 0;
     for (size_t index = 0; index < sightings_.size(); ++index) {
       const std::string port = context_.subnet.Describe(sightings_[index].port);
       const std::string first = context_.subnet.Describe(sightings_[index].first_from);
@@ -89,6 +93,7 @@ class SecondLook final : public Job {
   const SweepContext context_;
   const std::vector<DoubleSighting> sightings_;
   std::vector<bool> has_moved_;
+  bool& has_changed_;
   std::vector<Look> looks_;
   size_t next_ = 0;
 };
@@ -132,8 +137,8 @@ std::vector<DoubleSighting> Sightings::MakeLinks(Subnet& subnet, FaultLog& fault
 }
 
 std::unique_ptr<Job> MakeSecondLook(const SweepContext& context,
-                                    std::vector<DoubleSighting> sightings) {
-  return std::make_unique<SecondLook>(context, std::move(sightings));
+                                    std::vector<DoubleSighting> sightings, bool& has_changed) {
+  return std::make_unique<SecondLook>(context, std::move(sightings), has_changed);
 }
 
 }  // namespace weft::sm

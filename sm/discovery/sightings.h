@@ -32,8 +32,9 @@ class Sightings {
   std::vector<std::vector<std::optional<PortRef>>> seen_;  // By node, then by port.
 };
 
-// Tells the two causes apart by asking at both places again. Either is a fault.
+// Tells the two causes apart by asking at both places again. Either is a fault. A cable that has
+// moved also sets `has_changed`, which must outlive the job.
 std::unique_ptr<Job> MakeSecondLook(const SweepContext& context,
-                                    std::vector<DoubleSighting> sightings);
+                                    std::vector<DoubleSighting> sightings, bool& has_changed);
 
 }  // namespace weft::sm

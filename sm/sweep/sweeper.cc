@@ -69,7 +69,9 @@ void Sweeper::RunDiscovery(SweepKind kind, Done done) {
   };
   smps_.Run(MakeDiscovery(ContextOf(*draft_), subnet(), mode, ledger_.trapped_switches(), doubles_),
             [this, count = std::move(count)]() mutable {
-              smps_.Run(MakeSecondLook(ContextOf(*draft_), std::move(doubles_)), std::move(count));
+              smps_.Run(
+                  MakeSecondLook(ContextOf(*draft_), std::move(doubles_), cables_have_changed_),
+                  std::move(count));
             });
 }
 
@@ -154,7 +156,6 @@ void Sweeper::RecordSms(const mad::SmInfo& self, Subnet& subnet) const {
 }
 
 void Sweeper::VerifyCables(Done done) {
-  cables_have_changed_ = false;
   unwatched_ = FindUnwatchedSwitches(*draft_);
   if (unwatched_.empty()) {
     done();

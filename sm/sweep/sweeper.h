@@ -55,6 +55,7 @@ class Sweeper {
   // Clears PortStateChange where Discover could not, and looks at those cables again. This is the
   // first step that only a master may take.
   void VerifyCables(Done done);
+  // Whether that step, or Discover, saw a cable move. A Set might then reach another node.
   bool cables_have_changed() const { return cables_have_changed_; }
   // Plans LIDs and routes, and writes all that differs. A dry run only plans.
   // REQUIRES: found_own_port().
