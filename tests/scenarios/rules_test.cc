@@ -83,6 +83,10 @@ TEST(Rules, RaiseNoFalseAlarm) {
            // A paused master hears a link's errors late, and so avoids it for longer.
            "fabric ring switches=2\nsm start on=host0\nbabble switch0:3\nsleep 1s\npause host0\n"
            "sleep 1s\nheal\nsleep 50s",
+           // A sweep has given up on a multicast Set, so the next may not be incremental.
+           "fabric fattree radix=2\nsm start on=host1 recall_above=0\nsleep 1s\n"
+           "join host1 mgid=ff12::1\nsleep 1us\nsm sweep on=host1\nsleep 70s\n"
+           "link down host0:1\nsleep 1s",
            // A subscriber gets its Reports at its new LID.
            "fabric star hosts=2\nsm start on=host0\nsleep 100ms\nsubscribe host1\nsleep 1ms\n"
            "sm sweep on=host0 lmc=4\nsleep 1ms\njoin host1 mgid=ff12::1\nleave host1 mgid=ff12::1",

@@ -15,6 +15,7 @@ namespace weft::scenarios {
 namespace {
 
 constexpr Duration kTrapsJourney = std::chrono::milliseconds(1);
+constexpr Duration kLongestLateness = std::chrono::minutes(2);  // Of a Set, as docs/sm.md says.
 
 // Nothing if an SM there cannot see the part as it is.
 std::optional<Part> VisiblePart(const fabric::Fabric& fabric, fabric::PortRef port) {
@@ -39,6 +40,10 @@ void Discoveries::OnEvent(const mad::Event& event) {
     if (change->subject == mad::Subject::kSweep) return OnPhase(event, *change);
     if (IsLinkChange(*change)) last_changes_[event.node] = event.time;
   } else if (const auto* sent = std::get_if<mad::MadSent>(&event.body)) {
+    if (sent->mad.method() == mad::Method::kSet &&
+        sent->mad.attribute_id() == mad::MulticastForwardingTable::kId) {
+      multicast_sets_.emplace(event.node, sent->mad.tid());
+    }
     if (sent->mad.method() != mad::Method::kTrap) return;
     last_changes_[event.node] = event.time;
     has_other_traps_ |= sent->mad.payload<mad::Notice>().Get(mad::kNotice.trap_number) !=
@@ -51,6 +56,7 @@ void Discoveries::OnEvent(const mad::Event& event) {
 void Discoveries::OnPhase(const mad::Event& event, const mad::StateChanged& change) {
   const fabric::PortRef port{event.node, static_cast<PortNumber>(change.number)};
   Sweep& sweep = sweeps_[port];
+  if (!std::exchange(multicast_sets_, {}).empty()) last_abandoned_set_ = event.time;
   if (change.to == "DISCOVER") {
     const uint64_t orders_given = evidence_.sms.orders_given();
     sweep = {
@@ -83,6 +89,7 @@ void Discoveries::JudgeReads(const mad::Event& event, fabric::PortRef port, Swee
 
 bool Discoveries::MustBeIncremental(fabric::PortRef port, const Sweep& sweep) const {
   const auto own_change = last_changes_.find(port.node);
+  if (last_abandoned_set_ && sweep.start - *last_abandoned_set_ <= kLongestLateness) return false;
   return sweep.is_for_trap && sweep.follows_clean_sweep && !troubles_.last_fault() &&
          !has_other_traps_ && evidence_.fabric().sm_claims().size() == 1 &&
          (own_change == last_changes_.end() || own_change->second < sweep.start_before) &&

@@ -5,6 +5,9 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
+#include <optional>
+#include <set>
+#include <utility>
 
 #include "scenarios/invariants/internals/troubles.h"
 #include "scenarios/invariants/outside/subnet.h"
@@ -25,6 +28,8 @@ class Discoveries {
   void OnSmpAnswer(const mad::Event& event, const mad::MadReceived& answer) {
     if (answer.mad.attribute_id() == mad::NodeDescription::kId) {
       ++sweeps_[{event.node, answer.port}].descriptions;
+    } else if (answer.mad.attribute_id() == mad::MulticastForwardingTable::kId) {
+      multicast_sets_.erase({event.node, answer.mad.tid()});
     }
   }
 
@@ -51,6 +56,9 @@ class Discoveries {
   Rule log_;
   std::map<fabric::PortRef, Sweep> sweeps_;
   std::map<NodeId, Time> last_changes_;  // Of a link, or the last trap.
+  // Only these Sets are sent between sweeps, and a sweep does not wait for their answers.
+  std::set<std::pair<NodeId, Tid>> multicast_sets_;
+  std::optional<Time> last_abandoned_set_;
   bool has_other_traps_ = false;         // Than 128.
 };
 
