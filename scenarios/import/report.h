@@ -94,7 +94,7 @@ absl::StatusOr<Report> ReadCaptureReport(const std::string& path);
 // state.
 absl::StatusOr<Report> ReadLogReport(const TextFile& file);
 
-// The output of Linux's ib_cm tracepoints, from tracefs, trace-cmd or perf.
+// The output of Linux's ib_cm and rdma_cm tracepoints, from tracefs, trace-cmd or perf.
 bool HasCmTracepoints(const TextFile& file);
 absl::StatusOr<Report> ReadTracepointReport(const TextFile& file);
 

@@ -3,9 +3,11 @@
 
 #include <filesystem>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
 #include "tests/cli/weft_program.h"
 
 namespace weft::test {
@@ -257,6 +259,65 @@ TEST_F(ImportCommand, TracepointsGiveBothSidesOfTheirConnections) {
   EXPECT_THAT(import.err, HasSubstr("not used: 1 icm_qp_rts_err tracepoint(s)"));
   const Finished run = Replay(import.out);
   EXPECT_EQ(run.status, 0) << import.out << run.err;
+}
+
+// A line of rdma_cm's for each "SECONDS NAME ID [DETAILS]", and ib_cm's lines as they are.
+std::string KernelTrace(const std::vector<std::string>& points) {
+  std::string text;
+  for (const std::string& point : points) {
+    std::vector<std::string> words = absl::StrSplit(point, absl::MaxSplits(' ', 3));
+    words.resize(4);
+    if (absl::StartsWith(words[1], "cm_")) {
+      words[2] = absl::StrCat("cm.id=", words[2], " src=192.0.2.1:2049 dst=[fe80::2]:20049 tos=0");
+    }
+    absl::StrAppend(&text, "app-7 [001] ..... ", words[0], ": ", words[1], ": ", words[2], " ",
+                    words[3], "\n");
+  }
+  return text;
+}
+
+TEST_F(ImportCommand, RdmaCmsTracepointsShowWhatArrived) {
+  const std::string event = " cm_event_handler 0 ";
+  const std::string req = "1.0 cm_req_handler 5 REQ_RECEIVED (1)";
+  const std::string request = "1.0" + event + "CONNECT_REQUEST (4/0)";
+  const std::vector<std::pair<std::vector<std::string>, std::string>> cases = {
+      {{"1.0 cm_send_req 0", "1.5" + event + "REJECTED (8/8)", "2.0 cm_id_destroy 0"},
+       "connect client1 [^\n]*service=0x1064e51.*for=500ms\nsend REJ [^\n]*reason=8.* is=1"},
+      {{"1.0 cm_send_req 0", "9.0" + event + "CONNECT_RESPONSE (5/0)", "9.5 cm_send_rtu 0",
+        "20.0" + event + "DISCONNECTED (10/0)", "21.0 cm_disconnect 0"},
+       "send REP .*confirm client1.*send DREQ .*expect mad DREP.* is=3"},
+      {{"1.0 cm_send_req 0", "1.1 cm_send_rtu 0", "1.1" + event + "ESTABLISHED (9/0)",
+        "2.0 cm_disconnect 0", "12.0" + event + "DISCONNECTED (10/0)"},
+       "send REP .*confirm client1.*disconnect client1.*send DREP .* is=3"},
+      {{"1.0 cm_send_req 0", "2.0 cm_id_destroy 0", "3.0 cm_send_req 0", "3.1 cm_send_rtu 0",
+        "4.0 cm_id_destroy 0", "60.0 cm_send_req 0"},
+       "reason=4.*confirm client2.*disconnect client2.*connect client3 .* is=6"},
+      {{"1.0 cm_send_req 0", "70.0" + event + "UNREACHABLE (7/-110)", "71.0 cm_id_destroy 0",
+        "80.0 cm_send_req 1"},
+       "not kept: a message's timeout.* is=2"},
+      {{req, request, "1.0 cm_event_handler 6 CONNECT_REQUEST (4/0)", "1.1 cm_send_rep 0",
+        "11.0" + event + "ESTABLISHED (9/0)"},
+       "service=0x1060801[^\n]*\nsend REQ [^\n]*\nexpect no[^\n]*\naccept server1.0.*send RTU .* "
+       "is=1"},
+      {{req, request, "1.1 cm_send_rep 0", "1.2" + event + "REJECTED (8/28)", "60.0 cm_send_req 1"},
+       "accept server1.0.*send REJ [^\n]*reason=28.* is=2"},
+      {{req, request, "5.0" + event + "REJECTED (8/4)", "6.0 cm_send_rep 0"},
+       "send REJ [^\n]*reason=4.* is=0"},
+      {{req, request, "1.1 cm_send_rej 0", "1.2 cm_req_handler 1 SIDR_REQ_RECEIVED (14)",
+        "1.2" + event + "CONNECT_REQUEST (4/0)", "1.3 cm_id_destroy 0"},
+       "reject server1.0 reason=28.* is=1"},
+      // Both modules tell of the first connection, and only ib_cm of the second.
+      {{"1.0 cm_send_req 0", "1.0 icm_send_req local_id=11 remote_id=0 state=IDLE",
+        "1.1 cm_send_rtu 0", "1.1 icm_send_rtu local_id=11 remote_id=91 state=REP_RCVD",
+        "2.0 icm_send_req local_id=12 remote_id=0 state=IDLE"},
+       "confirm client1.*connect client2 .* is=3"}};
+  for (const auto& [points, lines] : cases) {
+    const std::string trace = KernelTrace(points);
+    const Finished import = Weft({"import", dir_.Write("cm.txt", trace)});
+    EXPECT_THAT(import.out, ContainsRegex(lines)) << trace << import.err;
+    const Finished run = Replay(import.out);
+    EXPECT_EQ(run.status, 0) << import.out << run.err;
+  }
 }
 
 TEST_F(ImportCommand, SaysWhyItCannotUseAFile) {

@@ -59,7 +59,7 @@ class Discoveries {
   // Only these Sets are sent between sweeps, and a sweep does not wait for their answers.
   std::set<std::pair<NodeId, Tid>> multicast_sets_;
   std::optional<Time> last_abandoned_set_;
-  bool has_other_traps_ = false;         // Than 128.
+  bool has_other_traps_ = false;  // Than 128.
 };
 
 }  // namespace weft::scenarios

@@ -220,8 +220,16 @@ class Data(OnFabric):
         server.wait()
         for guest, call in ((self.one, "connect "), (self.two, "accept ")):
             guest.check(f"cat {tracing}/trace >kernel.txt && echo >{tracing}/set_event")
-            self.assertIn(call, self.fabric.check(
-                "", "sh", "-c", "weft import kernel.txt >it.weft && weft run it.weft"))
+            # ib_cm's tracepoints alone, rdma_cm's alone, and both.
+            for events, service in (("icm_", "0x1"), ("cm_", "0x1061c06"), ("", "0x1061c06")):
+                with self.subTest(call + events):
+                    ladder = self.fabric.check(
+                        "", "sh", "-c", f"grep ': {events}' kernel.txt >part.txt && "
+                        "weft import part.txt >it.weft && weft run it.weft")
+                    self.assertIn(call, ladder)
+                    self.assertEqual(re.findall(r" REQ local.* service_id=(\w+)", ladder),
+                                     [service], ladder)
+                    self.assertIn("event DISCONNECTED", ladder)
 
     def test_4_the_peer_scenarios_pass_over_lids(self) -> None:
         lid = self.two.check(f"cat {PORT}/lid").strip()
