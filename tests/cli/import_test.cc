@@ -315,6 +315,8 @@ TEST_F(ImportCommand, RdmaCmsTracepointsShowWhatArrived) {
     const std::string trace = KernelTrace(points);
     const Finished import = Weft({"import", dir_.Write("cm.txt", trace)});
     EXPECT_THAT(import.out, ContainsRegex(lines)) << trace << import.err;
+    const std::string pasted = absl::StrReplaceAll(trace, {{" ", "\u00a0"}});
+    EXPECT_EQ(Weft({"import", dir_.Write("cm.txt", pasted)}).out, import.out);
     const Finished run = Replay(import.out);
     EXPECT_EQ(run.status, 0) << import.out << run.err;
   }

@@ -21,7 +21,8 @@ void SetUsualQp(const Fields& fields, Qpn qpn, mad::Mad& mad) {
 
 void TracedMessages::MoveTo(size_t line, Duration recorded) {
   place_ = absl::StrCat("line ", line);
-  now_ += report_.Gap(recorded - last_recorded_.value_or(recorded), place_);
+  if (!report_.mads.empty())
+    now_ += report_.Gap(recorded - last_recorded_.value_or(recorded), place_);
   last_recorded_ = recorded;
 }
 

@@ -13,7 +13,6 @@ namespace weft::scenarios {
 
 // All forms put the task first, and the time just before the event's name.
 std::optional<Tracepoint> ParseTracepoint(absl::string_view line) {
-  if (!absl::StrContains(line, "cm_")) return std::nullopt;
   const std::vector<absl::string_view> words =
       absl::StrSplit(line, absl::ByAnyChar(" \t"), absl::SkipEmpty());
   for (size_t index = 1; index < words.size(); ++index) {

@@ -2,16 +2,27 @@
 // since those also show what arrived.
 #include <algorithm>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "scenarios/import/report.h"
 #include "scenarios/import/tracepoints/ib_cm_tracepoints.h"
 #include "scenarios/import/tracepoints/rdma_cm_tracepoints.h"
 
 namespace weft::scenarios {
+namespace {
+
+// Text that was pasted from a web page has no-break spaces.
+std::string WithPlainSpaces(absl::string_view line) {
+  return absl::StrReplaceAll(line, {{"\u00a0", " "}});
+}
+
+}  // namespace
 
 bool HasCmTracepoints(const TextFile& file) {
   for (const TextLine& line : file) {
-    if (ParseTracepoint(line.text)) return true;
+    if (absl::StrContains(line.text, "cm_") && ParseTracepoint(WithPlainSpaces(line.text)))
+      return true;
   }
   return false;
 }
@@ -22,7 +33,8 @@ absl::StatusOr<Report> ReadTracepointReport(const TextFile& file) {
   RdmaCmTracepoints rdma_cm(messages);
   Report& report = messages.report();
   for (const TextLine& line : file) {
-    const std::optional<Tracepoint> point = ParseTracepoint(line.text);
+    const std::string text = WithPlainSpaces(line.text);
+    const std::optional<Tracepoint> point = ParseTracepoint(text);
     if (!point) continue;
     messages.MoveTo(line.number, point->time);
     const bool is_of_ib_cm = point->module == Tracepoint::Module::kIbCm;
