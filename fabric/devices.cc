@@ -325,7 +325,10 @@ void Devices::SetCableRate(PortRef ref, mad::LinkRate rate) {
   if (rate.Negotiate(all_enabled, all_enabled) != rate) {
     // An SM may have read the old ports even if it has not armed them, so it needs a sign.
     if (own.link_up()) SetLink(ref, false, "new rate");
-    return SetRate(ref, rate);
+    const mad::LinkRate new_ports{rate.lanes, std::max(rate.speed, own.rates.supported.speed)};
+    TakeCable(ref, {.supported = new_ports, .cable = rate});
+    UpdateLink(ref, "new capabilities");
+    return NoteChange();
   }
   own.rates.cable = port(*own.peer).rates.cable = rate;
   if (own.link_up() && NegotiatedRate(ref) != topology_.port(ref).rate) {

@@ -73,7 +73,7 @@ class Fabric {
   void SetCapabilities(NodeId node, const NodeCapabilities& capabilities);
   void SetRate(PortRef port, mad::LinkRate rate);
   // From now on the cable at `port` trains at no more than `rate`, and its link falls and rises if
-  // that changes its rate. For a rate that its ports do not support, this is SetRate.
+  // that changes its rate. Ports that do not support it get its width, and lose no speed.
   void SetCableRate(PortRef port, mad::LinkRate rate);
   // While its link is up, the port's node sends `trap` about it every `interval`, repressed or not.
   // That ends with Heal or PowerOff.

@@ -87,6 +87,15 @@ TEST(Rules, RaiseNoFalseAlarm) {
            "fabric fattree radix=2\nsm start on=host1 recall_above=0\nsleep 1s\n"
            "join host1 mgid=ff12::1\nsleep 1us\nsm sweep on=host1\nsleep 70s\n"
            "link down host0:1\nsleep 1s",
+           // The SA cannot know yet that a standby has ended.
+           "fabric pair\nsm start on=host0\nsm start on=host1 priority=1\nsleep 40s\n"
+           "sm kill on=host0\nquery SubnAdmGetTable.PortInfoRecord on=host0",
+           "fabric pair\nsm start on=host1\nsm start on=host0\nsleep 60s\n"
+           "query SubnAdmGetTable.PortInfoRecord on=host0\nsm kill on=host1",
+           // A wider cable takes no extended speed from a switch, so the audit may still ask for
+           // it.
+           "fabric star hosts=1\ndevice on=host0:1 rate=1xEDR\nsm start on=host0\nsleep 100us\n"
+           "mute host0\nlink up host0:1 rate=4xQDR\nsleep 10s",
            // A subscriber gets its Reports at its new LID.
            "fabric star hosts=2\nsm start on=host0\nsleep 100ms\nsubscribe host1\nsleep 1ms\n"
            "sm sweep on=host0 lmc=4\nsleep 1ms\njoin host1 mgid=ff12::1\nleave host1 mgid=ff12::1",

@@ -46,6 +46,9 @@ SubnetWatch::SubnetWatch(const Evidence& evidence, Verdicts& verdicts,
 
 void SubnetWatch::OnEvent(const mad::Event& event) {
   if (std::exchange(orders_seen_, evidence_.sms.orders_given()) != orders_seen_) NoteOrders();
+  // An SM that ends says nothing, and the others learn of it only by its port's trap.
+  const size_t claims = evidence_.fabric().sm_claims().size();
+  if (std::exchange(claims_seen_, claims) > claims && claims > 0) Upset();
   if (const auto* sent = std::get_if<mad::MadSent>(&event.body)) {
     OnSent(event, *sent);
   } else if (const auto* lost = std::get_if<mad::MadLost>(&event.body)) {

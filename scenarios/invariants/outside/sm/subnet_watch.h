@@ -94,6 +94,7 @@ class SubnetWatch {
   std::optional<fabric::PortRef> last_writer_;
   bool has_foreign_sets_ = false;
   uint32_t recablings_ = 0;
+  size_t claims_seen_ = 0;
   std::optional<Time> last_upset_, last_loss_, last_change_, last_recabling_, last_damage_;
   Time last_write_;
   Duration memory_of_traps_{};  // How long a trap that is held back may yet keep routes away.
