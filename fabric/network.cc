@@ -203,6 +203,7 @@ void Network::PutOnCable(Packet& packet, Port& port) {
   port.transmitter_free = std::max(port.transmitter_free, now()) + SerialisationTime(packet, port);
   packet.at = *port.peer;
   packet.cable_end = &devices_.port(packet.at);
+  packet.cable_end->Prefetch();
   packet.epoch = port.link_epoch;
   Time arrival = port.transmitter_free + parameters_.cable_latency;
   if (devices_.node(packet.at.node).is_switch) arrival += parameters_.switch_latency;

@@ -77,6 +77,15 @@ struct Port {
   // Whether its arbitration tables give any VL a weight.
   bool arbitrates() const;
 
+  // The ports of a large fabric do not fit the processor's cache, so it pays to fetch one while a
+  // packet is on its way there.
+  void Prefetch() const {
+    __builtin_prefetch(&info);
+    __builtin_prefetch(&link_epoch);
+    __builtin_prefetch(&counters);
+    __builtin_prefetch(&m_key_lease_end);
+  }
+
   const PortTables& tables() const;
   PortTables& mutable_tables();
 

@@ -79,6 +79,7 @@ void Sma::Enqueue(Packet& packet) {
     return pool_.Lose(packet, "SMA queue full");
   }
   ++node.sma_queued;
+  devices_.port(devices_.EndPort(packet.at)).Prefetch();
   node.sma_free = std::max(node.sma_free, queue_.now()) + parameters_.sma_service_time;
   packet.epoch = node.boot_count;
   pool_.Schedule<&Sma::Serve>(*this, packet, node.sma_free);

@@ -17,7 +17,7 @@ constexpr absl::string_view kNoBreakSpace = "\xc2\xa0";
 
 absl::string_view LineScanner::rest() {
   do {
-    rest_ = absl::StripLeadingAsciiWhitespace(rest_);
+    while (!rest_.empty() && absl::ascii_isspace(rest_.front())) rest_.remove_prefix(1);
   } while (absl::ConsumePrefix(&rest_, kNoBreakSpace));
   return rest_;
 }
@@ -43,7 +43,9 @@ absl::string_view LineScanner::TakeLetters() {
 
 absl::string_view LineScanner::TakeWord() {
   const absl::string_view text = rest();
-  const absl::string_view word = text.substr(0, text.find_first_of(" \t"));
+  const auto is_blank = [](char c) { return c == ' ' || c == '\t'; };
+  const absl::string_view word =
+      text.substr(0, std::ranges::find_if(text, is_blank) - text.begin());
   return TakePrefix(std::min(word.size(), word.find(kNoBreakSpace)));
 }
 
