@@ -77,6 +77,12 @@ def in_shell(size: int, line: str) -> Command:
     return (WEFT, "exec", "--fabric", "pair", "--sm", "--", "sh", "-c", loop)
 
 
+def guests(size: int, command: str) -> Command:
+    """They run at once, and the exit status tells whether all have succeeded."""
+    start = f"seq {size} | xargs -P0 -I@ {WEFT} guest --on host@ -- {command}"
+    return (WEFT, "exec", "--fabric", "star:hosts=11", "--sm", "--", "sh", "-c", start)
+
+
 TREE = subnet(8)
 STATEMENTS: list[tuple[str, int, Callable[[int], Command]]] = [
     ("create, destroy", 5000, rounds(SMALL, "create i{n} on=host1", "destroy i{n}")),
@@ -185,10 +191,14 @@ COMMANDS: list[tuple[str, int, Callable[[int], Command]]] = [
         WEFT, "check", "--fabric", dumped(size), "--lose-each", "switch")),
     ("exec", 10, lambda size: in_shell(size, "smpquery -D nodeinfo 0")),
     ("console", 10, lambda size: in_shell(size, f"{WEFT} console expect subnet up")),
+    ("guests at once", 1, lambda size: guests(size, "saquery")),
+    ("a guest's commands", 10, lambda size: guests(
+        1, f"sh -ec 'for n in $(seq {size}); do saquery; done'")),
 ]
 
 
 def survey() -> None:
+    measure(*guests(1, "true"))  # The first guest also builds the driver.
     for name, size, command_of in STATEMENTS + COMMANDS:
         small, large = (measure(*command_of(count)) for count in (size, 10 * size))
         times = large.processor_seconds / small.processor_seconds
