@@ -37,14 +37,14 @@ absl::Status CheckNodeInfo(const mad::NodeInfo& info, bool is_local) {
 class Discovery final : public Job {
  public:
   Discovery(const SweepContext& context, const Subnet* previous, DiscoveryMode mode,
-            const absl::flat_hash_set<Lid>& changed_switches, std::vector<DoubleSighting>& doubles)
+            const absl::flat_hash_set<Lid>& changed_switches, Contradictions& contradictions)
       : context_(context),
         subnet_(context.subnet),
         previous_(previous),
         is_master_(mode != DiscoveryMode::kReadOnly),
         is_incremental_(mode == DiscoveryMode::kIncremental),
         changed_switches_(changed_switches),
-        doubles_(doubles) {}
+        contradictions_(contradictions) {}
 
   bool Advance() override {
     if (!std::exchange(started_, true)) {
@@ -66,7 +66,7 @@ class Discovery final : public Job {
   }
 
   void Finish() override {
-    doubles_ = sightings_.MakeLinks(subnet_, context_.faults);
+    contradictions_ = sightings_.MakeLinks(subnet_, context_.faults);
     for (const PortRef ref : farthest_ports_) {
       if (subnet_.port(ref).peer) continue;  // Its cable was seen from the other end.
       context_.faults.AddOutOfReach(
@@ -324,7 +324,7 @@ class Discovery final : public Job {
   const bool is_master_;
   bool is_incremental_;
   const absl::flat_hash_set<Lid>& changed_switches_;
-  std::vector<DoubleSighting>& doubles_;
+  Contradictions& contradictions_;
   bool started_ = false;
   std::deque<PortRef> unread_ports_;  // Each port of a switch enters once.
   std::deque<PortRef> reused_exits_;
@@ -339,8 +339,8 @@ class Discovery final : public Job {
 std::unique_ptr<Job> MakeDiscovery(const SweepContext& context, const Subnet* previous,
                                    DiscoveryMode mode,
                                    const absl::flat_hash_set<Lid>& changed_switches,
-                                   std::vector<DoubleSighting>& doubles) {
-  return std::make_unique<Discovery>(context, previous, mode, changed_switches, doubles);
+                                   Contradictions& contradictions) {
+  return std::make_unique<Discovery>(context, previous, mode, changed_switches, contradictions);
 }
 
 }  // namespace weft::sm

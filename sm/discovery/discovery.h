@@ -7,7 +7,6 @@
 
 #include <cstdint>
 #include <memory>
-#include <vector>
 
 #include "absl/container/flat_hash_set.h"
 #include "sm/discovery/sightings.h"
@@ -27,13 +26,13 @@ enum class DiscoveryMode : uint8_t {
 // Fills `context.subnet`, which must be empty. `previous` may be null, unless the mode is
 // kIncremental. It serves to name nodes that have gone silent, and to prefer, of two nodes with one
 // GUID, the one that was there first. `changed_switches` are read whatever they show, and must
-// outlive the job. `doubles` gets the ports that were seen in two places.
+// outlive the job. `contradictions` gets what does not fit together.
 //
 // On the switches of `previous`, a master clears PortStateChange before it reads the ports, so that
 // no later change is missed. No other Set is sent, since a new switch may be another master's.
 std::unique_ptr<Job> MakeDiscovery(const SweepContext& context, const Subnet* previous,
                                    DiscoveryMode mode,
                                    const absl::flat_hash_set<Lid>& changed_switches,
-                                   std::vector<DoubleSighting>& doubles);
+                                   Contradictions& contradictions);
 
 }  // namespace weft::sm

@@ -8,7 +8,7 @@
 namespace weft::sm {
 namespace {
 
-void LinkIfUp(PortRef from, PortRef to, Subnet& subnet, FaultLog& faults) {
+void LinkIfUp(PortRef from, PortRef to, Subnet& subnet, FaultLog& faults, Contradictions& found) {
   const auto complain = [&](absl::string_view cause) {
     faults.Add(absl::StrCat(subnet.Describe(from), " leads to ", subnet.Describe(to), ", ", cause));
   };
@@ -16,6 +16,7 @@ void LinkIfUp(PortRef from, PortRef to, Subnet& subnet, FaultLog& faults) {
   const mad::PortState higher = std::max(subnet.port(from).state(), subnet.port(to).state());
   if (lower == mad::PortState::kDown) {
     complain("but one end is down: a duplicate GUID, or a link that has just changed");
+    found.has_link_with_end_down = true;
     return;
   }
   subnet.Link(from, to);
@@ -49,7 +50,7 @@ class SecondLook final : public Job {
   }
 
   void Finish() override {
-    has_changed_ = std::ranges::count(has_moved_, true) > 0;
+    has_changed_ |= std::ranges::count(has_moved_, true) > 0;
     for (size_t index = 0; index < sightings_.size(); ++index) {
       const std::string port = context_.subnet.Describe(sightings_[index].port);
       const std::string first = context_.subnet.Describe(sightings_[index].first_from);
@@ -112,8 +113,8 @@ std::optional<PortRef> Sightings::SeenFrom(PortRef from) const {
   return seen_[from.node][from.port];
 }
 
-std::vector<DoubleSighting> Sightings::MakeLinks(Subnet& subnet, FaultLog& faults) const {
-  std::vector<DoubleSighting> doubles;
+Contradictions Sightings::MakeLinks(Subnet& subnet, FaultLog& faults) const {
+  Contradictions found;
   for (NodeIndex node = 0; node < seen_.size(); ++node) {
     for (size_t port = 1; port < seen_[node].size(); ++port) {
       const PortRef from{node, static_cast<PortNumber>(port)};
@@ -125,20 +126,21 @@ std::vector<DoubleSighting> Sightings::MakeLinks(Subnet& subnet, FaultLog& fault
       if (!near.known || !far.known || near.peer == to) continue;
       const std::optional<PortRef> back = far.peer ? far.peer : SeenFrom(*to);
       if (back && *back != from) {
-        doubles.push_back({*to, *back, from});
+        found.doubles.push_back({*to, *back, from});
       } else if (near.peer) {
-        doubles.push_back({from, *near.peer, *to});
+        found.doubles.push_back({from, *near.peer, *to});
       } else {
-        LinkIfUp(from, *to, subnet, faults);
+        LinkIfUp(from, *to, subnet, faults, found);
       }
     }
   }
-  return doubles;
+  return found;
 }
 
-std::unique_ptr<Job> MakeSecondLook(const SweepContext& context,
-                                    std::vector<DoubleSighting> sightings, bool& has_changed) {
-  return std::make_unique<SecondLook>(context, std::move(sightings), has_changed);
+std::unique_ptr<Job> MakeSecondLook(const SweepContext& context, Contradictions found,
+                                    bool& has_changed) {
+  has_changed = found.has_link_with_end_down;
+  return std::make_unique<SecondLook>(context, std::move(found.doubles), has_changed);
 }
 
 }  // namespace weft::sm

@@ -67,11 +67,12 @@ void Sweeper::RunDiscovery(SweepKind kind, Done done) {
     EnterPhase("ELECT");
     done();
   };
-  smps_.Run(MakeDiscovery(ContextOf(*draft_), subnet(), mode, ledger_.trapped_switches(), doubles_),
+  smps_.Run(MakeDiscovery(ContextOf(*draft_), subnet(), mode, ledger_.trapped_switches(),
+                          contradictions_),
             [this, count = std::move(count)]() mutable {
-              smps_.Run(
-                  MakeSecondLook(ContextOf(*draft_), std::move(doubles_), cables_have_changed_),
-                  std::move(count));
+              smps_.Run(MakeSecondLook(ContextOf(*draft_), std::move(contradictions_),
+                                       cables_have_changed_),
+                        std::move(count));
             });
 }
 

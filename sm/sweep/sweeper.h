@@ -142,7 +142,7 @@ class Sweeper {
   absl::string_view phase_;
   std::unique_ptr<Subnet> draft_;  // The picture that is being made, until it is published.
   std::unique_ptr<Subnet> found_;  // A copy of it with an earlier master's tables, if any.
-  std::vector<DoubleSighting> doubles_;
+  Contradictions contradictions_;
   TakeoverReport takeover_;
   std::vector<NodeIndex> unwatched_;  // See sm/discovery/cable_check.h.
   bool cables_have_changed_ = false;

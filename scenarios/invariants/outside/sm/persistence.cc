@@ -59,8 +59,9 @@ size_t HashOfFabric(const SettledSubnet& subnet) {
 }  // namespace
 
 void Persistence::OnSettled(const SettledSubnet& subnet) {
-  const auto now = std::make_shared<const Occasion>(Occasion{
-      subnet.tally, subnet.term, subnet.orders, subnet.may_be_damaged, subnet.report.has_faults});
+  const auto now = std::make_shared<const Occasion>(
+      Occasion{subnet.tally, subnet.term, subnet.orders, subnet.may_be_damaged,
+               subnet.report.has_faults, subnet.fabric().recablings()});
   const std::shared_ptr<const Occasion> last = std::exchange(masters_[subnet.master], now);
   if (last != nullptr && last->term == now->term && last->tally.upsets == now->tally.upsets &&
       last->tally.settings == now->tally.settings) {
@@ -139,7 +140,12 @@ void Persistence::JudgeKeys(const SettledSubnet& subnet, PortRef end, PortMemory
     const bool may_return =
         !before.knows_all_indexes && std::ranges::count(before.keys, partition, PartitionOf) == 0;
     if ((is_new || may_return) && last == 0) continue;
-    if (then.is_in_doubt || subnet.may_be_damaged) return keeps_key_indexes_.Excuse();
+    // A moved cable may take a new master's Set to this port before it has read the table there.
+    const bool may_be_overwritten =
+        then.term != subnet.term && then.recablings != subnet.fabric().recablings();
+    if (then.is_in_doubt || subnet.may_be_damaged || may_be_overwritten) {
+      return keeps_key_indexes_.Excuse();
+    }
     return keeps_key_indexes_.Break(absl::StrFormat(
         "%s has the P_Key %#06x at index %d, %s", subnet.evidence.NameOf(end), keys[index].value(),
         index, is_new ? "which was another partition's" : "and had it at another"));

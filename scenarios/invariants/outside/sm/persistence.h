@@ -35,6 +35,7 @@ class Persistence {
     std::shared_ptr<const SubnetOrders> orders;
     bool is_in_doubt = false;
     bool had_faults = false;
+    uint32_t recablings = 0;
   };
   struct PortMemory {
     std::shared_ptr<const Occasion> seen;
