@@ -96,6 +96,11 @@ TEST(Rules, RaiseNoFalseAlarm) {
            // it.
            "fabric star hosts=1\ndevice on=host0:1 rate=1xEDR\nsm start on=host0\nsleep 100us\n"
            "mute host0\nlink up host0:1 rate=4xQDR\nsleep 10s",
+           // A cable moves between a new master's last read and its first Set of P_Keys.
+           "fabric ring switches=2 hosts=2\nsm start on=host2 partition_rules=\"Default=0x7fff: "
+           "ALL=full; a=0x10: ALL=limited; b=0x20, indx0: 0x0002c9030000000d=full;\"\nsleep 100ms\n"
+           "sm start on=host0 partition_rules=\"Default=0x7fff: ALL=full; a=0x10: ALL=limited; "
+           "b=0x20, indx0: 0x0002c9030000000d=full;\"\nsleep 220us\nrecable host2:1 switch0:3",
            // A subscriber gets its Reports at its new LID.
            "fabric star hosts=2\nsm start on=host0\nsleep 100ms\nsubscribe host1\nsleep 1ms\n"
            "sm sweep on=host0 lmc=4\nsleep 1ms\njoin host1 mgid=ff12::1\nleave host1 mgid=ff12::1",
