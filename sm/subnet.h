@@ -105,6 +105,8 @@ struct Node {
   std::vector<uint8_t> service_levels;  // By LID, for the paths that enter here. Empty is all 0.
   // The blocks that it is known to hold, by attribute modifier; the others may hold anything.
   std::map<uint32_t, mad::MulticastForwardingTable> multicast_table;
+  // The blocks from this number on are known to be empty.
+  uint32_t multicast_extent = UINT32_MAX;
   // By lane: the ports by which it may join a multicast tree without closing a credit loop.
   std::vector<std::vector<PortNumber>> multicast_uplinks;
 };

@@ -42,6 +42,12 @@ bool KeepsOurTop(const Node& before, const Node& now) {
          before.forwarding_table.size();
 }
 
+// Any SM gives a switch its addresses and a top before it writes a group.
+bool IsBlank(const Node& node) {
+  return node.ports[0].never_had_sm &&
+         node.switch_info.Get(mad::kSwitchInfo.linear_fdb_top) == Lid(0);
+}
+
 bool StayedActive(const Port& before, const Port& now) {
   return before.state() == mad::PortState::kActive && now.state() == mad::PortState::kActive;
 }
@@ -56,6 +62,7 @@ void CopyTables(const Port& before, Port& now) {
 void InheritSwitch(const Node& before, Node& now) {
   now.ports[0].configured_by_us = true;
   now.multicast_table = before.multicast_table;
+  now.multicast_extent = before.multicast_extent;
   for (size_t port = 0; port < std::min(before.ports.size(), now.ports.size()); ++port) {
     if (port == 0 || StayedActive(before.ports[port], now.ports[port])) {
       CopyTables(before.ports[port], now.ports[port]);
@@ -141,6 +148,7 @@ void WriteLedger::Reconcile(const Subnet* written, Subnet& planned) {
       held = &written->node(written->FindPort(node.ports[0].guid)->node);
     }
     MarkBlocksToRewrite(held, node);
+    if (IsBlank(node)) node.multicast_extent = 0;
     configured_switches_.insert(node.guid());
   }
   // This sweep writes those blocks for the last time, since their late Sets have arrived by now.

@@ -22,6 +22,12 @@ uint32_t RoomOf(const Node& node) {
                             IndexOf(kPermissiveLid));
 }
 
+uint32_t BlocksOf(const Node& node) {
+  return (RoomOf(node) + kMlidsPerMulticastBlock - 1) / kMlidsPerMulticastBlock;
+}
+
+uint32_t BlockNumberOf(uint32_t modifier) { return modifier % MulticastModifier(1, 0); }
+
 void AddToMask(MaskBlocks& blocks, Lid mlid, PortNumber port) {
   const uint32_t index = IndexOf(mlid);
   MaskBlock& block =
@@ -42,16 +48,20 @@ class MulticastWriter final : public Job {
   MulticastWriter(const SweepContext& context, absl::Span<const GroupMembers> groups, bool are_all);
 
   bool Advance() override;
-  void Finish() override { context_.subnet.set_groups_written(failed_.empty() && !has_wrong_top_); }
+  void Finish() override;
 
  private:
   struct Write {
     NodeIndex node;
     uint32_t modifier;
     MaskBlock block;
+    bool is_leftover =
+        false;  // No group of ours is there, so it is not worth a place in the audit.
   };
 
   void PlanSwitch(NodeIndex index, MaskBlocks wanted, uint32_t block_count);
+  void PlanTop(NodeIndex index, uint32_t block_count);
+  void PlanLeftovers(NodeIndex index, const MaskBlocks& wanted);
   void AddOtherMasks(const Node& node, MaskBlocks& wanted) const;
   void WriteBlock(const Write& write);
   void WriteTop(NodeIndex index, Lid top);
@@ -63,6 +73,7 @@ class MulticastWriter final : public Job {
   std::deque<Write> removals_;
   std::deque<Write> additions_;
   std::deque<std::pair<NodeIndex, Lid>> tops_;
+  std::vector<NodeIndex> cleared_;  // Those whose leftovers this job empties.
   size_t unanswered_blocks_ = 0;
   bool has_removed_ = false;
   bool has_wrong_top_ = false;
@@ -107,9 +118,8 @@ MulticastWriter::MulticastWriter(const SweepContext& context, absl::Span<const G
 void MulticastWriter::PlanSwitch(NodeIndex index, MaskBlocks wanted, uint32_t block_count) {
   const Node& node = context_.subnet.node(index);
   const MaskBlocks& held = node.multicast_table;
-  const uint32_t room = RoomOf(node);
-  if (room == 0) return;
-  block_count = std::min(block_count, (room - 1) / kMlidsPerMulticastBlock + 1);
+  block_count = std::min(block_count, BlocksOf(node));
+  if (block_count == 0) return;
   for (uint32_t position = 0; position * kPortsPerMulticastMask <= node.port_count(); ++position) {
     for (uint32_t block = block_count; block-- > 0;) {
       const uint32_t modifier = MulticastModifier(position, block);
@@ -131,18 +141,39 @@ void MulticastWriter::PlanSwitch(NodeIndex index, MaskBlocks wanted, uint32_t bl
     if (kept != block) additions_.push_back({index, modifier, block});
   }
 
-  // A top of 0 means no limit, which will do while one block is in use: any master writes that
-  // one. A higher top lets the next master cut off all the blocks that it knows nothing of.
-  const Lid top(kFirstMulticastLid.value() + std::min(block_count * kMlidsPerMulticastBlock, room) -
-                1);
-  const Lid old_top = node.switch_info.Get(mad::kSwitchInfo.multicast_fdb_top);
-  const uint32_t capabilities = node.ports[0].info.Get(mad::kPortInfo.capability_mask);
   // A top that was left alone would cut off our groups above it, and keep old ones below it.
-  if ((context_.options.use_multicast_top || old_top != Lid(0)) &&
-      (capabilities & mad::kIsMulticastFdbTopSupported) != 0 &&
-      (writes_all_ ? old_top != top : old_top < top) && (old_top != Lid(0) || block_count > 1)) {
-    tops_.emplace_back(index, top);
+  if ((node.ports[0].info.Get(mad::kPortInfo.capability_mask) & mad::kIsMulticastFdbTopSupported) !=
+          0 &&
+      (context_.options.use_multicast_top ||
+       node.switch_info.Get(mad::kSwitchInfo.multicast_fdb_top) != Lid(0))) {
+    PlanTop(index, block_count);
+  } else if (writes_all_ && node.multicast_extent > block_count) {
+    PlanLeftovers(index, wanted);
   }
+}
+
+void MulticastWriter::PlanTop(NodeIndex index, uint32_t block_count) {
+  const Node& node = context_.subnet.node(index);
+  const Lid top(kFirstMulticastLid.value() +
+                std::min(block_count * kMlidsPerMulticastBlock, RoomOf(node)) - 1);
+  const Lid old_top = node.switch_info.Get(mad::kSwitchInfo.multicast_fdb_top);
+  // A top of 0 means no limit, which will do while only the first block can hold a group.
+  if (old_top == Lid(0) && block_count == 1 && (!writes_all_ || node.multicast_extent <= 1)) return;
+  if (writes_all_ ? old_top != top : old_top < top) tops_.emplace_back(index, top);
+}
+
+// With no top, nothing shows how far an earlier master's groups reached, and nothing cuts them off.
+void MulticastWriter::PlanLeftovers(NodeIndex index, const MaskBlocks& wanted) {
+  const Node& node = context_.subnet.node(index);
+  for (uint32_t block = 0; block < std::min(node.multicast_extent, BlocksOf(node)); ++block) {
+    for (uint32_t position = 0; position * kPortsPerMulticastMask <= node.port_count();
+         ++position) {
+      const uint32_t modifier = MulticastModifier(position, block);
+      if (!wanted.contains(modifier))
+        removals_.push_back({index, modifier, {}, /*is_leftover=*/true});
+    }
+  }
+  cleared_.push_back(index);
 }
 
 void MulticastWriter::AddOtherMasks(const Node& node, MaskBlocks& wanted) const {
@@ -172,21 +203,37 @@ bool MulticastWriter::Advance() {
   return true;
 }
 
+void MulticastWriter::Finish() {
+  context_.subnet.set_groups_written(failed_.empty() && !has_wrong_top_);
+  for (const NodeIndex index : cleared_) {
+    if (failed_.contains(index)) continue;
+    Node& node = context_.subnet.node(index);
+    node.multicast_extent = 0;
+    for (const auto& [modifier, block] : node.multicast_table) {
+      node.multicast_extent = std::max(node.multicast_extent, BlockNumberOf(modifier) + 1);
+    }
+  }
+}
+
 void MulticastWriter::WriteBlock(const Write& write) {
   if (failed_.contains(write.node)) return;
   Node& node = context_.subnet.node(write.node);
   // Unknown until it is confirmed, also if this job is cancelled.
   node.multicast_table.erase(write.modifier);
+  node.multicast_extent = std::max(node.multicast_extent, BlockNumberOf(write.modifier) + 1);
   ++unanswered_blocks_;
   context_.smps.Set(
       node.ports[0].path, write.modifier, write.block, [this, write](const auto& echo) {
         --unanswered_blocks_;
-        MaskBlocks& held = context_.subnet.node(write.node).multicast_table;
+        Node& written = context_.subnet.node(write.node);
         if (echo.ok() && *echo == write.block) {
-          held[write.modifier] = write.block;
+          if (!write.is_leftover) written.multicast_table[write.modifier] = write.block;
           return;
         }
-        if (absl::IsDataLoss(echo.status())) held.clear();  // It may have gone to another block.
+        if (absl::IsDataLoss(echo.status())) {  // It may have gone to another block.
+          written.multicast_table.clear();
+          written.multicast_extent = UINT32_MAX;
+        }
         if (!failed_.insert(write.node).second) return;
         context_.Fail({write.node, 0},
                       absl::StrFormat("Set(MulticastForwardingTable) block %#x", write.modifier),

@@ -22,6 +22,7 @@ constexpr uint32_t MulticastModifier(uint32_t position, uint32_t block) {
 // Writes the blocks, up to the highest MLID of `groups`, that Node::multicast_table lacks or holds
 // otherwise, and updates it. Ports leave all masks before any enters one, so that an old tree and a
 // new one never close a loop. A block that fails is a fault, and is written by the next such job.
+// What else a switch may hold is cut off by its top, or emptied if it has none.
 std::unique_ptr<Job> MakeMulticastWriter(const SweepContext& context,
                                          absl::Span<const GroupMembers> groups);
 

@@ -82,14 +82,16 @@ void Discoveries::JudgeReads(const mad::Event& event, fabric::PortRef port, Swee
   sweep.nodes = NodesOf(*part).size();
   const size_t least = sweep.is_for_trap ? 0 : sweep.nodes;
   const size_t most = MustBeIncremental(port, sweep) ? MostNewReads(*part, sweep) : sweep.nodes;
+  // A Set that the SM has given up may still arrive, so it is right to read everything.
+  const bool fears_late_set = last_abandoned_set_ >= sweep.start - kLongestLateness;
   reads_.Judge(least <= sweep.descriptions && sweep.descriptions <= most, event,
                absl::StrFormat("a sweep has read %d nodes, where %d to %d are due",
-                               sweep.descriptions, least, most));
+                               sweep.descriptions, least, most),
+               fears_late_set && sweep.descriptions == sweep.nodes);
 }
 
 bool Discoveries::MustBeIncremental(fabric::PortRef port, const Sweep& sweep) const {
   const auto own_change = last_changes_.find(port.node);
-  if (last_abandoned_set_ && sweep.start - *last_abandoned_set_ <= kLongestLateness) return false;
   return sweep.is_for_trap && sweep.follows_clean_sweep && !troubles_.last_fault() &&
          !has_other_traps_ && evidence_.fabric().sm_claims().size() == 1 &&
          (own_change == last_changes_.end() || own_change->second < sweep.start_before) &&

@@ -141,12 +141,7 @@ std::string GroupBook::CheckTables(const SettledSubnet& subnet) {
     if (end.port != 0) continue;
     room = std::min<size_t>(room, subnet.fabric().capabilities(end.node).multicast_entries);
     if (!checks_all) continue;
-    // With no top, nothing tells a new master how many blocks an earlier one has written.
-    const bool has_top =
-        subnet.fabric().switch_info(end.node).Get(mad::kSwitchInfo.multicast_fdb_top) != Lid();
-    for (const Lid mlid : subnet.fabric().MulticastLids(end.node)) {
-      if (has_top || mlid.value() < kFirstMulticastLid.value() + 32) mlids.insert(mlid);
-    }
+    for (const Lid mlid : subnet.fabric().MulticastLids(end.node)) mlids.insert(mlid);
   }
   for (const auto& [mlid, mgids] : by_mlid_) {
     if (!checks_all) break;
@@ -180,12 +175,6 @@ std::string GroupBook::CheckTree(const SettledSubnet& subnet, Lid mlid) const {
   for (const PortRef end : subnet.part.end_ports) {
     if (!receivers.empty()) break;
     if (end.port != 0 || subnet.fabric().MulticastPorts(end.node, mlid).empty()) continue;
-    // With no top, nothing tells a new master how far the groups of the last one reached.
-    if (subnet.tally.orders > 1 && mgids == by_mlid_.end() &&
-        mlid.value() >= kFirstMulticastLid.value() + mad::MulticastForwardingTable::kSize / 2 &&
-        subnet.fabric().switch_info(end.node).Get(mad::kSwitchInfo.multicast_fdb_top) == Lid()) {
-      continue;
-    }
     return absl::StrFormat("%s forwards MLID %#x, which no member receives",
                            subnet.evidence.NameOf(end), mlid.value());
   }

@@ -20,14 +20,16 @@ bool IsUndisturbed(const Tally& before, const Tally& now) {
   return before.changes == now.changes && before.faults == now.faults;
 }
 
-// Two changes of the settings may have undone each other, and so may two changes of master.
+// Two changes of the settings may have undone each other.
 bool HasSameAddressing(const Tally& then, const Settings& before, const SettledSubnet& subnet) {
   const Settings& now = subnet.settings();
-  const bool may_have_had_others =
-      subnet.tally.settings > 0 && subnet.tally.writers - then.writers > 1;
-  return subnet.tally.settings - then.settings <= 1 && !may_have_had_others &&
-         before.lmc == now.lmc && before.lmc_on_enhanced_port0 == now.lmc_on_enhanced_port0 &&
-         !now.may_move_lids;
+  return subnet.tally.settings - then.settings <= 1 && before.lmc == now.lmc &&
+         before.lmc_on_enhanced_port0 == now.lmc_on_enhanced_port0 && !now.may_move_lids;
+}
+
+// A master with other settings may have come and gone since `then`, and was right to apply them.
+bool MayHaveHadOtherSettings(const Tally& then, const Tally& now) {
+  return now.settings > 0 && now.writers - then.writers > 1;
 }
 
 std::vector<PKey> KeysInUse(const fabric::Port& port) {
@@ -102,7 +104,10 @@ void Persistence::JudgeLid(const SettledSubnet& subnet, PortRef end, const PortM
     return;
   }
   if (subnet.port(end).lid() == before.lid) return keeps_lids_.Pass();
-  if (then.is_in_doubt || subnet.may_be_damaged) return keeps_lids_.Excuse();
+  if (then.is_in_doubt || subnet.may_be_damaged ||
+      MayHaveHadOtherSettings(then.tally, subnet.tally)) {
+    return keeps_lids_.Excuse();
+  }
   keeps_lids_.Break(absl::StrFormat("%s had LID %d, and now has %d", subnet.evidence.NameOf(end),
                                     before.lid.value(), subnet.port(end).lid().value()));
 }
@@ -179,7 +184,10 @@ void Persistence::JudgeRoutes(const SettledSubnet& subnet,
   }
   const auto differs = std::ranges::mismatch(memory.hashes, before.hashes).in1;
   if (differs == memory.hashes.end()) return keeps_routes_.Pass();
-  if (then.is_in_doubt || subnet.may_be_damaged) return keeps_routes_.Excuse();
+  if (then.is_in_doubt || subnet.may_be_damaged ||
+      MayHaveHadOtherSettings(then.tally, subnet.tally)) {
+    return keeps_routes_.Excuse();
+  }
   keeps_routes_.Break(
       absl::StrFormat("the routes of %s have moved, although the fabric is as it was",
                       subnet.evidence.NameOf(switches[differs - memory.hashes.begin()])));
