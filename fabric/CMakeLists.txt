@@ -1,1 +1,1 @@
-weft_library(fabric PUBLIC weft::mad weft::sim)
+weft_library(fabric PUBLIC absl::btree weft::mad weft::sim)

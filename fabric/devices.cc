@@ -144,11 +144,11 @@ void Devices::RememberHolder(PortRef ref) {
 
 void Devices::Revise(const std::optional<RouteChange>& change) {
   ++revision_;
-  if (flow_watcher_ != nullptr) flow_watcher_->OnPathsMayHaveChanged();
   if (route_watcher_ != nullptr && change) route_watcher_(*change);
 }
 
 void Devices::NoteChange(PortRef ref, mad::PortChange change) {
+  if (flow_watcher_ != nullptr) flow_watcher_->OnPortChanged(ref);
   if (change == mad::PortChange::kState && port(ref).state() >= mad::PortState::kArmed) {
     Revise(RouteChange{RouteChange::Kind::kPortRaised, ref});
   } else if (change == mad::PortChange::kState || change == mad::PortChange::kLid) {
@@ -161,12 +161,31 @@ void Devices::NoteChange(PortRef ref, mad::PortChange change) {
   if (software != nullptr && EndPort(ref) == ref) software->OnPortChange(ref.port, change);
 }
 
-void Devices::NoteBlockChange(NodeId id, size_t block) {
-  Revise(RouteChange{RouteChange::Kind::kBlock, {id, 0}, static_cast<uint32_t>(block)});
+void Devices::SetLinearTop(NodeId id, Lid top) {
+  const Lid old = tables_.top(id);
+  if (top == old) return;
+  tables_.SetTop(id, top);
+  if (flow_watcher_ != nullptr && top < old)
+    flow_watcher_->OnRoutesChanged(id, Lid(top.value() + 1), old);
+  NoteChange();
+}
+
+void Devices::SetLinearBlock(NodeId id, uint32_t number, const mad::LinearForwardingTable& block) {
+  const size_t first = number * block.bytes.size();
+  // It grows by whole blocks, so a block is all there or not at all.
+  std::vector<PortNumber>& table = tables_[id];
+  if (table.size() <= first) table.resize(first + block.bytes.size(), kNoRoute);
+  if (std::equal(block.bytes.begin(), block.bytes.end(), &table[first])) return;
+  for (size_t i = 0; flow_watcher_ != nullptr && i < block.bytes.size(); ++i) {
+    const Lid lid(first + i);
+    if (table[first + i] != block.bytes[i]) flow_watcher_->OnRoutesChanged(id, lid, lid);
+  }
+  std::ranges::copy(block.bytes, &table[first]);
+  Revise(RouteChange{RouteChange::Kind::kBlock, {id, 0}, number});
   if (!recorder_.wants_mads()) return;
   std::vector<mad::EventId>& causes = node(id).blocks_changed_by;
-  if (causes.size() <= block) causes.resize(block + 1);
-  causes[block] = recorder_.cause();
+  if (causes.size() <= number) causes.resize(number + 1);
+  causes[number] = recorder_.cause();
 }
 
 mad::EventId Devices::RouteChangedBy(NodeId id, Lid lid) const {
@@ -349,7 +368,8 @@ void Devices::PowerOff(NodeId id) {
   if (!off.powered) return;
   off.changed_by = recorder_.Emit(
       id, mad::StateChanged{mad::Subject::kNode, 0, NodeStateName(off), "OFF", "power off"});
-  UpdateCounters();
+  for (unsigned number = 1; number <= off.port_count; ++number)
+    UpdateCounters({id, static_cast<PortNumber>(number)});
   off.powered = false;
   UpdateLinks(id, "power off");
 

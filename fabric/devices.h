@@ -47,9 +47,11 @@ class FlowWatcher {
  public:
   virtual ~FlowWatcher() = default;
 
-  // Runs in the middle of the change, so it may not act on the fabric.
-  virtual void OnPathsMayHaveChanged() = 0;
-  virtual void UpdateCounters() = 0;
+  // These two run in the middle of the change, so they may not act on the fabric.
+  virtual void OnPortChanged(PortRef port) = 0;
+  virtual void OnRoutesChanged(NodeId node, Lid first, Lid last) = 0;
+  // Brings the port's counters up to this moment.
+  virtual void UpdateCounters(PortRef port) = 0;
 };
 
 class Devices {
@@ -84,16 +86,18 @@ class Devices {
   std::optional<NodeId> LastHolder(Lid lid) const;
 
   uint64_t revision() const { return revision_; }
+  // The flows do not hear of it, so what may move one needs one of the other calls too.
   void NoteChange() { Revise(RouteChange()); }
   // For a change of a port's VLs or their arbitration, which concerns only the flows.
-  void NoteLaneChange() {
-    if (flow_watcher_ != nullptr) flow_watcher_->OnPathsMayHaveChanged();
+  void NoteLaneChange(PortRef ref) {
+    if (flow_watcher_ != nullptr) flow_watcher_->OnPortChanged(ref);
   }
   // Also tells the node's software, if `ref` is an end port.
   void NoteChange(PortRef ref, mad::PortChange change);
 
-  // As NoteChange, and remembers what changed that block of the switch's linear table.
-  void NoteBlockChange(NodeId id, size_t block);
+  // These two change a switch's linear table.
+  void SetLinearTop(NodeId id, Lid top);
+  void SetLinearBlock(NodeId id, uint32_t number, const mad::LinearForwardingTable& block);
   // What left the switch's entry for `lid` as it is.
   mad::EventId RouteChangedBy(NodeId id, Lid lid) const;
 
@@ -102,8 +106,8 @@ class Devices {
   // Null while nothing flows.
   void set_flow_watcher(FlowWatcher* watcher) { flow_watcher_ = watcher; }
   // Must come before port counters are read or cleared.
-  void UpdateCounters() {
-    if (flow_watcher_ != nullptr) flow_watcher_->UpdateCounters();
+  void UpdateCounters(PortRef ref) {
+    if (flow_watcher_ != nullptr) flow_watcher_->UpdateCounters(ref);
   }
 
   // Each `trigger` is a constant, for the events.

@@ -51,8 +51,8 @@ void FlowNetwork::Cancel(FlowId id) {
   WakeAt(queue_.now());
 }
 
-void FlowNetwork::RereadArbitration() {
-  if (ledger_.RereadArbitration()) WakeAt(queue_.now());
+void FlowNetwork::RereadArbitration(uint64_t link) {
+  if (ledger_.RereadArbitration(link)) WakeAt(queue_.now());
 }
 
 void FlowNetwork::CatchUp() {

@@ -39,10 +39,10 @@ class FlowNetwork {
   uint64_t BytesCarried(FlowId id);
   void Cancel(FlowId id);
 
-  // To be called when the owner's answers about arbitration may have changed.
-  void RereadArbitration();
-  // Tells the owner of all waiting up to this moment.
-  void ReportWaits() { ledger_.ReportWaits(queue_.now()); }
+  // To be called when the owner's answer about the link's arbitration may have changed.
+  void RereadArbitration(uint64_t link);
+  // Tells the owner of the link's waiting up to this moment.
+  void ReportWait(uint64_t link) { ledger_.ReportWait(link, queue_.now()); }
 
  private:
   struct Flow {

@@ -96,16 +96,16 @@ void LinkLedger::Update(SharingEngine& engine, Time now) {
   for (Flow* flow : touched) SetHeldSteps(*flow, StepsBeforeBottleneck(*flow), now);
 }
 
-bool LinkLedger::RereadArbitration() {
-  for (auto& [link, account] : accounts_) {
-    if (account.queues.size() > 1) MarkForDivision(account);
-  }
-  std::ranges::sort(to_divide_);  // The order of the map must not reach the engine.
-  return !to_divide_.empty();
+bool LinkLedger::RereadArbitration(uint64_t link) {
+  const auto account = accounts_.find(link);
+  if (account == accounts_.end() || account->second.queues.size() <= 1) return false;
+  MarkForDivision(account->second);
+  return true;
 }
 
-void LinkLedger::ReportWaits(Time now) {
-  for (auto& [link, account] : accounts_) CountWait(account, now);
+void LinkLedger::ReportWait(uint64_t link, Time now) {
+  if (const auto account = accounts_.find(link); account != accounts_.end())
+    CountWait(account->second, now);
 }
 
 void LinkLedger::SetRate(Flow& flow, uint64_t rate, Time now) {

@@ -48,11 +48,11 @@ class LinkLedger {
 
   // Takes the rates from `engine`, and has it share again until the lanes have their due.
   void Update(SharingEngine& engine, Time now);
-  // The next Update asks the owner again. Returns false if no link has lanes that compete.
-  bool RereadArbitration();
+  // The next Update asks the owner again. Returns false if the link has no lanes that compete.
+  bool RereadArbitration(uint64_t link);
 
-  // Tells the owner of all waiting up to `now`.
-  void ReportWaits(Time now);
+  // Tells the owner of the link's waiting up to `now`.
+  void ReportWait(uint64_t link, Time now);
 
  private:
   // The flows that share one lane, or all flows of a link that is not arbitrated.

@@ -15,6 +15,8 @@ PortRef PortOfLink(uint64_t link) {
 
 }  // namespace
 
+uint64_t DataLinks::LinkOf(PortRef out) { return LinkIdOf(out, /*is_loopback=*/false); }
+
 std::vector<sim::Link> DataLinks::Along(PortRef from, const DataPath& path) const {
   const auto rate_of = [this](PortRef out) {
     return devices_.topology().port(out).rate.data_bits_per_second();
@@ -23,8 +25,7 @@ std::vector<sim::Link> DataLinks::Along(PortRef from, const DataPath& path) cons
   std::vector<sim::Link> links;
   links.reserve(path.cables.size());
   for (const DataPath::Cable& cable : path.cables) {
-    links.push_back({LinkIdOf(cable.out, /*is_loopback=*/false), rate_of(cable.out), cable.vl,
-                     cable.is_arbitrated});
+    links.push_back({LinkOf(cable.out), rate_of(cable.out), cable.vl, cable.is_arbitrated});
   }
   return links;
 }

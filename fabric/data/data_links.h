@@ -16,6 +16,8 @@ class DataLinks final : public sim::LinkOwner {
   // `devices` must outlive it.
   explicit DataLinks(Devices& devices) : devices_(devices) {}
 
+  // The link by which `out` sends over its cable.
+  static uint64_t LinkOf(PortRef out);
   // The links of a path that starts at `from`. A port that sends to itself has one of its own.
   std::vector<sim::Link> Along(PortRef from, const DataPath& path) const;
 

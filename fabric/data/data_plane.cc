@@ -1,6 +1,7 @@
 #include "fabric/data/data_plane.h"
 
 #include <algorithm>
+#include <iterator>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -121,7 +122,12 @@ void DataPlane::Launch(TransferId id) {
     return Abandon(id);
   }
   const uint32_t packets = transfer.burst.packets();
-  auto finish = [this, id, packets] { Finish(id, packets); };
+  auto finish = [this, id, packets] {
+    const Transfer& ended = transfers_.at(id);
+    WEFT_CHECK(ended.flow == 0 || suspects_.contains(id) || Trace(ended) == ended.path,
+               "a flow hears of each change of its path");
+    Finish(id, packets);
+  };
   if (transfer.burst.length == 0) {  // Headers alone take no share of a link.
     transfer.step = queue_.At(queue_.now(), finish);
     return;
@@ -131,6 +137,7 @@ void DataPlane::Launch(TransferId id) {
   if (transfer.burst.kind == Burst::Kind::kReadResponse) {
     arriving_reads_.emplace(path.end.node, transfer.burst.destination_qp);
   }
+  index_.Add(id, transfer.burst.destination_lid, path);
   devices_.set_flow_watcher(this);
 }
 
@@ -172,6 +179,7 @@ void DataPlane::Cut(TransferId id) {
 
 void DataPlane::Finish(TransferId id, uint32_t packets) {
   Transfer transfer = std::move(transfers_.extract(id).mapped());
+  if (transfer.flow != 0) index_.Remove(id, transfer.burst.destination_lid, transfer.path);
   if (transfer.flow != 0 && transfer.burst.kind == Burst::Kind::kReadResponse) {
     arriving_reads_.extract({transfer.path.end.node, transfer.burst.destination_qp});
   }
@@ -236,35 +244,57 @@ void DataPlane::Deliver(PortRef to, const Burst& burst, size_t cables) {
   });
 }
 
-void DataPlane::OnPathsMayHaveChanged() {
+std::vector<DataPlane::TransferId> DataPlane::FlowsThrough(PortRef port) const {
+  std::vector<TransferId> flows = index_.Leaving(port);
+  if (const std::optional<PortRef> peer = devices_.port(port).peer) {
+    std::ranges::copy(index_.Leaving(*peer), std::back_inserter(flows));
+  }
+  return flows;
+}
+
+void DataPlane::OnPortChanged(PortRef port) {
+  const std::vector<TransferId> flows = FlowsThrough(port);
+  if (!flows.empty()) changed_ports_.insert(port);
+  Suspect(flows);
+}
+
+void DataPlane::OnRoutesChanged(NodeId node, Lid first, Lid last) {
+  Suspect(index_.RoutedBy(node, first, last));
+}
+
+void DataPlane::Suspect(const std::vector<TransferId>& flows) {
   if (transfers_.empty()) return devices_.set_flow_watcher(nullptr);
-  if (queue_.IsPending(path_check_)) return;
+  suspects_.insert(flows.begin(), flows.end());
+  if (flows.empty() || queue_.IsPending(path_check_)) return;
   path_check_ = queue_.At(queue_.now(), [this] { CutChangedPaths(); });
 }
 
 void DataPlane::CutChangedPaths() {
   std::vector<TransferId> changed;
-  for (const auto& [id, transfer] : transfers_) {
-    if (transfer.flow != 0 && Trace(transfer) != transfer.path) changed.push_back(id);
+  for (const TransferId id : std::exchange(suspects_, {})) {
+    const auto found = transfers_.find(id);
+    if (found != transfers_.end() && Trace(found->second) != found->second.path)
+      changed.push_back(id);
   }
   const uint64_t cause = queue_.cause();
   for (const TransferId id : changed) {
     queue_.set_cause(cause);
     if (transfers_.contains(id)) Cut(id);
   }
-  flows_.RereadArbitration();
+  for (const PortRef port : std::exchange(changed_ports_, {}))
+    flows_.RereadArbitration(DataLinks::LinkOf(port));
 }
 
 bool DataPlane::IsReadResponseArriving(NodeId node, Qpn number) const {
   return arriving_reads_.contains({node, number});
 }
 
-void DataPlane::UpdateCounters() {
-  for (auto& [id, transfer] : transfers_) {
-    if (transfer.flow == 0) continue;
+void DataPlane::UpdateCounters(PortRef port) {
+  for (const TransferId id : FlowsThrough(port)) {
+    Transfer& transfer = transfers_.at(id);
     Count(transfer, transfer.burst.PacketsWithin(flows_.BytesCarried(transfer.flow)));
   }
-  flows_.ReportWaits();
+  flows_.ReportWait(DataLinks::LinkOf(port));
 }
 
 void DataPlane::CountViolation(PortRef port, const mad::Field<mad::PortInfo, uint16_t>& counter) {

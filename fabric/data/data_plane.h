@@ -12,6 +12,7 @@
 #include "fabric/data/burst.h"
 #include "fabric/data/data_links.h"
 #include "fabric/data/data_path.h"
+#include "fabric/data/flow_index.h"
 #include "fabric/devices.h"
 #include "fabric/fabric.h"
 #include "fabric/fault_list.h"
@@ -71,8 +72,7 @@ class DataPlane final : private FlowWatcher {
   // flow ends, so a requester asks before it gives up on them.
   bool IsReadResponseArriving(NodeId node, Qpn number) const;
 
-  // Brings the port counters up to this moment.
-  void UpdateCounters() override;
+  void UpdateCounters(PortRef port) override;
   void CountViolation(PortRef port, const mad::Field<mad::PortInfo, uint16_t>& counter);
   // `reason` is a constant.
   void RecordLoss(NodeId node, const Burst& burst, absl::string_view reason,
@@ -93,7 +93,7 @@ class DataPlane final : private FlowWatcher {
   const std::vector<LateData>& late_data() const { return late_data_; }
 
  private:
-  using TransferId = uint64_t;
+  using TransferId = FlowIndex::Id;
 
   // A burst is in a flow, or else waits for a step: at its sender, or on the way to `path.end`.
   struct Transfer {
@@ -125,7 +125,12 @@ class DataPlane final : private FlowWatcher {
   void Replicate(PortRef from, const Burst& burst);
   void Deliver(PortRef to, const Burst& burst, size_t cables);
 
-  void OnPathsMayHaveChanged() override;
+  // The flows that leave by `port` or arrive at it.
+  std::vector<TransferId> FlowsThrough(PortRef port) const;
+  void OnPortChanged(PortRef port) override;
+  void OnRoutesChanged(NodeId node, Lid first, Lid last) override;
+  // Follows their paths again, once all changes of this moment are made.
+  void Suspect(const std::vector<TransferId>& flows);
   void CutChangedPaths();
   DataPath Trace(const Transfer& transfer) const;
 
@@ -141,6 +146,9 @@ class DataPlane final : private FlowWatcher {
   std::map<TransferId, Transfer> transfers_;
   std::multiset<std::pair<NodeId, Qpn>> arriving_reads_;  // The QP of each response that flows.
   TransferId last_id_ = 0;
+  FlowIndex index_;
+  std::set<TransferId> suspects_;
+  std::set<PortRef> changed_ports_;  // Their arbitration is to be read again.
   sim::EventQueue::Ticket path_check_ = 0;
   uint64_t last_stamp_ = 0;
   std::vector<LateData> late_data_;

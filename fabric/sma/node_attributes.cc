@@ -21,10 +21,7 @@ SmpStatus SetSwitchInfo(Exchange& exchange) {
   const Lid top = asked.Get(kSwitchInfo.linear_fdb_top);
   if (top.value() >= exchange.node().capabilities.linear_entries) return SmpStatus::kInvalid;
   mad::SwitchInfo& info = exchange.node().switch_info;
-  if (top != info.Get(kSwitchInfo.linear_fdb_top)) {
-    exchange.devices.tables().SetTop(exchange.arrival.node, top);
-    exchange.devices.NoteChange();
-  }
+  exchange.devices.SetLinearTop(exchange.arrival.node, top);
   if (asked.Get(kSwitchInfo.multicast_fdb_top) != info.Get(kSwitchInfo.multicast_fdb_top)) {
     exchange.devices.NoteChange();
   }
@@ -77,16 +74,11 @@ SmpStatus ServeLinearForwardingTable(Exchange& exchange) {
   if (!exchange.node().is_switch) return SmpStatus::kUnsupported;
   const size_t first = exchange.modifier() * kLidsPerBlock;
   if (first >= exchange.node().capabilities.linear_entries) return SmpStatus::kInvalid;
-  // It grows by whole blocks, so a block is all there or not at all.
-  std::vector<PortNumber>& table = exchange.devices.tables()[exchange.arrival.node];
   if (exchange.is_set()) {
-    if (table.size() <= first) table.resize(first + kLidsPerBlock, kNoRoute);
-    const auto block = exchange.request.payload<SmpData>();
-    if (!std::equal(block.bytes.begin(), block.bytes.end(), &table[first])) {
-      std::ranges::copy(block.bytes, &table[first]);
-      exchange.devices.NoteBlockChange(exchange.arrival.node, exchange.modifier());
-    }
+    exchange.devices.SetLinearBlock(exchange.arrival.node, exchange.modifier(),
+                                    exchange.request.payload<mad::LinearForwardingTable>());
   }
+  const std::vector<PortNumber>& table = exchange.devices.tables()[exchange.arrival.node];
   if (first < table.size()) {
     std::copy_n(&table[first], kLidsPerBlock, exchange.answer.bytes.begin());
   } else {

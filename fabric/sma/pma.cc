@@ -117,11 +117,15 @@ const std::vector<CounterAttribute>& CounterAttributes() {
 
 // Empty if the node has no such port. To an adapter, 0 means the port that it is asked through.
 std::vector<PortCounters*> SelectPorts(Devices& devices, PortRef end, PortNumber select) {
-  if (select == 0) return {&devices.port(end).counters};
+  const auto counters_of = [&](PortRef ref) {
+    devices.UpdateCounters(ref);
+    return &devices.port(ref).counters;
+  };
+  if (select == 0) return {counters_of(end)};
   std::vector<PortCounters*> selected;
   for (unsigned number = 1; devices.HasPort(end.node, number); ++number) {
     if (select != number && select != mad::kAllPorts) continue;
-    selected.push_back(&devices.port({end.node, static_cast<PortNumber>(number)}).counters);
+    selected.push_back(counters_of({end.node, static_cast<PortNumber>(number)}));
   }
   return selected;
 }
@@ -181,7 +185,6 @@ mad::Mad ServePerformance(Devices& devices, PortRef end, const mad::Mad& request
   if (request.Get(mad::kHeader.class_version) != mad::ClassVersion(mad::MgmtClass::kPerf)) {
     return mad::MakeResponse(request, UMAD_STATUS_BAD_VERSION);
   }
-  devices.UpdateCounters();
   const mad::AttributeId id = request.attribute_id();
   for (const CounterAttribute& attribute : CounterAttributes()) {
     if (attribute.id == id) return ServeCounters(devices, end, request, attribute);

@@ -150,8 +150,10 @@ SmpStatus SetPortInfo(Devices& devices, PortRef ref, const PortInfo& asked) {
       changed(kPortInfo.partition_enforcement_outbound)) {
     devices.NoteChange(ref, mad::PortChange::kPKeys);
   }
-  if (changed(kPortInfo.vl_high_limit) || changed(kPortInfo.operational_vls))
-    devices.NoteLaneChange();
+  if (changed(kPortInfo.vl_high_limit) || changed(kPortInfo.operational_vls) ||
+      changed(kPortInfo.neighbor_mtu)) {
+    devices.NoteLaneChange(ref);
+  }
   if (HasLinkState(devices, ref)) ChangeState(devices, ref, asked);
   // A link whose ends had no width or speed in common may train now.
   if (!port.link_up()) devices.UpdateLink(ref, kSetTrigger);

@@ -43,6 +43,7 @@ void SetSlToVlTables(Exchange& exchange, PortNumber in, PortNumber out) {
     if (maps.size() <= last_in) maps.resize(last_in + 1, port.SlToVl(last_in));
     std::fill_n(&maps[first_in], last_in - first_in + 1,
                 exchange.request.payload<mad::SlToVlTable>());
+    exchange.devices.NoteLaneChange({exchange.arrival.node, number});
   }
   exchange.devices.NoteChange();
 }
@@ -118,7 +119,7 @@ SmpStatus ServeVlArbitrationTable(Exchange& exchange) {
   if (exchange.is_set()) {
     std::copy_n(exchange.request.payload<SmpData>().bytes.begin(), count,
                 &port.mutable_tables().vl_arbitration[priority][first]);
-    exchange.devices.NoteLaneChange();
+    exchange.devices.NoteLaneChange(*ref);
   }
   std::copy_n(&port.tables().vl_arbitration[priority][first], count, exchange.answer.bytes.begin());
   return SmpStatus::kOk;

@@ -174,7 +174,6 @@ std::string FilesToWrite(const SysfsFiles& files, absl::string_view path, bool e
 
 absl::StatusOr<std::string> Sysfs::Refresh(absl::Span<const Place> places, absl::string_view path,
                                            bool enters) {
-  fabric_.data_plane().UpdateCounters();
   SysfsFiles files = {
       {"sys/class/infiniband_verbs/abi_version", absl::StrCat(IB_USER_VERBS_ABI_VERSION)},
       {"sys/class/misc/rdma_cm/abi_version", absl::StrCat(RDMA_USER_CM_ABI_VERSION)},
@@ -182,6 +181,9 @@ absl::StatusOr<std::string> Sysfs::Refresh(absl::Span<const Place> places, absl:
   std::vector<NodeId> nodes;
   int interfaces = 0;
   for (const Place& place : places) {
+    for (unsigned port = 1; port <= fabric_.topology().node(place.node).port_count(); ++port) {
+      fabric_.data_plane().UpdateCounters({place.node, static_cast<PortNumber>(port)});
+    }
     ListDevice(fabric_, place.node, nodes.size(), interfaces, files);
     nodes.push_back(place.node);
   }

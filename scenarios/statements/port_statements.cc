@@ -70,7 +70,7 @@ struct WantedPort {
       return absl::StrCat(value.field.name, " is ",
                           mad::FieldValue::Read(value.field, info).text());
     }
-    if (!counters.empty()) fabric.data_plane().UpdateCounters();
+    if (!counters.empty()) fabric.data_plane().UpdateCounters(PortOf(fabric, place));
     for (const CounterRange& range : counters) {
       const uint64_t count = port.counters.Get(static_cast<Counter>(range.counter));
       if (count >= range.least && count <= range.most) continue;

@@ -42,6 +42,12 @@ def connected(*lines: str) -> Callable[[int], Command]:
         *subnet(8), *connections(random_hosts(size + 1, 2)), *each(size, *lines))
 
 
+def under_flows(*lines: str) -> Callable[[int], Command]:
+    """`lines` follow that many times, while as many flows are running."""
+    return lambda size: run(*subnet(8), *connections(random_hosts(size + 1, 2)),
+                            *each(size, "post c{n} bytes=100000000000"), *each(size, *lines))
+
+
 def with_program(command: str, lines: Callable[[int], Iterable[str]]) -> Callable[[int], Command]:
     return lambda size: run(*SMALL, *lines(size), flags=("--allow", command))
 
@@ -129,8 +135,11 @@ STATEMENTS: list[tuple[str, int, Callable[[int], Command]]] = [
     ("rc, expect qp", 500, rounds(
         SMALL, "rc a{n} on=host1", "rc b{n} on=host2 to=a{n}", "post b{n} bytes=64",
         "expect qp b{n} state=RTS")),
-    ("flows and cable changes", 100, connected(
-        "post c{n} bytes=1000000000", "link up host0:1", "sleep 1us")),
+    ("flows and flaps", 100, under_flows(
+        "link down core0:1", "sleep 1us", "link up core0:1", "sleep 1us")),
+    ("flows and joins", 100, under_flows("join {host} mgid=ff15::{n:x}", "sleep 100us")),
+    ("flows and reads of counters", 100, under_flows(
+        "expect port {host}:1 symbol_errors=0", "sleep 1us")),
     ("drop data, heal", 1000, rounds(
         ONE_CONNECTION, "duplicate data", "post c bytes=64 as=w", "expect completion w", "heal")),
     ("rewrite, delay, refuse", 1000, rounds(
