@@ -139,7 +139,7 @@ STATEMENTS: list[tuple[str, int, Callable[[int], Command]]] = [
         "link down core0:1", "sleep 1us", "link up core0:1", "sleep 1us")),
     ("flows and joins", 100, under_flows("join {host} mgid=ff15::{n:x}", "sleep 100us")),
     ("flows and reads of counters", 100, under_flows(
-        "expect port {host}:1 symbol_errors=0", "sleep 1us")),
+        "expect port {host}:1 port_xmit_data=0..", "sleep 1us")),
     ("drop data, heal", 1000, rounds(
         ONE_CONNECTION, "duplicate data", "post c bytes=64 as=w", "expect completion w", "heal")),
     ("rewrite, delay, refuse", 1000, rounds(

@@ -29,7 +29,7 @@ bool HasSameAddressing(const Tally& then, const Settings& before, const SettledS
 
 // A master with other settings may have come and gone since `then`, and was right to apply them.
 bool MayHaveHadOtherSettings(const Tally& then, const Tally& now) {
-  return now.settings > 0 && now.writers - then.writers > 1;
+  return now.plans != then.plans && now.writers - then.writers > 1;
 }
 
 std::vector<PKey> KeysInUse(const fabric::Port& port) {

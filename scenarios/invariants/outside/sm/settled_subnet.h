@@ -22,6 +22,7 @@ struct Tally {
   uint32_t orders = 0;    // Starts of an SM, and new options for one.
   uint32_t settings = 0;  // Those of them whose Settings differed from the ones before.
   uint32_t writers = 0;   // Sets from another port than the Set before.
+  uint32_t plans = 0;     // Sets of an SM that has other orders for LIDs or routes than that one's.
 };
 
 // What an SM has told its administrator.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <tuple>
 #include <utility>
 
 #include "absl/strings/match.h"
@@ -32,6 +33,11 @@ bool IsHarmlessLoss(absl::string_view reason) {
 bool FollowsFromChange(absl::string_view reason) {
   return reason == "link down" || reason == "no route" || reason == "wrong LID" ||
          reason == "powered off";
+}
+
+auto PlanOf(const Settings& settings) {
+  return std::tie(settings.routing, settings.reads_route_files, settings.lmc,
+                  settings.lmc_on_enhanced_port0, settings.may_move_lids);
 }
 
 }  // namespace
@@ -133,10 +139,17 @@ void SubnetWatch::OnSet(const mad::Event& event, const mad::MadSent& sent) {
     has_foreign_sets_ = true;
     last_damage_ = std::max(last_damage_, std::optional(event.time));
     ++tally_.writers;
+    ++tally_.plans;
     ++tally_.faults;
     return Upset();
   }
   if (std::exchange(last_writer_, from).value_or(from) != from) ++tally_.writers;
+  const SmRecord* writer = evidence_.sms.Find(from);
+  if (writer != nullptr && writer->orders && writer->orders->subnet != last_writers_orders_) {
+    const auto last = std::exchange(last_writers_orders_, writer->orders->subnet);
+    if (last != nullptr && PlanOf(last->settings) != PlanOf(last_writers_orders_->settings))
+      ++tally_.plans;
+  }
   for (auto& [port, sm] : sms_) sm.shares_term |= port != from;
   // A join writes these two between sweeps.
   if (attribute == mad::MulticastForwardingTable::kId || attribute == mad::SwitchInfo::kId) return;

@@ -92,6 +92,7 @@ class SubnetWatch {
   uint64_t orders_seen_ = 0;
   std::shared_ptr<const SubnetOrders> last_orders_;
   std::optional<fabric::PortRef> last_writer_;
+  std::shared_ptr<const SubnetOrders> last_writers_orders_;
   bool has_foreign_sets_ = false;
   uint32_t recablings_ = 0;
   size_t claims_seen_ = 0;
