@@ -86,31 +86,19 @@ class SimGridEngine final : public SharingEngine {
     Flow& flow = flows_[number];
     flow.number = number;
     for (const Link& link : links) flow.links.push_back(Lend(link));
+    flow.bytes_left = flow.least_told = static_cast<double>(bytes);
+    flow.began = flow.counted_at = now_;
     Bundle& bundle = bundles_[flow.links];
+    if (const auto last = just_ended_.extract(flow.links))
+      return Succeed(last.mapped().mapped(), flow, bundle);
     if (bundle.flows.empty()) Open(bundle, flow.links);
     flow.place = bundle.flows.size();
     bundle.flows.push_back(&flow);
     Weigh(bundle);
-    flow.bytes_left = flow.least_told = static_cast<double>(bytes);
-    flow.began = flow.counted_at = now_;
     schedule_.NoteStart(flow, flow.bytes_left);
   }
 
-  void Cancel(uint64_t number) override {
-    const auto ended = flows_.extract(number);
-    const Flow& flow = ended.mapped();
-    ends_.erase({flow.end, number});
-    schedule_.NoteEnd(flow, now_);
-    Bundle& bundle = bundles_.at(flow.links);
-    bundle.flows[flow.place] = bundle.flows.back();
-    bundle.flows[flow.place]->place = flow.place;
-    bundle.flows.pop_back();
-    if (!bundle.flows.empty()) return Weigh(bundle);
-    by_action_.erase(bundle.action);
-    bundle.comm->cancel();
-    cancelled_.push_back(std::move(bundle.comm));
-    bundles_.erase(flow.links);
-  }
+  void Cancel(uint64_t number) override { Release(Extract(number).mapped()); }
 
   double BytesLeft(uint64_t number) override {
     Flow& flow = flows_.at(number);
@@ -119,19 +107,26 @@ class SimGridEngine final : public SharingEngine {
   }
 
   double NextChange() override {
-    if (schedule_.due() < now_ + kPrecision) UpdateRates();
-    return ends_.empty() ? schedule_.due() : std::min(schedule_.due(), ends_.begin()->first);
+    ReleaseEnded();
+    return NextEndOrSolve();
   }
 
   std::vector<uint64_t> AdvanceTo(double time) override {
+    ReleaseEnded();
     std::vector<uint64_t> ended;
     while (!flows_.empty()) {
-      const double next = NextChange();
+      const double next = NextEndOrSolve();
       if (next >= time + kPrecision) break;
       now_ = std::clamp(next, now_, std::max(now_, time));
       while (!ends_.empty() && ends_.begin()->first < now_ + kPrecision) {
         ended.push_back(ends_.begin()->second);
-        Cancel(ended.back());
+        FlowNode node = Extract(ended.back());
+        if (schedule_.may_lag() && time - now_ < 1) {
+          const std::vector<size_t>& links = node.mapped().links;
+          just_ended_.emplace(links, std::move(node));
+        } else {
+          Release(node.mapped());
+        }
       }
     }
     now_ = std::max(now_, time);
@@ -140,7 +135,7 @@ class SimGridEngine final : public SharingEngine {
   }
 
   std::vector<Rate> TakeRates() override {
-    if (schedule_.due() < now_ + kPrecision) UpdateRates();
+    NextChange();
     return std::exchange(new_rates_, {});
   }
 
@@ -162,6 +157,8 @@ class SimGridEngine final : public SharingEngine {
     double least_told = 0;  // A credit may be negative, but bytes that have passed stay so.
   };
 
+  using FlowNode = std::map<uint64_t, Flow>::node_type;
+
   // Flows over the same links have the same share, so SimGrid is given them as one of more weight.
   struct Bundle {
     s4u::CommPtr comm;
@@ -182,6 +179,47 @@ class SimGridEngine final : public SharingEngine {
     by_action_.emplace(bundle.action, &bundle);
   }
 
+  FlowNode Extract(uint64_t number) {
+    FlowNode node = flows_.extract(number);
+    ends_.erase({node.mapped().end, number});
+    return node;
+  }
+
+  // Gives the share of an extracted flow to the others.
+  void Release(const Flow& flow) {
+    schedule_.NoteEnd(flow, now_);
+    Bundle& bundle = bundles_.at(flow.links);
+    bundle.flows[flow.place] = bundle.flows.back();
+    bundle.flows[flow.place]->place = flow.place;
+    bundle.flows.pop_back();
+    if (!bundle.flows.empty()) return Weigh(bundle);
+    by_action_.erase(bundle.action);
+    bundle.comm->cancel();
+    cancelled_.push_back(std::move(bundle.comm));
+    bundles_.erase(flow.links);
+  }
+
+  void ReleaseEnded() {
+    for (const auto& [links, node] : just_ended_) Release(node.mapped());
+    just_ended_.clear();
+  }
+
+  // A QP's next message takes the share of its last one, so a steady stream needs no solve.
+  void Succeed(const Flow& last, Flow& next, Bundle& bundle) {
+    next.place = last.place;
+    bundle.flows[next.place] = &next;
+    next.rate = last.rate;
+    next.end = now_ + next.bytes_left / next.rate;
+    ends_.emplace(next.end, next.number);
+    schedule_.NoteSuccession(last, next);
+    new_rates_.push_back({next.number, next.rate * 8e9});
+  }
+
+  double NextEndOrSolve() {
+    if (schedule_.due() < now_ + kPrecision) UpdateRates();
+    return ends_.empty() ? schedule_.due() : std::min(schedule_.due(), ends_.begin()->first);
+  }
+
   static void Weigh(const Bundle& bundle) {
     bundle.action->set_sharing_penalty(1 / static_cast<double>(bundle.flows.size()));
   }
@@ -197,6 +235,7 @@ class SimGridEngine final : public SharingEngine {
   // The model puts each flow whose share it has worked out anew into its heap. We empty that heap,
   // so the work is in proportion to the flows that share a link with one that came or went.
   void UpdateRates() {
+    ReleaseEnded();
     // A cancelled flow keeps its share until the engine has run, if only for no time.
     if (!cancelled_.empty()) engine_->run_until(0);
     cancelled_.clear();
@@ -233,6 +272,7 @@ class SimGridEngine final : public SharingEngine {
     if (index == pool_.size()) {
       pool_.push_back(spares_->create_link(std::to_string(index), {bytes_per_nanosecond})->seal());
     } else if (pool_[index]->get_bandwidth() != bytes_per_nanosecond) {
+      ReleaseEnded();  // Their shares no longer hold.
       pool_[index]->set_bandwidth(bytes_per_nanosecond);
     }
     schedule_.SetCapacity(index, bytes_per_nanosecond);
@@ -250,6 +290,8 @@ class SimGridEngine final : public SharingEngine {
   std::vector<s4u::Link*> pool_;
   std::unordered_map<uint64_t, size_t> lent_;  // Places in the pool, by Link::id.
   std::map<uint64_t, Flow> flows_;
+  // By their links: the flows that have ended in this nanosecond, and still hold their shares.
+  std::multimap<std::vector<size_t>, FlowNode> just_ended_;
   std::map<std::vector<size_t>, Bundle> bundles_;  // By their links.
   std::unordered_map<const resource::Action*, Bundle*> by_action_;
   // Each flow that has a rate: its end and its number.

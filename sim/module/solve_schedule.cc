@@ -59,10 +59,16 @@ void SolveSchedule::NoteEnd(const FlowShare& flow, double now) {
   }
 }
 
+void SolveSchedule::NoteSuccession(const FlowShare& last, const FlowShare& next) {
+  CountLifetime(last.lifetime(), -1);
+  CountLifetime(next.lifetime(), 1);
+  // The changes that wait may matter more to it than to any flow before.
+  if (due_ != kNever) due_ = std::min(due_, next.began + kLongestWeightedLag * next.lifetime());
+}
+
 double SolveSchedule::BeginChange(double now) {
   if (due_ == kNever) first_change_ = now;
-  const double lifetime =
-      flows_ <= kMostExactFlows || lifetimes_.empty() ? 0 : lifetimes_.begin()->first;
+  const double lifetime = !may_lag() || lifetimes_.empty() ? 0 : lifetimes_.begin()->first;
   due_ = std::min(due_, now + kLongestLag * lifetime);
   return lifetime;
 }
@@ -84,8 +90,8 @@ double SolveSchedule::CreditOf(const FlowShare& flow, double new_rate, double no
   if (changes.weight == 0) changes = all_changes_;
   if (changes.weight == 0) return 0;
   const double lag = now - first_change_ - changes.weighted_time / changes.weight;
-  if (flow.rate != 0) return (new_rate - flow.rate) * lag;
   const double age = now - flow.began;
+  if (flow.rate != 0) return (new_rate - flow.rate) * std::min(lag, age);
   return new_rate * std::min(lag, age) +
          std::min(new_rate, flow.expected_rate) * std::max(age - lag, 0.0);
 }

@@ -37,11 +37,15 @@ class SolveSchedule {
   // When the next solve is due. That is never if nothing has changed since the last.
   double due() const { return due_; }
 
+  bool may_lag() const { return flows_ > kMostExactFlows; }
+
   // A link must have its capacity before a flow uses it.
   void SetCapacity(size_t link, double capacity);
   void NoteStart(FlowShare& flow, double bytes);
   // For a flow that has ended or is cancelled.
   void NoteEnd(const FlowShare& flow, double now);
+  // In place of both, for a flow that begins as `last` ends, with its links and its rate.
+  void NoteSuccession(const FlowShare& last, const FlowShare& next);
 
   // A solve calls these two for every flow on each link whose shares it has worked out.
 

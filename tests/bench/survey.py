@@ -45,7 +45,7 @@ def connected(*lines: str) -> Callable[[int], Command]:
 def under_flows(*lines: str) -> Callable[[int], Command]:
     """`lines` follow that many times, while as many flows are running."""
     return lambda size: run(*subnet(8), *connections(random_hosts(size + 1, 2)),
-                            *each(size, "post c{n} bytes=100000000000"), *each(size, *lines))
+                            *each(size, "post c{n} bytes=2000000000"), *each(size, *lines))
 
 
 def with_program(command: str, lines: Callable[[int], Iterable[str]]) -> Callable[[int], Command]:
@@ -135,6 +135,7 @@ STATEMENTS: list[tuple[str, int, Callable[[int], Command]]] = [
     ("rc, expect qp", 500, rounds(
         SMALL, "rc a{n} on=host1", "rc b{n} on=host2 to=a{n}", "post b{n} bytes=64",
         "expect qp b{n} state=RTS")),
+    ("streams of messages", 300, connected("post c{n} bytes=65536 count=50")),
     ("flows and flaps", 100, under_flows(
         "link down core0:1", "sleep 1us", "link up core0:1", "sleep 1us")),
     ("flows and joins", 100, under_flows("join {host} mgid=ff15::{n:x}", "sleep 100us")),
