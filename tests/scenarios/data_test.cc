@@ -174,6 +174,27 @@ expect completion cut status=RETRY_EXC_ERR within=20s
   }
 }
 
+TEST(RunningFlowTest, IsCutAtOnceByEachKindOfChangeOnItsPath) {
+  for (const auto& [set, reason] : {
+           std::pair("SwitchInfo to=switch0 linear_fdb_top=1", "no route"),
+           {"LinearForwardingTable to=switch0", "wrong LID"},
+           {"SLtoVLMappingTable to=switch0 mad.attribute_modifier=0x0203 "
+            "sl_to_vl=hex:ffffffffffffffff",
+            "its SL maps to no data VL"},
+           {"SLtoVLMappingTable to=host1 sl_to_vl=hex:ffffffffffffffff",
+            "its SL maps to no data VL"},
+           {"PortInfo to=host2 lid=77 master_sm_lid=1 neighbor_mtu=5", "wrong LID"},
+       }) {
+    EXPECT_EQ(
+        FailureOfText(absl::StrCat(
+            kStarIsUp,
+            "rc a on=host2\nrc b on=host1 to=a\npost b bytes=1000000000\nsleep 1ms\nsend SubnSet.",
+            set, " from=host0\nexpect log contains=\"lost: ", reason, "\" within=1ms\n")),
+        "")
+        << set;
+  }
+}
+
 TEST(LateDataTest, BreaksTheInvariantUnlessExpectedAndNamesBothIncarnations) {
   const std::string text =
       test::ReadFile(test::SourcePath("scenarios/library/data/late-packet-inside-timewait.weft"));

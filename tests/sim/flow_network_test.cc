@@ -126,6 +126,14 @@ TEST(FlowNetworkTest, ManyFlowsEndWithinOnePercentOfIt) {
   }
 }
 
+TEST(FlowNetworkTest, SoDoManyStreamsOfMessages) {
+  for (const uint64_t spread : {0, 1'000'000}) {
+    std::vector<PlannedFlow> flows = RandomFlows(4, 400, 1000, 1'500'000, spread, 1);
+    for (PlannedFlow& flow : flows) flow.message_bytes = 200'000 + flow.bytes % 7 * 20'000;
+    EXPECT_LT(WorstError(flows, SimulatedEnds(flows)), 0.01) << spread;
+  }
+}
+
 // Its share is so small at first that its life seems 300 times as long as it is.
 TEST(FlowNetworkTest, AFlowThatIsLeftAloneOnALinkGetsItAtOnce) {
   std::vector<PlannedFlow> flows;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <functional>
 #include <limits>
 #include <vector>
 
@@ -16,7 +17,8 @@ namespace weft::sim {
 struct PlannedFlow {
   std::vector<Link> links;
   uint64_t bytes = 0;
-  int64_t start = 0;  // In nanoseconds.
+  int64_t start = 0;                    // In nanoseconds.
+  uint64_t message_bytes = UINT64_MAX;  // It is sent as flows of at most this size, in turn.
 };
 
 // Flows between random hosts of a three-level fat tree of 32 Gb/s links, which start within
@@ -49,12 +51,14 @@ inline std::vector<double> SimulatedEnds(const std::vector<PlannedFlow>& flows) 
   FlowNetwork network(queue);
   if (!network.Prepare().ok()) return {};
   std::vector<double> ends(flows.size());
+  const std::function<void(size_t, uint64_t)> send = [&](size_t i, uint64_t left) {
+    ends[i] = static_cast<double>(queue.now().time_since_epoch().count());
+    const uint64_t bytes = std::min(left, flows[i].message_bytes);
+    if (bytes != 0)
+      network.Start(flows[i].links, bytes, [&, i, left, bytes] { send(i, left - bytes); });
+  };
   for (size_t i = 0; i < flows.size(); ++i) {
-    queue.At(Time(Duration(flows[i].start)), [&, i] {
-      network.Start(flows[i].links, flows[i].bytes, [&, i] {
-        ends[i] = static_cast<double>(queue.now().time_since_epoch().count());
-      });
-    });
+    queue.At(Time(Duration(flows[i].start)), [&, i] { send(i, flows[i].bytes); });
   }
   while (queue.RunNext()) {
   }
