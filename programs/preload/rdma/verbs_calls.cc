@@ -1,7 +1,10 @@
 // What the kernel's interface does not show: empty polls, and receives that are posted in ERR. Both
 // are caught in the tables of functions that libibverbs makes public.
+#include <dirent.h>
 #include <infiniband/verbs.h>
 #include <unistd.h>
+
+#include <string_view>
 
 #include "programs/preload/rdma/device_calls.h"
 #include "programs/preload/rdma/hook.h"
@@ -15,6 +18,21 @@ constinit std::atomic<decltype(ibv_context_ops::poll_cq)> provider_poll_cq;
 constinit std::atomic<decltype(ibv_context_ops::post_recv)> provider_post_recv;
 constinit std::atomic<decltype(verbs_context::create_cq_ex)> provider_create_cq_ex;
 constinit std::atomic<decltype(ibv_cq_ex::start_poll)> provider_start_poll;
+
+constinit thread_local bool is_listing_devices = false;
+
+// libibverbs loads each provider that has a file in its folder of settings. Our devices need one,
+// and the others would take a quarter of a short program's run.
+template <typename Read>
+auto* SkipOtherProviders(Read read) {
+  auto* entry = read();
+  while (is_listing_devices && entry != nullptr &&
+         std::string_view(entry->d_name).ends_with(".driver") &&
+         std::string_view(entry->d_name) != "rxe.driver") {
+    entry = read();
+  }
+  return entry;
+}
 
 int PollCq(ibv_cq* cq, int most, ibv_wc* completions) {
   const int count = provider_poll_cq.load()(cq, most, completions);
@@ -74,12 +92,21 @@ WEFT_HOOK(ibv_context*, ibv_open_device, (ibv_device * device)) {
 // Without its provider, libibverbs passes over a device in silence.
 WEFT_HOOK(ibv_device**, ibv_get_device_list, (int* count)) {
   auto* get_list = VerbsFunction<ibv_device**(int*)>("ibv_get_device_list");
+  is_listing_devices = true;
   ibv_device** list = get_list == nullptr ? nullptr : get_list(count);
+  is_listing_devices = false;
   if (list != nullptr && list[0] == nullptr && access("/dev/infiniband/uverbs0", F_OK) == 0) {
     Ask({.operation = Operation::kLack},
         "libibverbs has no rxe provider; Debian's is in the package ibverbs-providers");
   }
   return list;
+}
+
+WEFT_HOOK(dirent*, readdir, (DIR * folder)) {
+  return SkipOtherProviders([&] { return WEFT_NEXT(readdir)(folder); });
+}
+WEFT_HOOK(dirent64*, readdir64, (DIR * folder)) {
+  return SkipOtherProviders([&] { return WEFT_NEXT(readdir64)(folder); });
 }
 
 // GCC's AddressSanitizer would refuse to start behind a preloaded library.
