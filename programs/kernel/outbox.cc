@@ -6,8 +6,7 @@
 
 namespace weft::programs {
 
-void Outbox::Write(absl::string_view bytes) {
-  buffer_.append(bytes.data(), bytes.size());
+void Outbox::Send() {
   if (writable_.held()) return;
   Flush();
   if (backlog() == 0) return;

@@ -21,7 +21,13 @@ class Outbox {
   Outbox(const Outbox&) = delete;
   Outbox& operator=(const Outbox&) = delete;
 
-  void Write(absl::string_view bytes);
+  void Write(absl::string_view bytes) {
+    Add(bytes);
+    Send();
+  }
+  // The two halves of Write.
+  void Add(absl::string_view bytes) { buffer_.append(bytes.data(), bytes.size()); }
+  void Send();
   size_t backlog() const { return buffer_.size() - written_; }
 
  private:

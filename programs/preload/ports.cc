@@ -184,11 +184,13 @@ int umad_poll(int portid, int timeout_ms) {
 // A thread can be cancelled while it waits here, and holds nothing then.
 int umad_recv(int portid, void* umad, int* length, int timeout_ms) {
   if (umad == nullptr || length == nullptr || *length < 0) return Fail(EINVAL);
-  if (timeout_ms != 0) {
-    if (const int result = umad_poll(portid, timeout_ms); result < 0) return result;
-  }
+  pthread_testcancel();
   auto& message = *static_cast<ib_user_mad*>(umad);
-  const int error = TakeMessage(portid, message, *length);
+  int error = TakeMessage(portid, message, *length);
+  if (error == EAGAIN && timeout_ms != 0) {
+    if (const int result = umad_poll(portid, timeout_ms); result < 0) return result;
+    error = TakeMessage(portid, message, *length);
+  }
   // OpenSM logs an error and asks again at once, which would fill a disk once the server is gone.
   if (error == EIO && timeout_ms < 0) poll(nullptr, 0, 250);
   errno = error;

@@ -7,6 +7,11 @@
 #include <utility>
 
 namespace weft::programs {
+namespace {
+
+constexpr Duration kLongestOversight = std::chrono::microseconds(4);
+
+}  // namespace
 
 LockStepPacer::LockStepPacer(sim::EventQueue& queue)
     : queue_(queue), all_waits_(epoll_create1(EPOLL_CLOEXEC)) {}
@@ -26,10 +31,12 @@ Handle LockStepPacer::AddProgram(int waits, std::function<void(Change)> on_chang
   });
 }
 
-// Any step may have written to a program, so one look is taken before the clock moves on.
+// Any step may have written to a program, but steps are too many for a look after each.
 void LockStepPacer::AwaitStep(Time deadline) {
   deadline_ = deadline;
-  if (!programs_.empty() && queue_.NextTime() != queue_.now()) TellProgramsOfDescriptors();
+  const Time next = queue_.NextTime().value_or(Time::max());
+  if (programs_.empty() || next == queue_.now()) return;
+  if (next > std::min(deadline, last_look_ + kLongestOversight)) TellProgramsOfDescriptors();
 }
 
 void LockStepPacer::OnMemoryWritten() {
@@ -42,6 +49,7 @@ Time LockStepPacer::QuietUntil() {
 }
 
 void LockStepPacer::TellProgramsOfDescriptors() {
+  last_look_ = queue_.now();
   std::array<epoll_event, 64> events;
   std::vector<uint64_t> ids;
   for (int count = events.size(); count == std::ssize(events);) {

@@ -53,6 +53,7 @@ class LockStepPacer final : public Pacer {
   std::map<uint64_t, std::function<void(Change)>> programs_;
   uint64_t last_id_ = 0;
   Time deadline_;
+  Time last_look_;
   sim::EventQueue::Ticket dispatch_ = 0;
   // These two are members only so that each Dispatch need not allocate.
   std::vector<pollfd> polled_;

@@ -16,7 +16,10 @@ class OpenPort {
  public:
   // Its MADs go to `socket`. The node must be on, and `site` and `pacer` must outlive the port.
   OpenPort(Site& site, Pacer& pacer, fabric::PortRef ref, umad::Descriptor socket)
-      : site_(site), ref_(ref), socket_(std::move(socket)), outbox_(pacer, socket_.get()) {}
+      : site_(site),
+        ref_(ref),
+        socket_(std::move(socket)),
+        outbox_(site.fabric().queue(), pacer, socket_.get()) {}
 
   NodeId node() const { return ref_.node; }
 
@@ -35,7 +38,7 @@ class OpenPort {
   Site& site_;
   const fabric::PortRef ref_;
   const umad::Descriptor socket_;
-  Outbox outbox_;
+  MadOutbox outbox_;
   std::array<Slot, UMAD_CA_MAX_AGENTS> slots_;
 };
 

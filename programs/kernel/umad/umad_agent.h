@@ -16,8 +16,8 @@
 #include "mad/rmpp_receiver.h"
 #include "mad/rmpp_sender.h"
 #include "mad/transport.h"
-#include "programs/kernel/outbox.h"
 #include "programs/kernel/struct_bytes.h"
+#include "programs/kernel/umad/mad_outbox.h"
 #include "programs/preload/protocol.h"
 
 namespace weft::programs {
@@ -29,7 +29,7 @@ class UmadAgent final : private mad::Receiver {
   static constexpr size_t kMaxUnreadBytes = size_t{16} << 20;
 
   // Messages for the client go to `outbox`, under `id`. Both references must outlive the agent.
-  UmadAgent(mad::Env& env, Outbox& outbox, uint32_t id) : env_(env), outbox_(outbox), id_(id) {}
+  UmadAgent(mad::Env& env, MadOutbox& outbox, uint32_t id) : env_(env), outbox_(outbox), id_(id) {}
 
   // Once, before Send. Both return 0, or the kernel's errno.
   int Register(mad::Transport& transport, const dropin::AgentSpec& spec);
@@ -64,7 +64,7 @@ class UmadAgent final : private mad::Receiver {
   void Deliver(ib_user_mad_t header, mad::ByteSpan start, mad::ByteSpan rest = {});
 
   mad::Env& env_;
-  Outbox& outbox_;
+  MadOutbox& outbox_;
   const uint32_t id_;
   uint64_t tid_high_half_ = 0;
   std::unique_ptr<mad::Channel> channel_;
