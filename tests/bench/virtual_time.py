@@ -9,7 +9,8 @@ from pathlib import Path
 from measure import measure, measure_pair
 
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples/programs"
-ROUNDS = 9
+ROUNDS = 15
+FURTHER_RUNS = 5
 
 OPENSM = """fabric fattree radix=4
 program sm on=host0 run="opensm"
@@ -28,6 +29,17 @@ expect exit server
 """
 
 
+def one_round(weft: Path, scenario: Path, command: str, tree: Path) -> tuple[float, float, float]:
+    """The seconds of a bring-up; and in such bring-ups, a process's first run and a further one."""
+    before = measure_pair(tree, 4).seconds
+    one, more = (
+        measure(weft, "run", "-q", *[scenario] * count, "--allow", command).seconds
+        for count in (1, 1 + FURTHER_RUNS)
+    )
+    pair = (before + measure_pair(tree, 4).seconds) / 2
+    return pair, one / pair, (more - one) / FURTHER_RUNS / pair
+
+
 def report(weft: Path, tree: Path) -> None:
     """`tree` is the fat tree of 16 hosts, for ibsim."""
     cores = os.sched_getaffinity(0)
@@ -36,15 +48,11 @@ def report(weft: Path, tree: Path) -> None:
         path = Path(folder) / "bench.weft"
         for command, text in [("opensm", OPENSM), ("rping", RPING)]:
             path.write_text(text)
-            pairs = [
-                (measure(weft, "run", "-q", path, "--allow", command), measure_pair(tree, 4))
-                for _ in range(ROUNDS)
-            ]
-            ratio = statistics.median(ours.seconds / theirs.seconds for ours, theirs in pairs)
+            rounds = [one_round(weft, path, command, tree) for _ in range(ROUNDS)]
+            pair, alone, further = (statistics.median(row) for row in zip(*rounds, strict=True))
             print(
-                f"a run of {command} in virtual time: {ratio:.2f} of a bring-up by ibsim and OpenSM"
-                f" (at best {min(ours.seconds for ours, _ in pairs) * 1000:.0f} ms"
-                f" and {min(theirs.seconds for _, theirs in pairs) * 1000:.0f} ms)"
+                f"a run of {command} in virtual time: {further:.2f} of a bring-up by ibsim and"
+                f" OpenSM, which takes {pair * 1000:.0f} ms; {alone:.2f} with the start of weft"
             )
     cost = measure(weft, "run", "--json", EXAMPLES / "opensm-handover.weft", "--allow", "opensm")
     simulated = json.loads(cost.output)["scenarios"][0]["simulated_seconds"]
