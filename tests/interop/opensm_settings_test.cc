@@ -177,7 +177,10 @@ TEST_P(OpenSmSettingsTest, BothLeaveTheSameAndOursKeepsWhatOpenSmLeft) {
   // Our SM takes no link Down when it follows OpenSM.
   ASSERT_TRUE(has_reset_links(GetParam().opensm_link_resets));
   first.RunOurSm();
-  ExpectDifferences(of_opensm, first.Read(), {});
+  // It cuts off the groups that it does not know, with the top that OpenSM's next sweep would set.
+  Settings of_ours = first.Read();
+  ExpectDifferences(of_opensm, of_ours, {"MulticastFDBTop"});
+  EXPECT_EQ((of_ours[{"switchinfo 0,1", "MulticastFDBTop"}]), "MulticastFDBTop:0xc01f\n");
   EXPECT_TRUE(has_reset_links(GetParam().opensm_link_resets));
 }
 
