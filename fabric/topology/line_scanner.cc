@@ -17,7 +17,7 @@ constexpr absl::string_view kNoBreakSpace = "\xc2\xa0";
 
 absl::string_view LineScanner::rest() {
   do {
-    while (!rest_.empty() && absl::ascii_isspace(rest_.front())) rest_.remove_prefix(1);
+    rest_ = absl::StripLeadingAsciiWhitespace(rest_);
   } while (absl::ConsumePrefix(&rest_, kNoBreakSpace));
   return rest_;
 }

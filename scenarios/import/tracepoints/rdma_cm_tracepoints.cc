@@ -1,9 +1,8 @@
 #include "scenarios/import/tracepoints/rdma_cm_tracepoints.h"
 
-#include <rdma/rdma_user_cm.h>
-
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
+#include "mad/wire/ip_addressing.h"
 
 namespace weft::scenarios {
 namespace {
@@ -70,7 +69,7 @@ void RdmaCmTracepoints::Begin(const Tracepoint& point, TracedMessages::Sender fr
   id = {messages_.NewConnection(CommId(++last_comm_id_))};
   // An address of AF_IB is printed without a port.
   if (const std::optional<uint16_t> port = SixteenBits(AfterLast(':', point.field(listener)))) {
-    id.service = ServiceId(uint64_t{RDMA_PS_TCP} << 16 | *port);
+    id.service = mad::IpService(*port);
   } else {
     messages_.NoteNotKept("the service, since the listener's address has no port");
   }
