@@ -66,10 +66,11 @@ void SweepResults::OnSet(const mad::Event& event, const mad::MadSent& sent) {
       wanted.Get(kPortInfo.operational_vls) != port.info.Get(kPortInfo.operational_vls);
   const bool resets = wanted.Get(kPortInfo.port_state) == mad::PortState::kDown;
   // The first copy of a Set that is repeated may have taken effect.
-  resets_.Judge(resets == must_reset && (!resets || sm->second.has_announced_reset), event,
-                resets ? "the SM takes an adapter Down with no need, or does not say so"
-                       : "the SM changes the MTU or VLs of an adapter that is up",
-                troubles_.last_fault() >= sm->second.sweep_start);
+  resets_.Judge(
+      resets == must_reset && (!resets || sm->second.has_announced_reset), event,
+      resets ? "the SM takes an adapter Down with no need, or does not say so"
+             : "the SM changes the MTU or VLs of an adapter that is up",
+      troubles_.last_fault() >= sm->second.sweep_start || troubles_.may_have_done_damage());
 }
 
 void SweepResults::OnRefusedSmp(const mad::Event& event, const mad::MadReceived& answer) {
@@ -77,8 +78,9 @@ void SweepResults::OnRefusedSmp(const mad::Event& event, const mad::MadReceived&
   if (sm == states_.end() || !IsUndisturbed(sm->second)) return;
   // A clone at the other end of the SM's own cable looks like a loopback plug.
   const fabric::Fabric& fabric = evidence_.fabric();
-  is_taken_.Judge(false, event, "a device refuses an SMP of a sweep that nothing has disturbed",
-                  HasDuplicateGuids(fabric, PartAround(fabric, sm->first)));
+  is_taken_.Judge(
+      false, event, "a device refuses an SMP of a sweep that nothing has disturbed",
+      troubles_.may_have_done_damage() || HasDuplicateGuids(fabric, PartAround(fabric, sm->first)));
 }
 
 void SweepResults::EndStep() {
@@ -91,13 +93,13 @@ void SweepResults::EndStep() {
     return;
   }
   const std::string problem = WhySubnetIsNotUp(evidence_, {});
-  problem.empty() ? is_up_.Pass()
-                  : is_up_.Break("the SM takes the subnet to be up, but " + problem);
+  if (problem.empty()) return is_up_.Pass();
+  if (troubles_.may_have_done_damage()) return is_up_.Excuse();
+  is_up_.Break("the SM takes the subnet to be up, but " + problem);
 }
 
 bool SweepResults::IsInSoleCharge(const Sm& sm) const {
-  return sm.sweep_start && !sm.has_company && !troubles_.may_have_done_damage() &&
-         evidence_.fabric().sm_claims().size() == 1;
+  return sm.sweep_start && !sm.has_company && evidence_.fabric().sm_claims().size() == 1;
 }
 
 bool SweepResults::IsUndisturbed(const Sm& sm) const {

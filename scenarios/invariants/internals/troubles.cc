@@ -1,7 +1,5 @@
 #include "scenarios/invariants/internals/troubles.h"
 
-#include "absl/strings/match.h"
-
 namespace weft::scenarios {
 
 void Troubles::OnEvent(const mad::Event& event) {
@@ -13,7 +11,7 @@ void Troubles::OnEvent(const mad::Event& event) {
     NoteFault(event.time + fault->delay);
     has_damage_ |= fault->kind != mad::MadFaulted::Kind::kDropped;
   } else if (const auto* line = std::get_if<mad::StatementRun>(&event.body)) {
-    if (!absl::StartsWithIgnoreCase(line->text, "device") || evidence_.sms.revision() == 0) return;
+    if (!IsDeviceLine(*line) || evidence_.sms.revision() == 0) return;
     NoteFault(event.time);
     has_damage_ = true;
   } else if (const auto* change = std::get_if<mad::StateChanged>(&event.body)) {

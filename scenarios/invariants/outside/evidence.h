@@ -6,6 +6,7 @@
 #include <optional>
 #include <vector>
 
+#include "absl/strings/match.h"
 #include "fabric/checks/route_check.h"
 #include "scenarios/invariants/excuses.h"
 #include "scenarios/invariants/outside/sm_directory.h"
@@ -30,5 +31,10 @@ struct Evidence {
   };
   mutable std::optional<CheckedRoutes> checked_routes;
 };
+
+// Such a line can change a device in ways that no link shows.
+inline bool IsDeviceLine(const mad::StatementRun& line) {
+  return absl::StartsWithIgnoreCase(line.text, "device");
+}
 
 }  // namespace weft::scenarios

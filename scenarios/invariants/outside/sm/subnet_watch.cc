@@ -5,7 +5,6 @@
 #include <tuple>
 #include <utility>
 
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "mad/wire/common_attributes.h"
 
@@ -65,8 +64,7 @@ void SubnetWatch::OnEvent(const mad::Event& event) {
     OnChange(event, *change);
   } else if (const auto* line = std::get_if<mad::StatementRun>(&event.body)) {
     SettleAll();
-    // A device can change in ways that no link shows.
-    if (!sms_.empty() && absl::StartsWithIgnoreCase(line->text, "device")) {
+    if (!sms_.empty() && IsDeviceLine(*line)) {
       last_damage_ = std::max(last_damage_, std::optional(event.time));
       ++tally_.faults;
       Upset();
