@@ -28,6 +28,22 @@ uint32_t BlocksOf(const Node& node) {
 
 uint32_t BlockNumberOf(uint32_t modifier) { return modifier % MulticastModifier(1, 0); }
 
+// One more than the number of the last block.
+uint32_t ExtentOf(const MaskBlocks& blocks) {
+  uint32_t extent = 0;
+  for (const auto& [modifier, block] : blocks)
+    extent = std::max(extent, BlockNumberOf(modifier) + 1);
+  return extent;
+}
+
+// A top that was left alone would cut off our groups above it, and keep old ones below it.
+bool MovesTop(const Node& node, const Options& options) {
+  const uint32_t capabilities = node.ports[0].info.Get(mad::kPortInfo.capability_mask);
+  return (capabilities & mad::kIsMulticastFdbTopSupported) != 0 &&
+         (options.use_multicast_top ||
+          node.switch_info.Get(mad::kSwitchInfo.multicast_fdb_top) != Lid(0));
+}
+
 void AddToMask(MaskBlocks& blocks, Lid mlid, PortNumber port) {
   const uint32_t index = IndexOf(mlid);
   MaskBlock& block =
@@ -55,8 +71,8 @@ class MulticastWriter final : public Job {
     NodeIndex node;
     uint32_t modifier;
     MaskBlock block;
-    bool is_leftover =
-        false;  // No group of ours is there, so it is not worth a place in the audit.
+    // No group of ours has been there, so it is not worth a place in the audit.
+    bool is_leftover = false;
   };
 
   void PlanSwitch(NodeIndex index, MaskBlocks wanted, uint32_t block_count);
@@ -120,19 +136,16 @@ void MulticastWriter::PlanSwitch(NodeIndex index, MaskBlocks wanted, uint32_t bl
   const MaskBlocks& held = node.multicast_table;
   block_count = std::min(block_count, BlocksOf(node));
   if (block_count == 0) return;
+  const uint32_t extent = writes_all_ ? std::max(block_count, ExtentOf(held)) : block_count;
   for (uint32_t position = 0; position * kPortsPerMulticastMask <= node.port_count(); ++position) {
-    for (uint32_t block = block_count; block-- > 0;) {
+    for (uint32_t block = extent; block-- > 0;) {
       const uint32_t modifier = MulticastModifier(position, block);
       // The last job has written all blocks below one that is held.
       if (!writes_all_ && held.contains(modifier)) break;
       wanted.try_emplace(modifier);
     }
   }
-  if (writes_all_) {
-    for (const auto& [modifier, block] : held) wanted.try_emplace(modifier);
-  } else {
-    AddOtherMasks(node, wanted);
-  }
+  if (!writes_all_) AddOtherMasks(node, wanted);
 
   for (const auto& [modifier, block] : wanted) {
     const auto old = held.find(modifier);
@@ -141,13 +154,9 @@ void MulticastWriter::PlanSwitch(NodeIndex index, MaskBlocks wanted, uint32_t bl
     if (kept != block) additions_.push_back({index, modifier, block});
   }
 
-  // A top that was left alone would cut off our groups above it, and keep old ones below it.
-  if ((node.ports[0].info.Get(mad::kPortInfo.capability_mask) & mad::kIsMulticastFdbTopSupported) !=
-          0 &&
-      (context_.options.use_multicast_top ||
-       node.switch_info.Get(mad::kSwitchInfo.multicast_fdb_top) != Lid(0))) {
+  if (MovesTop(node, context_.options)) {
     PlanTop(index, block_count);
-  } else if (writes_all_ && node.multicast_extent > block_count) {
+  } else if (writes_all_ && node.multicast_extent > extent) {
     PlanLeftovers(index, wanted);
   }
 }
@@ -169,8 +178,8 @@ void MulticastWriter::PlanLeftovers(NodeIndex index, const MaskBlocks& wanted) {
     for (uint32_t position = 0; position * kPortsPerMulticastMask <= node.port_count();
          ++position) {
       const uint32_t modifier = MulticastModifier(position, block);
-      if (!wanted.contains(modifier))
-        removals_.push_back({index, modifier, {}, /*is_leftover=*/true});
+      if (wanted.contains(modifier)) continue;
+      removals_.push_back({index, modifier, {}, /*is_leftover=*/true});
     }
   }
   cleared_.push_back(index);
@@ -208,10 +217,7 @@ void MulticastWriter::Finish() {
   for (const NodeIndex index : cleared_) {
     if (failed_.contains(index)) continue;
     Node& node = context_.subnet.node(index);
-    node.multicast_extent = 0;
-    for (const auto& [modifier, block] : node.multicast_table) {
-      node.multicast_extent = std::max(node.multicast_extent, BlockNumberOf(modifier) + 1);
-    }
+    node.multicast_extent = ExtentOf(node.multicast_table);
   }
 }
 
