@@ -165,8 +165,9 @@ void Devices::SetLinearTop(NodeId id, Lid top) {
   const Lid old = tables_.top(id);
   if (top == old) return;
   tables_.SetTop(id, top);
-  if (flow_watcher_ != nullptr && top < old)
+  if (flow_watcher_ != nullptr && top < old) {
     flow_watcher_->OnRoutesChanged(id, Lid(top.value() + 1), old);
+  }
   NoteChange();
 }
 
@@ -368,8 +369,9 @@ void Devices::PowerOff(NodeId id) {
   if (!off.powered) return;
   off.changed_by = recorder_.Emit(
       id, mad::StateChanged{mad::Subject::kNode, 0, NodeStateName(off), "OFF", "power off"});
-  for (unsigned number = 1; number <= off.port_count; ++number)
+  for (unsigned number = 1; number <= off.port_count; ++number) {
     UpdateCounters({id, static_cast<PortNumber>(number)});
+  }
   off.powered = false;
   UpdateLinks(id, "power off");
 

@@ -104,8 +104,8 @@ bool LinkLedger::RereadArbitration(uint64_t link) {
 }
 
 void LinkLedger::ReportWait(uint64_t link, Time now) {
-  if (const auto account = accounts_.find(link); account != accounts_.end())
-    CountWait(account->second, now);
+  const auto account = accounts_.find(link);
+  if (account != accounts_.end()) CountWait(account->second, now);
 }
 
 void LinkLedger::SetRate(Flow& flow, uint64_t rate, Time now) {

@@ -273,16 +273,17 @@ void DataPlane::CutChangedPaths() {
   std::vector<TransferId> changed;
   for (const TransferId id : std::exchange(suspects_, {})) {
     const auto found = transfers_.find(id);
-    if (found != transfers_.end() && Trace(found->second) != found->second.path)
-      changed.push_back(id);
+    if (found == transfers_.end()) continue;
+    if (Trace(found->second) != found->second.path) changed.push_back(id);
   }
   const uint64_t cause = queue_.cause();
   for (const TransferId id : changed) {
     queue_.set_cause(cause);
     if (transfers_.contains(id)) Cut(id);
   }
-  for (const PortRef port : std::exchange(changed_ports_, {}))
+  for (const PortRef port : std::exchange(changed_ports_, {})) {
     flows_.RereadArbitration(DataLinks::LinkOf(port));
+  }
 }
 
 bool DataPlane::IsReadResponseArriving(NodeId node, Qpn number) const {

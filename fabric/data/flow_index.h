@@ -1,5 +1,4 @@
-// Finds the flows that pass a port or follow a route, so that a change costs nothing for the
-// others.
+// Finds the flows that pass a port or follow a route, so that its change costs the rest nothing.
 #pragma once
 
 #include <cstdint>

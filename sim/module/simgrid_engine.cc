@@ -89,8 +89,9 @@ class SimGridEngine final : public SharingEngine {
     flow.bytes_left = flow.least_told = static_cast<double>(bytes);
     flow.began = flow.counted_at = now_;
     Bundle& bundle = bundles_[flow.links];
-    if (const auto last = just_ended_.extract(flow.links))
+    if (const auto last = just_ended_.extract(flow.links)) {
       return Succeed(last.mapped().mapped(), flow, bundle);
+    }
     if (bundle.flows.empty()) Open(bundle, flow.links);
     flow.place = bundle.flows.size();
     bundle.flows.push_back(&flow);

@@ -1,5 +1,6 @@
 """The statements about programs, and programs as actors."""
 import os
+import re
 import subprocess
 import time
 import unittest
@@ -28,6 +29,12 @@ class StatementsTest(ProgramTest):
         self.assertRegex(self.weft('trace', 'show', '--all', 't.trace'),
                          r'libc.so.6, build ID [0-9a-f]{40}')
         self.weft('run', 't.weft', '--allow=no-such-command', status=3)
+
+    def test_libibverbs_loads_only_the_provider_of_our_devices(self) -> None:
+        self.play('fabric pair\nprogram p on=host0 run="ibv_devinfo"\nexpect exit p\n',
+                  '--trace=t.trace')
+        shown = self.weft('trace', 'show', '--all', 't.trace')
+        self.assertEqual(re.findall(r'has loaded lib(\w+)-rdmav', shown), ['rxe'])
 
     def test_mistakes(self) -> None:
         for line, text in [('signal q TERM', 'no line before this one starts a program "q"'),

@@ -22,7 +22,7 @@ constinit std::atomic<decltype(ibv_cq_ex::start_poll)> provider_start_poll;
 constinit thread_local bool is_listing_devices = false;
 
 // libibverbs loads each provider that has a file in its folder of settings. Our devices need one,
-// and the others would take a quarter of a short program's run.
+// and the others would only slow the program's start.
 template <typename Read>
 auto* SkipOtherProviders(Read read) {
   auto* entry = read();
