@@ -13,7 +13,7 @@ namespace weft::programs {
 // It shares our terminal and standard input.
 class Debugger {
  public:
-  // Returns once gdb has stopped the process, which must outlive the result.
+  // Returns once gdb has stopped all threads of the process, which must outlive the result.
   static absl::StatusOr<std::unique_ptr<Debugger>> Attach(Process& process);
   Debugger(const Debugger&) = delete;
   Debugger& operator=(const Debugger&) = delete;

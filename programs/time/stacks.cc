@@ -43,8 +43,9 @@ std::string WhatItDoes(const lockstep::Stack& stack, int first_id) {
   using lockstep::Waiting;
   switch (stack.waiting) {
     case Waiting::kMutex:
+    case Waiting::kOrphanedMutex:
       return absl::StrCat("waits for a mutex that thread ", stack.mutex_owner - first_id + 1,
-                          " holds");
+                          stack.waiting == Waiting::kMutex ? " holds" : " held when it ended");
     case Waiting::kFutex:
       return "waits for another thread";
     case Waiting::kDescriptors:

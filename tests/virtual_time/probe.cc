@@ -269,6 +269,12 @@ void Deadlock() {
   pause();
 }
 
+void OrphanMutex() {
+  static std::mutex mutex;
+  std::thread([] { mutex.lock(); }).join();
+  const std::lock_guard wanted(mutex);
+}
+
 void CatchTerm() {
   Catch(SIGTERM, 0);
   while (std::puts(caught == 0 ? "ready" : "caught") >= 0) pause();
@@ -284,6 +290,11 @@ void Tick() {
 void Crash() {
   volatile int* volatile nowhere = nullptr;
   *nowhere = 1;
+}
+
+void CrashInLastThread() {
+  for (int count = 0; count < 50; ++count) std::thread(pause).detach();
+  std::thread(Crash).join();
 }
 
 void ConnectOutside() {
@@ -310,9 +321,11 @@ constexpr std::array kCases{Case{"conditions", Conditions},
                             Case{"order", PrintOrder},
                             Case{"write", WriteFiles},
                             Case{"deadlock", Deadlock},
+                            Case{"orphan", OrphanMutex},
                             Case{"term", CatchTerm},
                             Case{"tick", Tick},
                             Case{"crash", Crash},
+                            Case{"crash-in-thread", CrashInLastThread},
                             Case{"outside", ConnectOutside},
                             Case{"fork", [] { fork(); }},
                             Case{"inotify", [] { inotify_init1(0); }}};

@@ -100,6 +100,16 @@ class StatementsTest(ProgramTest):
         self.assertIn('p hangs after SIGTERM', self.play(
             probe('term') + 'sleep 1s\nsignal p TERM\nexpect exit p optional=1\n', status=1))
 
+    def test_a_mutex_whose_owner_has_ended_is_named_as_such(self) -> None:
+        self.assertIn('thread 1 waits for a mutex that thread 2 held when it ended',
+                      self.play(probe('orphan'), '-q', status=1))
+
+    def test_gdb_holds_every_thread_and_shows_the_one_that_crashed(self) -> None:
+        shown = self.play(probe('crash-in-thread'), '-q', '--gdb=p',
+                          typed='bt\ninfo threads\nquit\n', status=1)
+        self.assertRegex(shown, r'#\d+ .*Crash\(')
+        self.assertRegex(shown, r'\* 52 +LWP')
+
     def test_gdb_stops_at_the_failure_or_at_a_breakpoint(self) -> None:
         self.assertRegex(self.play(probe('crash'), '-q', '--gdb=p', typed='bt\nquit\n', status=1),
                          r'#\d+ .*Crash')

@@ -48,7 +48,8 @@ enum class Report : uint8_t {
 enum class Waiting : uint8_t {
   kNothing,
   kFutex,
-  kMutex,  // A futex too; told apart only in a Stack.
+  kMutex,  // This and the next are futexes too; told apart only in a Stack.
+  kOrphanedMutex,
   kDescriptors,
   kSleep,
   kSignal,

@@ -18,8 +18,16 @@ namespace {
 
 constinit std::atomic<uint32_t> stack_is_shown = 0;
 
-bool WaitsForMutex(const Thread& thread) {
-  return thread.wait.what == Waiting::kFutex && thread.wait.futex == thread.wanted_mutex;
+// The ID of the thread that holds the mutex that `thread` waits for, or 0.
+int MutexOwnerFor(const Thread& thread) {
+  const bool waits =
+      thread.wait.what == Waiting::kFutex && thread.wait.futex == thread.wanted_mutex;
+  return waits ? thread.wanted_mutex->__data.__owner : 0;
+}
+
+bool HasEnded(int id) {
+  return std::ranges::none_of(
+      Threads(), [id](const Thread& thread) { return thread.is_live() && thread.id == id; });
 }
 
 bool IsBlocked(const Thread& thread) {
@@ -39,10 +47,9 @@ _Unwind_Reason_Code AddFrame(_Unwind_Context* context, void* argument) {
 void ShowStack(const Thread& thread) {
   if (baton->stack_count == baton->stacks.size()) return;
   Stack& stack = baton->stacks[baton->stack_count++];
-  stack = {thread.id, thread.wait.what};
-  if (WaitsForMutex(thread)) {
-    stack.waiting = Waiting::kMutex;
-    stack.mutex_owner = thread.wanted_mutex->__data.__owner;
+  stack = {thread.id, thread.wait.what, MutexOwnerFor(thread)};
+  if (stack.mutex_owner >= baton->process_id) {
+    stack.waiting = HasEnded(stack.mutex_owner) ? Waiting::kOrphanedMutex : Waiting::kMutex;
   }
   _Unwind_Backtrace(AddFrame, &stack);
 }
@@ -52,7 +59,7 @@ bool WaitsForever(const Thread& first) {
   const Thread* thread = &first;
   for (size_t steps = 0; steps <= Threads().size(); ++steps) {
     if (!IsBlocked(*thread)) return false;
-    const int owner = WaitsForMutex(*thread) ? thread->wanted_mutex->__data.__owner : 0;
+    const int owner = MutexOwnerFor(*thread);
     const auto next = std::ranges::find_if(Threads(), [&](const Thread& other) {
       return other.is_live() && (other.id == owner || other.clear_at_exit == thread->wait.futex);
     });
