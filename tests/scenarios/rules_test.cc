@@ -138,6 +138,10 @@ TEST(Rules, RaiseNoFalseAlarm) {
            "sm restart on=host1\nsleep 500us\nsm restart on=host0",
            // The SM takes a clone of its own adapter for a loopback plug.
            "fabric pair\nsm start on=host1\nreboot host0 guid=$host1.guid",
+           // A second SM starts beside a master whose groups lie on a switch with no top.
+           "fabric star hosts=2\nsm start on=host1 config_lines=\"use_mfttop FALSE\"\nsleep 1ms\n"
+           "join host0 mgid=:: mlid=0xc020\n"
+           "sm start on=host0 config_lines=\"subnet_prefix 0xfec0000000000007\"\nsleep 50s",
            // A light sweep cuts short the writing of a group's tree.
            "fabric fattree radix=2\nsm start on=leaf0-0\nsleep 90.001005s\n"
            "join host0 mgid=ff12::1",
